@@ -1,0 +1,1 @@
+"""The host: scenarios, runs, boards, analysis and the command line."""

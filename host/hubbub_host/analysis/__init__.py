@@ -1,0 +1,1 @@
+"""What a run log says: targets, errors and traffic."""

@@ -1,0 +1,1 @@
+"""The command line. Each command imports its heavy modules late, so that --help is quick."""

@@ -1,0 +1,1 @@
+"""Running a plan on a fleet, and the log that it leaves."""

@@ -1,0 +1,1 @@
+"""From a scenario file to a plan that any fleet can run."""

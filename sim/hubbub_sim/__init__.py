@@ -1,0 +1,1 @@
+"""The emulator: real node objects and their real bytes, on virtual time."""
