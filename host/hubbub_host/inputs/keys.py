@@ -1,0 +1,97 @@
+"""The scenario keys that say how to read a user's files."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic_core import PydanticCustomError
+
+from hubbub_host.section import Section
+
+
+def _expected(what: str) -> WrapValidator:
+    """One message for a key that takes several types, in place of one for each type."""
+
+    def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(given)
+        except ValidationError:
+            raise PydanticCustomError("key_type", f"Input should be {what}") from None
+
+    return WrapValidator(validate)
+
+
+_COLUMN = "a column's name, or its number counted from 1"
+_Reference = Annotated[str, Field(min_length=1)] | Annotated[int, Field(ge=1)]
+ColumnKey = Annotated[_Reference, _expected(_COLUMN)]
+ColumnOrNone = Annotated[_Reference | Annotated[bool, Field(le=False)], _expected(f"{_COLUMN}, or false")]
+TimeColumns = Annotated[
+    _Reference | Annotated[list[_Reference], Field(min_length=1, max_length=2)],
+    _expected(f"{_COLUMN}, or a list of two: the date and the time of day"),
+]
+Moment = Annotated[dt.datetime | dt.date | dt.time | float | str, _expected("a date, a time of day or a number")]
+Sheet = Annotated[_Reference, _expected("a sheet's name, or its number counted from 1")]
+DateOrder = Literal["day-first", "month-first", "year-first"]
+
+
+class TableKeys(Section):
+    """How a table is written, for the cases that the file itself leaves open."""
+
+    missing: Annotated[list[str | float] | str | float, _expected('a list of markers, such as ["mq", -200]')] = Field(
+        default_factory=list
+    )
+    decimal: Literal[".", ","] | None = None
+    sheet: Sheet | None = None
+    header: bool | None = None
+    columns: list[str] | None = None
+    skip_lines: int = Field(default=0, ge=0)
+
+
+class TimeKeys(Section):
+    """How a file's times become run time."""
+
+    date_order: DateOrder | None = None
+    time_unit: Literal["us", "ms", "s", "min", "h", "days"] | None = None
+    start: Moment | None = None
+    end: Moment | None = None
+    speed: float = Field(default=1.0, gt=0)
+
+
+class ReadingsKeys(TableKeys, TimeKeys):
+    """The keys of [measurements] that concern files."""
+
+    file: Annotated[
+        str | Annotated[list[str], Field(min_length=1)] | None, _expected("a path, a pattern or a list of them")
+    ] = None
+    node: ColumnOrNone | None = None  # None: the column "node" if there is one. False: a file is one node.
+    value: ColumnKey = "value"
+    time: TimeColumns | None = None
+    regressors: list[ColumnKey] = Field(default_factory=list)
+    wide: Annotated[
+        bool | Annotated[list[_Reference], Field(min_length=1)], _expected("true, or a list of the nodes' columns")
+    ] = False
+    per_node: Literal["mean", "first", "last"] | None = None
+
+
+class LinksKeys(TableKeys, TimeKeys):
+    """The keys of [network] that concern files."""
+
+    links: str | None = None
+    from_column: ColumnKey | None = None
+    to_column: ColumnKey | None = None
+    delivery_column: ColumnOrNone | None = None
+    weight_column: ColumnOrNone | None = None
+    time_column: TimeColumns | None = None
+    trace: Literal["play", "mean"] = "play"
+    trace_channels: Annotated[
+        int | Annotated[list[int], Field(min_length=1)] | None, _expected("a channel's number or a list of them")
+    ] = None
+
+    positions: str | None = None
+    range: float | None = Field(default=None, gt=0)  # Metres.
+    positions_sheet: Sheet | None = None
+    node_column: ColumnKey | None = None
+    x_column: ColumnKey | None = None
+    y_column: ColumnKey | None = None
+    latitude_column: ColumnKey | None = None
+    longitude_column: ColumnKey | None = None

@@ -1,0 +1,197 @@
+"""Where the table lies in a text: its separator, its header, and the lines around it that are not data."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hubbub_host.inputs.names import bare, folded
+from hubbub_host.inputs.numbers import Markers, is_number
+
+HEAD_LINES = 200
+SPACES = " "
+
+Row = list[str]
+Sought = Sequence[Sequence[str]]  # For each column that a reader needs, the headings that it may have.
+
+_DATE_OR_CLOCK = re.compile(r"\d[-/.]\d{1,2}[-/.]\d|\d:\d\d|\d[- ][A-Za-z]{3,9}[- ]\d\d|\d°\s*\d")
+_COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//|```)")
+_SEPARATING_COMMA = re.compile(r"(?:^|\s)(?![-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?:\s|$))\S*,")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-–]|.*[°%µ²³/].*|deg\w* ?\w?|units?|[CKFVAWsm]|[hk]Pa|Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?"
+)
+_SUMMARY = re.compile(r"(?:grand )?totals?|sum|average|mean|summe|gesamt|mittelwert|moyenne|somme", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Row | None
+    header_line: int  # Lines count from 0 here.
+    first_line: int  # Of the data.
+    sample: list[Row]  # The first rows of data.
+    found: int  # How many of the sought columns the header has.
+
+
+def split(line: str, separator: str) -> Row:
+    line = line.replace("\t", " ").strip() if separator == SPACES else line
+    if '"' in line and len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == SPACES else separator)
+    return [cell.strip() for cell in cells]
+
+
+def filled_width(row: Row) -> int:
+    return next((index + 1 for index in reversed(range(len(row))) if row[index]), 0)
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(' \t,;|"\u00a0')
+
+
+def is_comment(line: str) -> bool:
+    return _COMMENT.match(line) is not None
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or _DATE_OR_CLOCK.search(cell) is not None
+
+
+def is_footer(line: str, layout: Layout) -> bool:
+    """Whether a line at the end is a remark (EOF) or a spreadsheet's totals, rather than a row."""
+    row = split(line, layout.separator)
+    label = next((cell.rstrip(":") for cell in row if cell), "")
+    if is_comment(line):
+        return True
+    if _SUMMARY.fullmatch(label):
+        return sum(label in other for other in layout.sample) <= 1  # A label that recurs is a node's name.
+    lone = len(row) == 1 or (layout.separator == SPACES and len(row) != len(layout.sample[0]))
+    return lone and len(layout.sample[0]) > 1 and not any(map(is_value, row))
+
+
+def find_layout(lines: list[str], sought: Sought, markers: Markers, *, header: bool | None, wide: bool) -> Layout:
+    """The layout that a text's first lines show. At least one of them is not blank."""
+    written = [line for line in lines if not is_blank(line)]
+    plain = [line for line in written if not is_comment(line)] or written
+    lower = plain[len(plain) // 2 :][-30:]  # Titles and notes are at the top.
+    separators = [s for s in "\t;|," if 2 * sum(len(split(line, s)) > 1 for line in lower) >= len(lower)]
+    if separators == [","] and _commas_are_decimal(plain):
+        separators = []
+    if told := re.fullmatch(r'"?sep=(.)"?\W*', written[0], re.IGNORECASE):
+        separators = [told[1]]
+    layouts = [_Head(lines, lower, s, markers).layout(sought, header, wide) for s in separators or [SPACES]]
+    if separators == ["\t"]:  # Tabs may only be there to align.
+        aligned = _Head(lines, lower, SPACES, markers).layout(sought, header, wide)
+        even = [
+            len({len(row) for row in [each.header or [], *each.sample] if row}) == 1 for each in (*layouts, aligned)
+        ]
+        layouts.insert(0 if even == [False, True] and _has_padding_tabs(layouts[0]) else 1, aligned)
+    return max(layouts, key=lambda layout: layout.found)
+
+
+def _has_padding_tabs(layout: Layout) -> bool:
+    return any("" in row[: filled_width(row)] for row in [layout.header or [], *layout.sample])
+
+
+def _commas_are_decimal(lines: list[str]) -> bool:
+    """Tells the rows `7 21,5` from the rows `7,21`."""
+    return not any(map(_SEPARATING_COMMA.search, lines)) and any(
+        "," not in line or " " in line.strip() for line in lines[:-1] or lines
+    )
+
+
+class _Head:
+    """The first lines, split on one separator."""
+
+    def __init__(self, lines: list[str], lower: list[str], separator: str, markers: Markers) -> None:
+        self.separator, self.markers = separator, markers
+        self.comments = {number for number, line in enumerate(lines) if is_comment(line)}
+        self.rows = {
+            number: split(_COMMENT.sub("", line, count=1) if number in self.comments else line, separator)
+            for number, line in enumerate(lines)
+            if not is_blank(line)
+        }
+        typical = [split(line, separator) for line in lower]
+        self.width = Counter(map(filled_width, reversed(typical))).most_common(1)[0][0]
+        values = Counter(index for row in typical for index, cell in enumerate(row) if is_value(cell))
+        words = Counter(index for row in typical for index, cell in enumerate(row) if self._is_word(cell))
+        self.numeric = {index for index, count in values.items() if count >= words[index]}
+
+    def layout(self, sought: Sought, header: bool | None, wide: bool) -> Layout:
+        found, header_line = (0, None) if header is False else self._named_header(sought)
+        if header_line is None and header is not False:
+            header_line = self._unnamed_header(header, wide)
+        numbers = [n for n in self.rows if n not in self.comments and (header_line is None or n > header_line)]
+        if header_line is None:
+            numbers = numbers[next((i for i, n in enumerate(numbers) if self._is_data(self.rows[n], wide)), 0) :]
+        for _ in range(2):  # Some loggers write a row of units and another of methods.
+            if header_line is not None and len(numbers) > 1 and self._is_units(self.rows[numbers[0]]):
+                del numbers[0]
+        return Layout(
+            self.separator,
+            None if header_line is None else self.rows[header_line],
+            header_line or 0,
+            numbers[0] if numbers else max(self.rows) + 1,
+            [self.rows[number] for number in numbers],
+            found,
+        )
+
+    def _is_word(self, cell: str) -> bool:
+        return not (self.markers.cover(cell) or is_value(cell))
+
+    def _named_header(self, sought: Sought) -> tuple[int, int | None]:
+        """The row that has most of the sought headings."""
+        spellings = [{folded(name) for name in names} for names in sought]
+        best: tuple[int, bool, bool] = (0, False, False)
+        best_line, data_rows = None, 0
+        for number, row in self.rows.items():
+            words = [cell.lstrip("#") for cell in row if not is_number(cell)]
+            headings = {spell(word) for word in words for spell in (folded, bare)}
+            found = sum(not headings.isdisjoint(names) for names in spellings)
+            fits = len(row) == self.width if self.separator == SPACES else len(row) >= self.width
+            is_data = self._is_data(row, wide=True)
+            score = (found, fits, number not in self.comments)
+            if found and (found > 1 or (fits and not is_data)) and score > best:
+                best, best_line = score, number
+            data_rows += is_data and fits
+            if data_rows > 20:
+                break
+        return best[0], best_line
+
+    def _unnamed_header(self, header: bool | None, wide: bool) -> int | None:
+        """The row above the data, if it is as wide."""
+        above: list[int] = []
+        for number, row in self.rows.items():
+            if number not in self.comments and self._is_data(row, wide):
+                if header and not above:
+                    return number
+                break
+            if (len(row) == self.width if self.separator == SPACES else len(row) >= self.width) and (
+                2 * sum(map(bool, row)) >= self.width
+            ):
+                above.append(number)
+        else:
+            return above[0] if above else None
+        return next((n for n in reversed(above) if not self._is_units(self.rows[n], strictly=True)), None)
+
+    def _is_data(self, row: Row, wide: bool) -> bool:
+        """In wide form the headings may be numbers, so there one word makes a header."""
+        cells = [row[index] for index in self.numeric if index < len(row)]
+        values, words = sum(map(is_value, cells)), sum(map(self._is_word, cells))
+        if not values and not words:
+            return len(row) >= self.width > 1 and any(cells)  # Every value is marked as missing.
+        return values > 0 and words <= (0 if wide else values) and 2 * len(cells) > len(self.numeric)
+
+    def _is_units(self, row: Row, *, strictly: bool = False) -> bool:
+        """A first row with a mistyped number must not pass for units."""
+        if any(map(is_value, row)):
+            return False
+        words = [cell for index, cell in enumerate(row) if index in self.numeric and self._is_word(cell)]
+        others = [cell for index, cell in enumerate(row) if index not in self.numeric and cell]
+        if strictly:
+            return any(re.search(r"^[(\[°%]", cell) for cell in row) or all(_UNIT.fullmatch(c) for c in row if c)
+        if others and not all(map(_UNIT.fullmatch, others)):
+            return any(re.search(r"^[(\[°%]", cell) for cell in words)
+        return bool(words) and (len(words) > 1 or len(self.numeric) < len(row) or len(row) > 1)

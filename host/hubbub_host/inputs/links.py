@@ -1,0 +1,213 @@
+"""Links from an edge list, or from a trace in which they vary over time."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.column import Column, joined
+from hubbub_host.inputs.keys import LinksKeys
+from hubbub_host.inputs.names import index_nodes
+from hubbub_host.inputs.paths import one_file
+from hubbub_host.inputs.table import Request, Table, open_table
+from hubbub_host.inputs.times import has_time, read_times, refuse_time_keys
+from hubbub_host.inputs.trace import burst_gap_s, play, with_silences
+from hubbub_host.inputs.wording import KeyPlace, counted, quoted
+from hubbub_host.tables import Links
+
+_HEADINGS = {
+    "from": ("from", "src", "source", "sender", "tx"),
+    "to": ("to", "dst", "destination", "target", "receiver", "rx"),
+    "delivery": ("delivery", "pdr", "prr", "probability"),
+    "weight": ("weight", "weights"),
+    "time": ("datetime", "time_s", "time", "timestamp"),
+}
+
+
+def read_links(keys: LinksKeys, scenario: Path) -> Links:
+    keys_at = KeyPlace(scenario, "network")
+    if keys.links is None:
+        raise keys_at.error("links", "no file of links is named.", 'Set links = "links.csv".')
+    path = one_file(keys.links, "links", keys_at)
+    given = {role: getattr(keys, f"{role}_column") for role in _HEADINGS}
+    sought = [[given[role]] if isinstance(given[role], str) else usual for role, usual in _HEADINGS.items()]
+    table = open_table(path, Request(keys, keys_at, sought))
+    columns, times = _read_columns(table, keys)
+    nodes, ends = index_nodes(joined([columns["from"], columns["to"]]))
+    rows = pd.DataFrame(dict(zip(("from", "to"), ends.reshape(2, -1), strict=True)))
+    for role in ("delivery", "weight", "channel"):
+        if role in columns:
+            marked = np.isin(columns[role].cells, table.style.markers.numbers)
+            rows[role] = np.where(marked, np.nan, columns[role].cells)
+    if "delivery" not in rows:
+        rows["delivery"] = 1.0
+    elif "%" in columns["delivery"].name and (rows["delivery"] > 1).any():
+        rows["delivery"] /= 100
+    skipped = table.body.skipped
+    rows = _checked(rows, columns, skipped)
+    rows = _on_channels(rows, keys, keys_at, skipped)
+    if rows.empty:
+        raise InputError(
+            table.label, f"no link is left. Skipped: {'; '.join(skipped)}.", "Check the choice of columns."
+        )
+
+    links = Links(nodes, {}, sources=[path])
+    if "weight" in rows:
+        weights = _one_each(rows, "weight", nodes, columns["weight"])
+        links.weight = {(nodes[a], nodes[b]): weight for (a, b), weight in weights.items()}
+    if loops := int((rows["from"] == rows["to"]).sum()):
+        rows = rows[rows["from"] != rows["to"]]
+        if links.weight is None:
+            skipped.append(f"{counted(loops, 'row')} from a node to itself")
+    if times and not rows.empty:
+        delivery = _from_trace(rows, times, table, keys, links)
+    else:
+        refuse_time_keys(keys, keys_at, "time_column")
+        delivery = _mean(rows) if "channel" in rows else _one_each(rows, "delivery", nodes, columns["from"])
+    links.delivery = {(nodes[a], nodes[b]): share for (a, b), share in delivery.items() if share > 0}
+    shares = links.delivery.values()
+    spread = f", delivery {min(shares):.3g} to {max(shares):.3g}" if shares else ""
+    links.notes.insert(
+        0,
+        f"Links: {counted(len(shares), 'directed link')}{' at the start' if links.changes else ''} among "
+        f"{counted(len(nodes), 'node')}{spread}{', with weights' if links.weight else ''}, from {path.name}.",
+    )
+    if skipped:
+        links.notes.append(f"Skipped: {'; '.join(skipped)}.")
+    return links
+
+
+def _read_columns(table: Table, keys: LinksKeys) -> tuple[dict[str, Column], list[Column]]:
+    """The columns by role, and those of the times."""
+    by_position = not table.has_headings and len(table.headings) <= 3
+    indices: dict[str, int] = {}
+    for position, role in enumerate(("from", "to", "delivery", "weight"), 1):
+        given = getattr(keys, f"{role}_column")
+        if given is False or (given is None and role == "weight" and table.find(_HEADINGS[role]) is None):
+            continue
+        if given is None and by_position and position <= len(table.headings):
+            given = position
+        hint = " If every listed link always delivers, set delivery_column = false." if role == "delivery" else ""
+        index = table.require(f"{role}_column", given, _HEADINGS[role], hint=hint)
+        if index in [other for used, other in indices.items() if used != "delivery"]:
+            cause = f"the column {quoted(table.name(index))} is already in use."
+            raise table.keys_at.error(
+                f"{role}_column", cause, "Name each of from_column, to_column and delivery_column."
+            )
+        indices[role] = index
+    if (channel := table.find(["channel"])) is not None and table.holds_numbers(channel):
+        indices["channel"] = channel
+    if keys.time_column is not None:
+        references = keys.time_column if isinstance(keys.time_column, list) else [keys.time_column]
+        times = [table.require("time_column", reference) for reference in references]
+    else:
+        found = (table.find(["date"]), table.find(_HEADINGS["time"]))
+        times = [index for index in found if index is not None and table.sample(index)]
+    texts = [indices["from"], indices["to"], *(index for index in times if not table.holds_numbers(index))]
+    columns = table.read(texts, [i for i in {*indices.values(), *times} if i not in texts], percentages=True)
+    return {role: columns[index] for role, index in indices.items()}, [columns[index] for index in times]
+
+
+def _checked(rows: pd.DataFrame, columns: dict[str, Column], skipped: list[str]) -> pd.DataFrame:
+    """Refuses rows that are wrong, and drops those with no measurement."""
+
+    def refuse(wrong: "pd.Series[bool]", role: str, cause: str, mend: str) -> None:
+        if wrong.any():
+            row = int(rows.index[wrong][0])
+            raise columns["from"].error(row, cause.format(rows[role][row]), mend)
+
+    if "weight" in rows:  # A self-loop needs no radio.
+        rows.loc[(rows["from"] == rows["to"]) & rows["weight"].notna(), "delivery"] = 1.0
+    if unmeasured := int(rows["delivery"].isna().sum()):
+        skipped.append(f"{counted(unmeasured, 'row')} with no delivery")
+        rows = rows[rows["delivery"].notna()]
+    for end in ("from", "to"):
+        refuse(rows[end] < 0, end, f'the link has no "{end}" node.', "Fill in the name, or remove the row.")
+    refuse(
+        ~rows["delivery"].between(0, 1),
+        "delivery",
+        "the delivery {:g} is not between 0 and 1.",
+        "Give the chance that one attempt arrives, as 0.85 or 85%, or put (%) after the column's heading.",
+    )
+    if "weight" in rows:
+        refuse(
+            rows["weight"].isna(), "weight", "the link has no weight.", "Fill it in: 0 for a link that is not polled."
+        )
+        refuse(rows["weight"] < 0, "weight", "the weight {:g} is negative.", "Give weights of 0 or more.")
+    return rows
+
+
+def _on_channels(rows: pd.DataFrame, keys: LinksKeys, keys_at: KeyPlace, skipped: list[str]) -> pd.DataFrame:
+    if keys.trace_channels is None:
+        return rows
+    chosen = keys.trace_channels if isinstance(keys.trace_channels, list) else [keys.trace_channels]
+    present = sorted(rows["channel"].dropna().unique()) if "channel" in rows else []
+    if absent := [channel for channel in chosen if channel not in present]:
+        mend = f"Choose among {', '.join(f'{c:g}' for c in present)}." if present else "Remove trace_channels."
+        raise keys_at.error("trace_channels", f"the links file has no row on channel {absent[0]}.", mend)
+    wanted = rows["channel"].isin(chosen)
+    if not wanted.all():
+        skipped.append(f"{counted(int((~wanted).sum()), 'row')} on other channels")
+    return rows[wanted]
+
+
+def _by_pair(rows: pd.DataFrame, role: str) -> dict[tuple[int, int], float]:
+    rows = rows.sort_values(["from", "to"])
+    return dict(zip(zip(rows["from"].tolist(), rows["to"].tolist(), strict=True), rows[role].tolist(), strict=True))
+
+
+def _one_each(rows: pd.DataFrame, role: str, nodes: list[str], column: Column) -> dict[tuple[int, int], float]:
+    rows = rows.drop_duplicates(["from", "to", role])
+    if (again := rows.duplicated(["from", "to"])).any():
+        row = int(rows.index[again][0])
+        sender, receiver = rows["from"][row], rows["to"][row]
+        earlier = int(rows.index[(rows["from"] == sender) & (rows["to"] == receiver)][0])
+        raise column.error(
+            row,
+            f"the link from {quoted(nodes[sender])} to {quoted(nodes[receiver])} has the {role} {rows[role][row]:g} "
+            f"here, and {rows[role][earlier]:g} on {column.place(earlier).rpartition(', ')[2]}.",
+            "Keep one of the rows." + (" If the links vary over time, set time_column." if role == "delivery" else ""),
+        )
+    return _by_pair(rows, role)
+
+
+def _mean(rows: pd.DataFrame) -> dict[tuple[int, int], float]:
+    return _by_pair(rows.groupby(["from", "to"])["delivery"].mean().reset_index(), "delivery")
+
+
+def _from_trace(
+    rows: pd.DataFrame, times: list[Column], table: Table, keys: LinksKeys, links: Links
+) -> dict[tuple[int, int], float]:
+    """The links at time 0. Adds the later changes, and notes, to `links`."""
+    keep = np.zeros(len(times[0].cells), dtype=bool)
+    keep[rows.index] = True
+    if (untimed := keep & ~has_time(times, table.style.markers)).any():
+        raise times[0].error(np.argmax(untimed), "the row has no time.", "Fill it in, or remove the row.")
+    pairs = (rows["from"] * len(links.nodes) + rows["to"]).to_numpy()
+    timeline = read_times([column.where(keep) for column in times], pairs, keys, table.keys_at)
+    rows = rows.assign(time_s=timeline.run_s, channel=rows["channel"].fillna(0) if "channel" in rows else 0.0)
+    if keys.trace == "mean":
+        links.notes.append(f"Each link is the mean of its rows, of which there are {timeline.inside.sum():,} in all.")
+        return _mean(rows[timeline.inside])
+    channels = rows["channel"].nunique()
+    links.notes += [
+        timeline.note,
+        f"The links follow {counted(int(timeline.inside.sum()), 'measurement')}"
+        + (f", averaged over {channels} channels." if channels > 1 else "."),
+    ]
+    rows = rows[timeline.inside | (timeline.run_s < 0)]  # What was measured before the window holds at its start.
+    if (gap_s := burst_gap_s(table.preamble)) and (rows["delivery"] > 0).all():
+        rows = with_silences(rows, gap_s / keys.speed)
+    initial, changes = play(rows)
+    names = np.array(links.nodes, dtype=object)
+    links.changes = list(
+        zip(
+            changes["time_s"].tolist(),
+            names[changes["from"]],
+            names[changes["to"]],
+            changes["delivery"].tolist(),
+            strict=True,
+        )
+    )
+    return _by_pair(initial, "delivery")

@@ -1,0 +1,72 @@
+"""Names of nodes and of columns, as people and spreadsheets spell them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from hubbub_host.inputs.column import Column
+from hubbub_host.inputs.wording import quoted
+from hubbub_host.limits import NODES_MAX
+from hubbub_host.tables import Ints
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\u200b\u200e\u200f\ufeff]")
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_SCIENTIFIC = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
+
+
+def node_name(text: str) -> str:
+    """The user's text, less what only the program that saved it added: padding, or the .0 of a whole number."""
+    name = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    if whole := _WHOLE.fullmatch(name):
+        return whole[1]
+    if _SCIENTIFIC.fullmatch(name) and (number := Decimal(name.replace(",", "."))) == int(number):
+        return str(int(number))
+    return name
+
+
+def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts mote-2 before mote-10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)], name
+
+
+def index_nodes(column: Column) -> tuple[list[str], Ints]:
+    """The nodes in natural order, and each row's index into them: -1 where the cell is empty."""
+    codes, texts = column.distinct()
+    names: list[str] = []
+    known: set[str] = set()
+    for code, text in enumerate(texts):
+        names.append(name := node_name(text))
+        if name:
+            known.add(name)
+        if len(known) > NODES_MAX:
+            raise column.error(
+                np.argmax(codes == code),
+                f"{quoted(name)} is one more than the limit of {NODES_MAX:,} nodes.",
+                f"Check that the column {quoted(column.name)} names the nodes, or use fewer of them.",
+            )
+    nodes = sorted(known, key=natural_order)
+    index = {name: number for number, name in enumerate(nodes)}
+    return nodes, np.array([index.get(name, -1) for name in names], dtype=np.int64)[codes]
+
+
+def folded(heading: str) -> str:
+    """A heading without regard to case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", _INVISIBLE.sub("", heading)).casefold())
+
+
+def bare(heading: str) -> str:
+    """The same, less a unit in brackets."""
+    return folded(_UNIT.sub("", heading))
+
+
+def matching(headings: Sequence[str], name: str) -> list[int]:
+    """The columns that a name means. The closest spelling wins, since one table may have both t and T."""
+    for spell, sought in ((str.strip, name.strip()), (folded, folded(name)), (bare, folded(name))):
+        if found := [index for index, heading in enumerate(headings) if spell(heading) == sought]:
+            return found
+    return []

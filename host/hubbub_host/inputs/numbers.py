@@ -1,0 +1,126 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, and markers for a missing one."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hubbub_host.inputs.column import Column
+from hubbub_host.inputs.keys import TableKeys
+from hubbub_host.inputs.wording import KeyPlace, quoted
+from hubbub_host.tables import Floats
+
+_USUALLY_MISSING = ("", "NA", "N/A", "NaN", "-NaN", "NaT", "<NA>", "#N/A", "#NV", "Null", "None", "nan(ind)")
+_TYPOGRAPHY = str.maketrans("−–－．，\u00a0\u202f\u2009’", "---.,   '")
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_WRITTEN_WITH = {
+    ".": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}"),
+    ",": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}"),
+}
+_TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+def _tidy(text: str) -> str:
+    return (text if text.isascii() else text.translate(_TYPOGRAPHY)).strip()
+
+
+def to_number(text: str, mark: str) -> float | None:
+    text = _tidy(text)
+    return float(text.translate(_TO_PYTHON[mark])) if _WRITTEN_WITH[mark].fullmatch(text) else None
+
+
+def is_number(text: str) -> bool:
+    text = _tidy(text).removesuffix("%").rstrip()
+    return any(pattern.fullmatch(text) for pattern in _WRITTEN_WITH.values())
+
+
+def proven_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark of the first number that can only be read one way: 1,5 proves a comma and 1,500 nothing."""
+    for text in texts:
+        if "." in text or "," in text:
+            marks = [mark for mark in ".," if to_number(text, mark) is not None]
+            if len(marks) == 1:
+                return marks[0]
+    return None
+
+
+@dataclass(frozen=True)
+class Markers:
+    """What stands in a cell in place of a reading."""
+
+    texts: frozenset[str]  # With several cases of each, as the fast reader compares exactly.
+    numbers: tuple[float, ...]
+
+    @classmethod
+    def of(cls, keys: TableKeys) -> "Markers":
+        given = keys.missing if isinstance(keys.missing, list) else [keys.missing]
+        values = [to_number(m, keys.decimal or proven_mark([m]) or ".") if isinstance(m, str) else m for m in given]
+        words = [*_USUALLY_MISSING, *(str(m).strip() for m, value in zip(given, values, strict=True) if value is None)]
+        texts = frozenset(spelling for word in words for spelling in (word, word.lower(), word.upper()))
+        return cls(texts, tuple(value for value in values if value is not None))
+
+    def cover(self, text: str) -> bool:
+        return text.strip().lower() in self.texts
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """What is known of how one file writes numbers."""
+
+    markers: Markers
+    told: str | None  # The decimal mark that the scenario gives.
+    seen: str | None  # The one that the file's first rows prove.
+    separator: str
+    keys_at: KeyPlace
+
+    def parse(self, column: Column, *, percentages: bool = False) -> Floats:
+        codes, texts = column.distinct()
+        mark = self.told or proven_mark(texts) or self._unproven_mark(column, texts)
+        numbers = np.full(len(texts), np.nan)
+        for code, text in enumerate(texts):
+            number = to_number(text, mark)
+            if (
+                number is None
+                and percentages
+                and (percent := to_number(text.strip().removesuffix("%"), mark)) is not None
+            ):
+                number = percent / 100
+            if number is not None and math.isfinite(number):
+                numbers[code] = number
+            elif not self.markers.cover(text):
+                cause, mend = self._fault(text, column.name, mark)
+                raise column.error(np.argmax(codes == code), cause, mend)
+        return numbers[codes]
+
+    def _fault(self, text: str, column: str, mark: str) -> tuple[str, str]:
+        cell = f"{quoted(text)} in the column {quoted(column)}"
+        if to_number(text, mark) is None and to_number(text, "," if mark == "." else ".") is not None:
+            return (
+                f"{cell} does not fit the decimal {_MARK_NAMES[mark]} of the other numbers.",
+                "Write all of the column's numbers with one decimal mark.",
+            )
+        setting = self.keys_at.setting(f"missing = [{quoted(text)}]")
+        kind = "a finite number" if "inf" in text.lower() or to_number(text, mark) is not None else "a number"
+        return f"{cell} is not {kind}.", f"Correct it or, if it marks a missing value, set {setting}."
+
+    def _unproven_mark(self, column: Column, texts: list[str]) -> str:
+        """The mark of a column in which every point or comma is followed by exactly three digits."""
+        marked = [text for text in texts if ("." in text or "," in text) and is_number(text)]
+        if not marked:
+            return self.seen or "."
+        if proven := proven_mark(text.strip().removesuffix("%") for text in marked):
+            return proven
+        mark = "," if "," in marked[0] else "."
+        # Grouped thousands look like 987 beside 1.013, where decimals would have been 987.000.
+        beside_hundreds = any(re.fullmatch(r"[-+]?\d{3}", text.strip()) for text in texts)
+        usual = self.separator == ";" if mark == "," else True
+        if self.seen == mark or (self.seen is None and usual and not (beside_hundreds and self.separator == ";")):
+            return mark
+        raise column.error(
+            np.argmax(column.cells == marked[0]),
+            f"the {_MARK_NAMES[mark]} in {quoted(marked[0])} may be a decimal mark or separate thousands.",
+            "Say which is the decimal mark: set " + self.keys_at.setting('decimal = "." or decimal = ","') + ".",
+        )

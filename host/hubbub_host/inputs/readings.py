@@ -1,0 +1,208 @@
+"""Readings from a user's files: which rows count, in which order, and an account of the rest."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.column import Column, joined
+from hubbub_host.inputs.keys import ReadingsKeys
+from hubbub_host.inputs.names import index_nodes, natural_order
+from hubbub_host.inputs.numbers import Markers
+from hubbub_host.inputs.paths import named_files
+from hubbub_host.inputs.samples import Samples, long_form, sought_headings, wide_form
+from hubbub_host.inputs.table import NoRowsError, Request, open_table, too_many_rows
+from hubbub_host.inputs.times import has_time, read_times, refuse_time_keys
+from hubbub_host.inputs.wording import KeyPlace, counted, listed, quoted
+from hubbub_host.limits import ROWS_MAX
+from hubbub_host.tables import Floats, Ints, Readings
+
+_USUAL_SENTINELS = (-9999.0, -999.9, -999.0, -200.0, -127.0, -99.9, -99.0, 999.9, 9999.0)
+
+
+def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
+    keys_at = KeyPlace(scenario, "measurements")
+    _check_keys(keys, keys_at)
+    files = named_files(keys.file or [], keys_at)
+    label = str(next(iter(files))) if len(files) == 1 else keys_at.key("file")
+    samples, silent, skipped = _read_files(files, keys, keys_at)
+    markers = Markers.of(keys)
+    nodes, node = index_nodes(samples.node)
+    numbers = np.column_stack([column.cells for column in samples.numbers])
+    numbers[np.isin(numbers, markers.numbers)] = np.nan
+
+    keep = np.ones(len(node), dtype=bool)
+
+    def drop(rows: NDArray[np.bool_], why: str) -> None:
+        if count := int((rows & keep).sum()):
+            skipped.append(f"{counted(count, 'cell' if keys.wide else 'row')} {why}")
+            keep[rows] = False
+
+    for index, column in enumerate(samples.numbers):
+        drop(np.isnan(numbers[:, index]), f"with {quoted(column.name)} missing")
+    _refuse_unnamed(samples.node, keep & (node < 0), keys, keys_at)
+    drop(node < 0, "with no node")
+    if samples.times:
+        drop(~has_time(samples.times, markers), "with no time")
+    if not keep.any():
+        raise InputError(label, f"no reading is left. Skipped: {'; '.join(skipped)}.", "Check the choice of columns.")
+
+    rows, time_s, notes = np.flatnonzero(keep), None, []
+    if samples.times:
+        timeline = read_times([column.where(keep.copy()) for column in samples.times], node[rows], keys, keys_at)
+        if outside := int((~timeline.inside).sum()):
+            skipped.append(f"{counted(outside, 'cell' if keys.wide else 'row')} outside the time window")
+        rows, time_s = rows[timeline.inside], timeline.run_s[timeline.inside]
+        if samples.named_by_file and len(files) == 1 and keys.node is None:
+            _refuse_shared_times(time_s, label, keys_at)
+        order = np.argsort(time_s, kind="stable")
+        rows, time_s = rows[order], time_s[order]
+        notes.append(timeline.note)
+    elif not keys.regressors and not keys.per_node:
+        _refuse_second_rows(samples, rows, node[rows], keys_at)
+
+    counts = np.bincount(node[rows], minlength=len(nodes))
+    with_rows = [name for name, count in zip(nodes, counts, strict=True) if count]
+    readings = Readings(
+        nodes=with_rows,
+        node=(np.cumsum(counts > 0) - 1)[node[rows]],
+        value=numbers[rows, 0],
+        regressors=numbers[rows, 1:],
+        time_s=time_s,
+        value_name=samples.numbers[0].name,
+        regressor_names=[column.name for column in samples.numbers[1:]],
+        nodes_without_rows=sorted({*nodes, *silent} - set(with_rows), key=natural_order),
+        sources=list(files),
+    )
+    readings.notes = _notes(readings, counts[counts > 0], notes, skipped, keys_at)
+    return _one_per_node(readings, keys.per_node) if keys.per_node else readings
+
+
+def _check_keys(keys: ReadingsKeys, keys_at: KeyPlace) -> None:
+    if keys.file is None:
+        raise keys_at.error("file", "no file of readings is named.", 'Set file = "readings.csv".')
+    if keys.time is None:
+        refuse_time_keys(keys, keys_at, "time")
+    for key in ("node", "value", "regressors"):
+        if keys.wide and getattr(keys, key) != getattr(ReadingsKeys(), key):
+            raise keys_at.error(key, "in wide form each column is one node's values.", f"Remove {key} or wide.")
+    if keys.per_node and keys.regressors:
+        raise keys_at.error("per_node", "a regression needs all the rows.", "Remove per_node or regressors.")
+
+
+def _read_files(files: dict[Path, str], keys: ReadingsKeys, keys_at: KeyPlace) -> tuple[Samples, list[str], list[str]]:
+    """The samples of all the files, the nodes whose files have no rows, and the lines that were passed over."""
+    request = Request(keys, keys_at, sought_headings(keys), wide=bool(keys.wide))
+    parts: list[Samples] = []
+    empty: list[Path] = []
+    skipped: Counter[str] = Counter()
+    rows = 0
+    for path, file_node in files.items():
+        try:
+            table = open_table(path, request, rows)
+        except NoRowsError:
+            if len(files) == 1:
+                raise
+            empty.append(path)
+            continue
+        part = wide_form(table, keys) if keys.wide else long_form(table, keys, file_node, only_file=len(files) == 1)
+        if (rows := rows + len(part.node.cells)) > ROWS_MAX:
+            raise too_many_rows(path)
+        parts.append(part)
+        skipped.update(table.body.skipped)
+    if not parts:
+        raise keys_at.error("file", f"none of the {len(files)} files has any rows.", "Name files that hold readings.")
+    samples = Samples(
+        joined([part.node for part in parts]),
+        [joined(columns) for columns in zip(*(part.numbers for part in parts), strict=True)],
+        [_joined_times(columns) for columns in zip(*(part.times for part in parts), strict=True)],
+        all(part.named_by_file for part in parts),
+    )
+    phrases = [what if len(files) == 1 else f"{what} in {counted(n, 'file')}" for what, n in skipped.most_common(5)]
+    if empty:
+        phrases.append(f"{counted(len(empty), 'file')} without rows ({listed([path.name for path in empty], 5)})")
+    return samples, [files[path] for path in empty if samples.named_by_file], phrases
+
+
+def _joined_times(columns: tuple[Column, ...]) -> Column:
+    for column in columns:
+        if column.cells.dtype != columns[0].cells.dtype:
+            cause = f"the times are not of the same kind as at {columns[0].place(0)}."
+            raise column.error(0, cause, "Write them as numbers in all the files, or as dates in all.")
+    return joined(columns)
+
+
+def _refuse_unnamed(column: Column, unnamed: NDArray[np.bool_], keys: ReadingsKeys, keys_at: KeyPlace) -> None:
+    """An empty cell may mean "as above", so skipping its row could lose most of a file."""
+    if unnamed.any() and "" not in (keys.missing if isinstance(keys.missing, list) else [keys.missing]):
+        raise column.error(
+            np.argmax(unnamed),
+            f"the row has a reading, but no node in the column {quoted(column.name)}.",
+            "Fill in the name or, to skip such rows, set " + keys_at.setting('missing = [""]') + ".",
+        )
+
+
+def _refuse_shared_times(time_s: Floats, label: str, keys_at: KeyPlace) -> None:
+    if 2 * len(np.unique(time_s)) <= len(time_s):
+        raise InputError(
+            label,
+            'no column is headed "node", but the times repeat as if the rows came from several nodes.',
+            f"Say which column names them: set {keys_at.setting('node')}. For one node's readings, set node = false.",
+        )
+
+
+def _refuse_second_rows(samples: Samples, rows: Ints, node: Ints, keys_at: KeyPlace) -> None:
+    firsts = np.unique(node, return_index=True)[1]
+    if len(firsts) < len(node):
+        second = rows[np.argmin(np.isin(np.arange(len(firsts) + 1), firsts))]
+        who = f"node {quoted(samples.node.cells[second])}"
+        raise samples.node.error(
+            second,
+            f"{who} has a second reading, and without times a node has exactly one."
+            + (' No column is headed "node", so the file is one node.' if samples.named_by_file else ""),
+            f"Name the column of {'nodes as node, or that of ' if samples.named_by_file else ''}times as "
+            f'{keys_at.setting("time")}, or set per_node = "mean".',
+        )
+
+
+def _one_per_node(readings: Readings, how: str) -> Readings:
+    node, count = readings.node, len(readings.nodes)
+    if how == "mean":
+        value = np.bincount(node, readings.value) / np.bincount(node)
+    else:
+        step = 1 if how == "first" else -1
+        value = readings.value[::step][np.unique(node[::step], return_index=True)[1]]
+    notes = [*readings.notes, f"Each node holds the {how} of its readings for the whole run."]
+    return replace(
+        readings, node=np.arange(count), value=value, regressors=np.empty((count, 0)), time_s=None, notes=notes
+    )
+
+
+def _notes(readings: Readings, counts: Ints, times: list[str], skipped: list[str], keys_at: KeyPlace) -> list[str]:
+    files = readings.sources[0].name if len(readings.sources) == 1 else counted(len(readings.sources), "file")
+    each = f" ({counts.min():,} to {counts.max():,} each)" if counts.min() < counts.max() else ""
+    columns = [
+        (readings.value_name, readings.value),
+        *zip(readings.regressor_names, readings.regressors.T, strict=True),
+    ]
+    ranges = [f"{quoted(name)} {cells.min():.6g} to {cells.max():.6g}" for name, cells in columns[:6]]
+    notes = [
+        f"Readings: {counted(len(readings.value), 'row')} of {counted(len(counts), 'node')}{each} from {files}.",
+        *times,
+        f"Range: {'; '.join(ranges)}{'; ...' if len(columns) > 6 else '.'}",
+    ]
+    if skipped:
+        notes.append(f"Skipped: {'; '.join(skipped)}.")
+    if readings.nodes_without_rows:
+        notes.append(f"Nodes with no reading left: {listed(readings.nodes_without_rows, 10)}.")
+    for name, cells in columns:
+        if extremes := [end for end in (cells.min(), cells.max()) if end in _USUAL_SENTINELS]:
+            notes.append(
+                f"{quoted(name)} is {extremes[0]:g} in {counted(int((cells == extremes[0]).sum()), 'row')}. "
+                f"If that marks a missing reading, set {keys_at.setting(f'missing = [{extremes[0]:g}]')}."
+            )
+            break
+    return notes

@@ -1,0 +1,140 @@
+"""The cells of one readings file, in long or wide form, as columns of samples."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.column import Column
+from hubbub_host.inputs.keys import ReadingsKeys
+from hubbub_host.inputs.names import folded, matching, node_name
+from hubbub_host.inputs.table import Table, too_many_rows
+from hubbub_host.inputs.wording import quoted
+from hubbub_host.limits import NODES_MAX, ROWS_MAX
+
+_NODE_HEADING = re.compile(
+    r"(node|mote|sensor|station|device|board|site|location|room|logger|knoten|capteur)s?-?(id|name|no|nr|number)?"
+    r"|id|name|mac|address|numersta"
+)
+
+
+@dataclass(frozen=True)
+class Samples:
+    node: Column
+    numbers: list[Column]  # The value, then the regressors.
+    times: list[Column]
+    named_by_file: bool = False
+
+
+def time_references(keys: ReadingsKeys) -> list[str | int]:
+    return [] if keys.time is None else keys.time if isinstance(keys.time, list) else [keys.time]
+
+
+def sought_headings(keys: ReadingsKeys) -> list[list[str]]:
+    if keys.wide:
+        references = [*time_references(keys), *([] if keys.wide is True else keys.wide)]
+    else:
+        references = [keys.node or "node", keys.value, *keys.regressors, *time_references(keys)]
+    return [[reference] for reference in references if isinstance(reference, str)]
+
+
+def long_form(table: Table, keys: ReadingsKeys, file_node: str, *, only_file: bool) -> Samples:
+    hint = " If each node has a column of its own, set wide = true." if keys.value == "value" else ""
+    numbers = [table.require("value", keys.value, hint=hint)]
+    numbers += [table.require("regressors", regressor) for regressor in keys.regressors]
+    times = [table.require("time", reference) for reference in time_references(keys)]
+    node = _node_column(table, keys, [*numbers, *times], only_file)
+    _refuse_reuse(table, node, numbers, times)
+    columns = _read(table, [] if node is None else [node], numbers, times)
+    value = columns[numbers[0]]
+    named = np.full(len(value.cells), file_node, dtype=object) if node is None else columns[node].cells
+    return Samples(
+        Column("node" if node is None else table.name(node), named, value.place),
+        [columns[index] for index in numbers],
+        [columns[index] for index in times],
+        named_by_file=node is None,
+    )
+
+
+def _read(table: Table, texts: list[int], numbers: list[int], times: list[int]) -> dict[int, Column]:
+    counted = [index for index in times if table.holds_numbers(index)]
+    return table.read([*texts, *(index for index in times if index not in counted)], [*numbers, *counted])
+
+
+def _refuse_reuse(table: Table, node: int | None, numbers: list[int], times: list[int]) -> None:
+    uses = [("node", node), ("value", numbers[0]), *(("regressors", index) for index in numbers[1:])]
+    uses += [("time", index) for index in times if index not in numbers[1:]]  # A trend over time is a fair regressor.
+    keys_by_column: dict[int, str] = {}
+    for key, index in uses:
+        if index in keys_by_column:
+            cause = f"the column {quoted(table.name(index))} is already in use for {keys_by_column[index]}."
+            raise table.keys_at.error(key, cause, "Name each column once.")
+        if index is not None:
+            keys_by_column[index] = key
+
+
+def _node_column(table: Table, keys: ReadingsKeys, used: list[int], only_file: bool) -> int | None:
+    if keys.node is False:
+        return None
+    if keys.node is not None:
+        return table.require("node", keys.node)
+    if (index := table.find(["node"])) is not None:
+        return index
+    # Several nodes' rows must not pass for one node's because the key was forgotten.
+    for index in sorted(set(range(len(table.headings))) - set(used)):
+        cells = table.sample(index)
+        if _NODE_HEADING.fullmatch(folded(table.headings[index])):
+            suspect = len(set(cells)) > 1 or (only_file and len(table.body.sample) < table.body.text.count("\n"))
+            suspect = suspect and (len(set(cells)) > 1 or not _all_lines_hold(table, cells))
+        else:
+            suspect = only_file and not table.has_headings
+        if suspect:
+            example = quoted(table.headings[index]) if table.has_headings else "its number"
+            raise InputError(
+                table.label,
+                'no column is headed "node", but the rows may come from several nodes.',
+                f"Say which column names them: set {table.keys_at.setting('node')} to {example}. "
+                "If the file holds one node's readings, set node = false.",
+            )
+    return None
+
+
+def _all_lines_hold(table: Table, cells: list[str]) -> bool:
+    text = table.body.text
+    return not cells or text.count(cells[0]) > text.count("\n")
+
+
+def wide_form(table: Table, keys: ReadingsKeys) -> Samples:
+    times = [table.require("time", reference) for reference in time_references(keys)]
+    if isinstance(keys.wide, list):
+        chosen = list(dict.fromkeys(table.require("wide", reference) for reference in keys.wide))
+    else:
+        chosen = [i for i, name in enumerate(table.headings) if i not in times and (name or not table.has_headings)]
+        for heading in ("time", "time_s", "timestamp", "date", "datetime", "index"):
+            if found := set(matching(table.headings, heading)) & set(chosen):
+                raise table.keys_at.error(
+                    "wide",
+                    f"the column {quoted(table.name(found.pop()))} of {table.label} would be read as a node.",
+                    'Name it with the key time, or list the nodes\' columns: wide = ["...", "..."].',
+                )
+    if not 0 < len(chosen) <= NODES_MAX:
+        cause = f"the table has {len(chosen):,} columns of nodes, and the limit is {NODES_MAX:,}."
+        raise InputError(table.label, cause, f"List the nodes' columns as {table.keys_at.setting('wide')}.")
+    if len(chosen) * table.body.text.count("\n") > ROWS_MAX:
+        raise too_many_rows(table.label)
+    names = [node_name(table.headings[index]) or str(number) for number, index in enumerate(chosen, 1)]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(table.label, f"two columns are headed {quoted(twice)}.", "Give each node one column.")
+    columns = _read(table, [], chosen, times)
+    row_place, rows = columns[chosen[0]].place, len(columns[chosen[0]].cells)
+
+    def place(sample: int) -> str:
+        return row_place(sample // len(chosen))
+
+    return Samples(
+        Column("node", np.tile(np.array(names, dtype=object), rows), place),
+        [Column("value", np.column_stack([columns[index].cells for index in chosen]).ravel(), place)],
+        [Column(columns[index].name, np.repeat(columns[index].cells, len(chosen)), place) for index in times],
+    )

@@ -1,0 +1,175 @@
+"""A user's table: which columns it has, and their cells."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hubbub_host.errors import InputError
+from hubbub_host.inputs import workbook
+from hubbub_host.inputs.body import Body
+from hubbub_host.inputs.column import Column
+from hubbub_host.inputs.keys import TableKeys
+from hubbub_host.inputs.layout import HEAD_LINES, Sought, find_layout, is_blank
+from hubbub_host.inputs.names import folded, matching
+from hubbub_host.inputs.numbers import Markers, NumberStyle, is_number, proven_mark
+from hubbub_host.inputs.text import decode, read_bytes
+from hubbub_host.inputs.wording import KeyPlace, counted, listed, quoted
+from hubbub_host.limits import ROWS_MAX
+
+_LINES_BESIDE_ROWS = 1000
+
+
+class NoRowsError(InputError):
+    """Among many files, one that is empty is a node without readings."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a reader knows of a table before it is opened."""
+
+    keys: TableKeys
+    keys_at: KeyPlace
+    sought: Sought
+    wide: bool = False
+    sheet_key: str = "sheet"
+
+
+class Table:
+    def __init__(self, label: str, text: str, request: Request, *, from_sheet: bool = False) -> None:
+        keys, self.keys_at, self.label = request.keys, request.keys_at, label
+        text = text.replace("\0", "").rstrip("\x1a")  # A logger that loses power leaves these behind.
+        lines = _first_lines(text, keys.skip_lines)
+        if all(map(is_blank, lines)):
+            raise NoRowsError(label, "the file is empty.", "Name a file that holds a table.")
+        markers = Markers.of(keys)
+        sought = [*request.sought, *([name] for name in keys.columns or [])]
+        self.layout = find_layout(lines, sought, markers, header=keys.header, wide=request.wide)
+        self.preamble = lines[: self.layout.header_line]
+        self.body = Body(label, text, lines, self.layout, keys.columns)
+        if not self.body.sample:
+            raise NoRowsError(label, "there are no rows of data.", "Name a file that has rows below its header.")
+        self.headings = self.body.headings
+        self.has_headings = self.layout.header is not None or keys.columns is not None
+        seen = "." if from_sheet else proven_mark(cell for row in self.body.sample[:50] for cell in row)
+        self.style = NumberStyle(markers, keys.decimal, seen, self.layout.separator, self.keys_at)
+
+    def name(self, index: int) -> str:
+        return self.headings[index] or str(index + 1)
+
+    def sample(self, index: int) -> list[str]:
+        """The first cells of a column that hold something."""
+        return [row[index] for row in self.body.sample if index < len(row) and not self.style.markers.cover(row[index])]
+
+    def holds_numbers(self, index: int) -> bool:
+        cells = self.sample(index)
+        return 2 * sum(map(is_number, cells)) > len(cells)
+
+    def find(self, names: Sequence[str]) -> int | None:
+        """The column with the first of these headings that the table has."""
+        for name in names:
+            found = matching(self.headings, name)
+            if len(found) > 1:
+                raise InputError(
+                    self._header_place(),
+                    f"columns {found[0] + 1} and {found[1] + 1} are both headed {quoted(name)}.",
+                    f"Rename one, or give the column's number in place of its name in {self.keys_at.scenario.name}.",
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, key: str, given: str | int | None, usual: Sequence[str] = (), *, hint: str = "") -> int:
+        """The column that a key names or, if it is not set, the one with a usual heading."""
+        width = len(self.headings)
+        if isinstance(given, int):
+            if given <= width:
+                return given - 1
+            raise InputError(
+                self.label,
+                f"there is no column {given}: the table has {counted(width, 'column')}.",
+                f"Set {self.keys_at.setting(key)} to a number from 1 to {width}.",
+            )
+        names = usual if given is None else [given]
+        if (index := self.find(names)) is not None:
+            return index
+        if not self.has_headings:
+            raise InputError(
+                self._header_place(),
+                f"there is no header that names a column {quoted(names[0])}. The first row is "
+                f"{listed(self.body.sample[0])}.",
+                f"Give the column's number, counted from 1, as {self.keys_at.setting(key)}, "
+                f'or name all the columns with columns = ["...", "..."].{hint}',
+            )
+        spellings = {folded(heading): heading for heading in self.headings if heading}
+        close = difflib.get_close_matches(folded(names[0]), spellings, n=1)
+        guess = f", perhaps {quoted(spellings[close[0]])}" if close else ""
+        raise InputError(
+            self._header_place(),
+            f"there is no column {quoted(names[0])}. The columns are {listed([h for h in self.headings if h])}.",
+            f"Set {self.keys_at.setting(key)} to the right one{guess}.{hint}",
+        )
+
+    def read(self, texts: Sequence[int], numbers: Sequence[int], *, percentages: bool = False) -> dict[int, Column]:
+        """The cells of these columns, without the empty rows."""
+        style = self.style
+        mark = style.told or style.seen or ("." if style.separator != ";" else None)
+        if mark == "," and not style.told and any("." in cell for index in numbers for cell in self.sample(index)):
+            mark = None
+        cells = self.body.read(texts, numbers, mark, style.markers.texts)
+        columns = {index: Column(self.name(index), cells[index], self.body.place) for index in cells}
+        for index in numbers:
+            if cells[index].dtype != np.float64:
+                parsed = style.parse(columns[index], percentages=percentages)
+                columns[index] = Column(self.name(index), parsed, self.body.place)
+        return columns
+
+    def _header_place(self) -> str:
+        line = self.layout.first_line if self.layout.header is None else self.layout.header_line
+        return f"{self.label}, line {line + 1}"
+
+
+def _first_lines(text: str, skipped: int) -> list[str]:
+    lines = [match[0] for _, match in zip(range(skipped + HEAD_LINES), re.finditer("^.*", text, re.M), strict=False)]
+    return [""] * min(skipped, len(lines)) + lines[skipped:]
+
+
+def open_table(path: Path, request: Request, rows_before: int = 0) -> Table:
+    content = read_bytes(path)
+    if workbook.is_workbook(content):
+        return _open_sheet(content, path, request)
+    if content[257:262] == b"ustar":
+        raise InputError(path, "this is a tar archive.", 'Unpack it, and name its files with a pattern: "data/*.txt".')
+    if rows_before + (content.count(b"\n") or content.count(b"\r")) > ROWS_MAX + _LINES_BESIDE_ROWS:
+        raise too_many_rows(path)
+    text = decode(content, path)
+    del content
+    if re.match(r'\s*(?:\[\s*[\[{]|<[?!a-zA-Z]|\{\s*"(?![^\n]*\n\s*[^\s{}"]))', text):
+        raise InputError(path, "this is JSON, XML or a web page, not a table.", "Export it as CSV or xlsx.")
+    return Table(str(path), text, request)
+
+
+def too_many_rows(place: object) -> InputError:
+    return InputError(place, f"there are more rows than the limit of {ROWS_MAX:,}.", "Use a part of the data.")
+
+
+def _open_sheet(content: bytes, path: Path, request: Request) -> Table:
+    """The chosen sheet, or the only one that has the sought columns."""
+    key = request.keys_at.setting(request.sheet_key)
+    tables: dict[str, Table] = {}
+    faults: list[InputError] = []
+    for name, text in workbook.sheets(content, path, request.keys.sheet, key):
+        try:
+            tables[name] = Table(f"{path}, sheet {quoted(name)}", text, request, from_sheet=True)
+        except InputError as fault:
+            faults.append(fault)
+    if not tables:
+        raise faults[0] if faults else NoRowsError(path, "the file has no sheet.", "Name a file that holds a table.")
+    most = max(table.layout.found for table in tables.values())
+    fitting = [name for name, table in tables.items() if table.layout.found == most]
+    if len(fitting) > 1:
+        raise InputError(path, f"several sheets could be meant: {listed(fitting)}.", f"Set {key} to one of them.")
+    return tables[fitting[0]]

@@ -1,0 +1,248 @@
+"""From a file's time columns to seconds of run time: units, the window and the playback speed."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hubbub_host.inputs.column import Column
+from hubbub_host.inputs.dates import DAY_S, EPOCH, DateReader, Stamps
+from hubbub_host.inputs.keys import TimeKeys
+from hubbub_host.inputs.numbers import Markers, is_number
+from hubbub_host.inputs.wording import KeyPlace, duration, quoted
+from hubbub_host.tables import Floats, Ints
+
+_UNIT_S = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "days": float(DAY_S)}
+_UNIT_HEADINGS = {
+    "us": "us|µs|micros|microseconds",
+    "ms": "ms|msec|millis|milliseconds",
+    "s": "s|secs?|seconds?",
+    "min": "mins?|minutes?",
+    "h": "h|hrs?|hours?",
+}
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_UNIX_FROM_S = 1e8  # 1973. No run lasts three years.
+_LAST_S = 2.5e11  # Dates end with the year 9999.
+_SERIAL_DAYS = (32874, 54789)  # 1990 to 2050, as a spreadsheet counts days.
+_SERIAL_1970 = 25569
+
+
+@dataclass(frozen=True)
+class Timeline:
+    inside: NDArray[np.bool_]  # Per row: whether it is in the window.
+    run_s: Floats  # Per row. Negative before the window.
+    note: str
+
+
+@dataclass(frozen=True)
+class _Axis:
+    stamps: Stamps
+    unit_s: float = 1.0  # Of the file's numbers.
+    zero_s: float = 0.0  # What the number 0 stands for.
+    as_written: bool = False  # Run time itself, as opposed to a calendar's or a clock's time.
+
+    def show(self, seconds: float) -> str:
+        if self.as_written:
+            return f"{seconds:.10g} s"
+        moment = EPOCH + dt.timedelta(seconds=seconds + (self.stamps.zone_s or 0))
+        return f"{moment:%Y-%m-%d %H:%M:%S}" if self.stamps.dated else f"{moment:%H:%M:%S}"
+
+
+def has_time(columns: Sequence[Column], markers: Markers) -> NDArray[np.bool_]:
+    present = np.ones(len(columns[0].cells), dtype=bool)
+    for column in columns:
+        if column.cells.dtype == np.float64:
+            present &= ~np.isnan(column.cells)
+        else:
+            longest = max(map(len, markers.texts)) + 4
+            short = np.flatnonzero(np.fromiter(map(len, column.cells), np.int64, len(present)) <= longest)
+            codes, texts = pd.factorize(column.cells[short])
+            present[short[np.array([markers.cover(text) for text in texts], dtype=bool)[codes]]] = False
+    return present
+
+
+def refuse_time_keys(keys: TimeKeys, keys_at: KeyPlace, time_key: str) -> None:
+    """For a table without times."""
+    for key in ("start", "end", "speed", "date_order", "time_unit"):
+        if getattr(keys, key) != TimeKeys.model_fields[key].default:
+            raise keys_at.error(
+                key, "the rows have no times.", f"Name the column of times with {time_key}, or remove {key}."
+            )
+
+
+def read_times(columns: Sequence[Column], series: Ints, keys: TimeKeys, keys_at: KeyPlace) -> Timeline:
+    """`columns` hold a time in every row. `series` says which rows belong to one node or link."""
+    reader = DateReader(keys.date_order, keys_at, absolute=keys.start is not None or keys.end is not None)
+    axis = _one_column(columns[0], keys, reader) if len(columns) == 1 else _two_columns(columns, keys, reader)
+    seconds = axis.stamps.seconds
+    if not axis.as_written and not axis.stamps.dated:
+        _refuse_midnight(columns[0], seconds, series)
+    start, end = (_bound(key, getattr(keys, key), axis, reader) for key in ("start", "end"))
+    if start is not None and end is not None and end <= start:
+        raise keys_at.error("end", "the window ends before it starts.", "Set end later than start: it is not included.")
+    inside = (seconds >= (-np.inf if start is None else start)) & (seconds < (np.inf if end is None else end))
+    if not inside.any():
+        raise keys_at.error(
+            "end" if start is None else "start",
+            f"no row lies in the window. The times run from {axis.show(seconds.min())} to {axis.show(seconds.max())}.",
+            "Set start and end around some of them.",
+        )
+    first, last = seconds[inside].min(), seconds[inside].max()
+    if start is None and axis.as_written and first < 0:
+        raise columns[0].error(
+            np.argmin(seconds),
+            f"the time {axis.show(first)} is before the run starts.",
+            f"Correct it, or say when the run starts: set {keys_at.setting(f'start = {first / axis.unit_s:.10g}')}.",
+        )
+    origin = start if start is not None else 0.0 if axis.as_written else first
+    # Rounding removes the noise that subtracting two large timestamps leaves.
+    run_s = (seconds - origin if axis.as_written else np.round(seconds - origin, 6)) / keys.speed
+    note = f"Times: {axis.show(first)} to {axis.show(last)} ({duration(last - first)})"
+    if origin or keys.speed != 1:
+        note += (
+            f", played from {(first - origin) / keys.speed:.6g} s to {(last - origin) / keys.speed:.6g} s of the run"
+        )
+    return Timeline(inside, run_s.astype(np.float64, copy=False), note + ".")
+
+
+def _one_column(column: Column, keys: TimeKeys, reader: DateReader) -> _Axis:
+    if column.cells.dtype != np.float64:
+        return _Axis(reader.read(column))
+    numbers = column.cells
+    unit = keys.time_unit
+    if unit is None and (dates := _compact_dates(column)) is not None:
+        return _Axis(Stamps(dates, dated=True))
+    serial = _SERIAL_DAYS[0] <= numbers.min() and numbers.max() < _SERIAL_DAYS[1]
+    if unit == "days" and serial:
+        seconds = np.round((numbers - _SERIAL_1970) * DAY_S, 3)
+        return _Axis(Stamps(seconds, dated=True), DAY_S, -_SERIAL_1970 * DAY_S)
+    unit = unit or _unit_in(column.name)  # type: ignore[assignment]
+    if unit is None and serial:
+        raise column.error(
+            0,
+            f"the time {numbers[0]:.10g} is ambiguous: it may be seconds, or a spreadsheet's number for a date.",
+            "Set " + reader.keys_at.setting('time_unit = "s" or time_unit = "days"') + ".",
+        )
+    typical = float(np.median(numbers))
+    unit_s = _UNIT_S[unit] if unit else next((u for u in (1e-9, 1e-6, 1e-3) if typical * u >= _UNIX_FROM_S), 1.0)
+    seconds = numbers * unit_s
+    unix = typical * unit_s >= _UNIX_FROM_S
+    if (stray := ((seconds >= _UNIX_FROM_S) != unix) | (np.abs(seconds) > _LAST_S)).any() and not (
+        keys.start is not None and keys.end is not None and (np.abs(seconds) <= _LAST_S).all()
+    ):
+        row = np.argmax(stray)
+        raise column.error(
+            row,
+            f"the time {numbers[row]:.15g} is out of range, or of another kind than the rest of the column.",
+            f"Correct it, or leave it out with {reader.keys_at.setting('start and end')}.",
+        )
+    return _Axis(Stamps(seconds, dated=unix), unit_s, as_written=not unix)
+
+
+def _unit_in(heading: str) -> str | None:
+    """The unit that ends a heading such as time_ms or "t (min)"."""
+    last = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())[-1:]
+    return next((unit for unit, words in _UNIT_HEADINGS.items() if last and re.fullmatch(words, last[0])), None)
+
+
+def _compact_dates(column: Column) -> Floats | None:
+    """Numbers such as 20140115120000, if they are dates."""
+    numbers = column.cells
+    digits = len(f"{numbers[0]:.0f}")
+    if digits not in _COMPACT or not 1950 <= numbers[0] // 10 ** (digits - 4) < 2100 or (numbers % 1).any():
+        return None
+    codes, distinct = pd.factorize(numbers)
+    texts = np.array([f"{number:.0f}" for number in distinct.tolist()], dtype=object)
+    moments = pd.to_datetime(texts, format=_COMPACT[digits], errors="coerce")
+    wrong = np.asarray(moments.isna()) | (np.fromiter(map(len, texts), np.int64) != digits)
+    if not wrong.any():
+        seconds: Floats = moments.to_numpy().astype("datetime64[s]").astype(np.float64)[codes]
+        return seconds
+    if digits < 12 and wrong.mean() > 0.1:
+        return None
+    row = np.argmax(wrong[codes])
+    cause = f"{numbers[row]:.0f} in the column {quoted(column.name)} is not a valid date like the others."
+    raise column.error(row, cause, "Correct it, or remove the row.")
+
+
+def _two_columns(columns: Sequence[Column], keys: TimeKeys, reader: DateReader) -> _Axis:
+    date, clock = columns
+    if _looks_like_date(clock) and not _looks_like_date(date):
+        date, clock = clock, date
+    days = _one_column(date, keys, reader)
+    if not days.stamps.dated:
+        raise date.error(
+            0, f"{quoted(date.cells[0])} is not a date.", "Name a column of dates and one of times of day."
+        )
+    if clock.cells.dtype == np.float64:
+        clock = _clock_from_numbers(clock)
+    clocks = reader.read(clock, clock_only=True)
+    # Spreadsheets give a bare date the time 00:00, and a bare time some date.
+    since_midnight = clocks.seconds % DAY_S if clocks.dated else clocks.seconds
+    return _Axis(Stamps(days.stamps.seconds // DAY_S * DAY_S + since_midnight, True, clocks.zone_s))
+
+
+def _looks_like_date(column: Column) -> bool:
+    if column.cells.dtype == np.float64:
+        return bool(column.cells[0] >= 1e7)
+    return re.search(r"(?<![.,\d])\d{4}[-/.]|[-/. ]\d{4}\s*$|/|^[^:]*[A-Za-z]{3}", column.cells[0]) is not None
+
+
+def _clock_from_numbers(column: Column) -> Column:
+    """Beside a date, numbers up to 24 are hours. Others could be hhmm, hhmmss, seconds or parts of a day."""
+    numbers = column.cells
+    if (wrong := (numbers % 1 != 0) | (numbers < 0) | (numbers > 24)).any():
+        row = np.argmax(wrong)
+        cause = f"{numbers[row]:.10g} in the column {quoted(column.name)} is not a time of day."
+        raise column.error(row, cause, "Write times of day like 13:05 or 13:05:00.")
+    hours = np.array([f"{hour}:00" for hour in range(25)], dtype=object)
+    return Column(column.name, hours[numbers.astype(np.int64)], column.place)
+
+
+def _refuse_midnight(column: Column, seconds: Floats, series: Ints) -> None:
+    """Sorting times of day would put a log's second day before its first."""
+    order = np.argsort(series, kind="stable")
+    same = np.diff(series[order]) == 0
+    steps = np.diff(seconds[order]) * same
+    for direction in (1, -1):  # Some exports put the newest row first.
+        against = direction * steps < 0
+        if 0 < against.sum() < (direction * steps > 0).sum() and (np.abs(steps[against]) > DAY_S / 2).all():
+            row = order[np.argmax(against) + 1]
+            raise column.error(
+                row,
+                f"the times pass midnight at {quoted(column.cells[row])}, and have no date.",
+                'Name the column of dates as well, like ["date", "time"].',
+            )
+
+
+def _bound(key: str, given: dt.date | dt.time | float | str | None, axis: _Axis, reader: DateReader) -> float | None:
+    """An end of the window, on the axis of the file's times."""
+    if given is None:
+        return None
+    place = reader.keys_at.key(key)
+    text = given.isoformat() if isinstance(given, dt.date | dt.time) else str(given)
+    seconds = axis.stamps.seconds
+    if is_number(text) and "," not in text and " " not in text.strip():
+        number = Column(key, np.array([float(text)]), lambda _: place)
+        if axis.as_written:
+            return float(text) * axis.unit_s
+        if axis.stamps.dated and (compact := _compact_dates(number)) is not None:
+            return float(compact[0]) - (axis.stamps.zone_s or 0)
+        if axis.stamps.dated and _UNIX_FROM_S <= (moment := float(text) * axis.unit_s + axis.zero_s) < _LAST_S:
+            return moment
+    elif not axis.as_written:
+        bound = reader.read(Column(key, np.array([text], dtype=object), lambda _: place))
+        zone_s = axis.stamps.zone_s or 0
+        moment = float(bound.seconds[0]) - (zone_s if bound.zone_s is None else 0)
+        if bound.dated == axis.stamps.dated:
+            return moment
+        if axis.stamps.dated and (day := (seconds.min() + zone_s) // DAY_S) == (seconds.max() + zone_s) // DAY_S:
+            return float(moment + day * DAY_S)
+    example = f"{seconds.min() / axis.unit_s:.10g}" if axis.as_written else axis.show(seconds.min())
+    raise reader.keys_at.error(
+        key, f"{quoted(text)} is not a time of the kind that the file has.", f"Write it like {key} = {example}."
+    )

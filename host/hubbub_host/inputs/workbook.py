@@ -1,0 +1,61 @@
+"""Spreadsheets, turned into comma-separated text so that one reader serves both."""
+
+import csv
+import datetime as dt
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.names import matching
+from hubbub_host.inputs.wording import listed, quoted
+
+_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith(_SIGNATURES)
+
+
+def sheets(content: bytes, path: Path, chosen: str | int | None, key: str) -> Iterator[tuple[str, str]]:
+    """The name and the text of the chosen sheet, or of every one. A row of the sheet is a line of the text."""
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = book.sheet_names
+        if chosen is not None:
+            found = (
+                names[chosen - 1 : chosen] if isinstance(chosen, int) else [names[i] for i in matching(names, chosen)]
+            )
+            if not found:
+                raise InputError(path, f"there is no sheet {quoted(chosen)}.", f"Set {key} to one of {listed(names)}.")
+            names = found[:1]
+        for name in names:
+            yield name, _text(book.get_sheet_by_name(name))
+    except CalamineError as error:
+        raise InputError(
+            path,
+            f"this is an archive, or a spreadsheet that cannot be opened ({error}).",
+            "Unpack an archive. Save a spreadsheet again as xlsx or CSV, without a password.",
+        ) from None
+
+
+def _text(sheet: CalamineSheet) -> str:
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:  # A name merged over its rows belongs to each.
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, dt.timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    return " ".join(str(cell).splitlines())
