@@ -1,0 +1,22 @@
+"""`sys` as on an ESP32. `implementation._mpy` stays the interpreter's own, so that compiled code does load."""
+
+from . import console, native
+from .link import state
+
+platform = "esp32"
+stdin = stdout = stderr = console.stream
+print_exception = console.print_exception
+
+
+class _Implementation:
+    name = "micropython"
+    version = native.sys.implementation.version
+    _machine = state["machine"]
+    _mpy = native.sys.implementation._mpy
+
+
+implementation = _Implementation()
+
+
+def __getattr__(name: str) -> object:
+    return getattr(native.sys, name)

@@ -1,0 +1,63 @@
+"""`time` on the board's own clock. Dates count from 2000, and from power-on until the RTC is set."""
+
+from . import clock as _ticks
+from . import native, waiting
+from .link import clock, state
+
+_EPOCH_2000_S = 946684800
+_READS_PER_CATCH_UP = 256  # So that Ctrl-C reaches a loop that only watches the clock.
+
+ticks_add = _ticks.ticks_add
+ticks_diff = _ticks.ticks_diff
+sleep_ms = waiting.sleep_ms
+_reads = 0
+
+
+def _read_clock() -> None:
+    global _reads
+    _reads = (_reads + 1) % _READS_PER_CATCH_UP
+    if not _reads:
+        waiting.catch_up()
+    clock.now_ms()
+
+
+def ticks_ms() -> int:
+    _read_clock()
+    return clock.ticks_ms
+
+
+def ticks_us() -> int:
+    _read_clock()
+    return clock.ticks_us
+
+
+ticks_cpu = ticks_us
+
+
+def sleep(seconds: float) -> None:
+    sleep_ms(int(seconds * 1000))
+
+
+def sleep_us(duration_us: int) -> None:
+    sleep_ms(duration_us // 1000)
+    native.time.sleep_us(duration_us % 1000)
+
+
+def time_ns() -> int:
+    _read_clock()
+    return int(state["rtc_us"] + state["rtc_offset_us"] + clock.elapsed_ms * 1000 + clock.part_us) * 1000
+
+
+def time() -> int:
+    return time_ns() // 1000000000
+
+
+def gmtime(seconds: "int | None" = None) -> "tuple[int, ...]":
+    return tuple(native.time.gmtime((time() if seconds is None else seconds) + _EPOCH_2000_S)[:8])
+
+
+localtime = gmtime
+
+
+def mktime(date: "tuple[int, ...]") -> int:
+    return int(native.time.mktime(date)) - _EPOCH_2000_S

@@ -1,0 +1,34 @@
+"""What can be set on a virtual board, including the ways in which real ones misbehave."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Conditions:
+    # The chip. These take effect at the next hard reset.
+    chip: str = "esp32"  # Or esp32s2, esp32s3, esp32c3, esp32c6: sets the boot text, the name and the pins.
+    program: Literal["micropython", "none", "loader", "other"] = "micropython"  # What the chip boots into.
+    long_frames: bool | None = None  # ESP-NOW as from MicroPython 1.29, or as before. None follows the interpreter.
+    heap_kb: int = 192  # Doubled on a 64-bit interpreter. The stand-ins take about a third.
+    boot_s: float = 0.1  # Input is lost for this long after a hard reset.
+    ticks_start_ms: int = 0
+
+    drift_ppm: int = 0
+    sleep_drift_ppm: int = 0  # Of the clock that times lightsleep and deepsleep.
+    erase_ms: int = 0  # The program stalls this long for each flash block that it erases.
+    brownout: Literal["boot", "radio"] | None = None  # Reboot at every boot, or whenever Wi-Fi is turned on.
+    adc_uv: dict[int, int | None] = field(default_factory=dict)  # By pin. None makes the read fail.
+    i2c: dict[int, list[int]] = field(default_factory=dict)  # By address: the bytes that a device answers with.
+
+    # The radio.
+    deaf: bool = False  # It still acknowledges, but the program gets nothing.
+    deaf_spells: bool = False  # Hears and acknowledges nothing for 200 ms in every 300.
+    hears: list[str] | None = None  # The MACs within range; None for all.
+    loss: float = 0.0  # The chance of losing one attempt, or one acknowledgement, on its way to this board.
+    rssi_dbm: int = -50
+    stuck_channel: int | None = None  # Stays on this channel, and reports it, whatever the program sets.
+
+    # The serial line.
+    reboot_on_open: bool = False  # And on close.
+    line_loss: float = 0.0  # The chance that a line of output is lost whole.

@@ -1,0 +1,45 @@
+"""Where one user's `hubbub virtual` processes meet, and where other commands find their ports."""
+
+import os
+import stat
+import sys
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hubbub_host.errors import HubbubError
+
+
+def shared_folder() -> Path:
+    """A short path, as a Unix socket needs, that only this user can enter."""
+    folder = Path(tempfile.gettempdir(), f"hubbub-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if not _is_private(folder):
+        raise HubbubError(folder, "Other users can change this folder.", "Remove it, or set TMPDIR to another.")
+    return folder
+
+
+def served_ports() -> list[str]:
+    """The ports of this user's running `hubbub virtual` commands."""
+    if sys.platform == "win32":
+        return []
+    folder = Path(tempfile.gettempdir(), f"hubbub-{os.getuid()}")
+    if not folder.exists() or not _is_private(folder):
+        return []
+    # A killed hub leaves its links behind, and their terminals may since have gone to other programs.
+    return [str(port) for port in folder.glob("boards-*/tty*") if _is_served(port.parent)]
+
+
+def _is_served(boards_folder: Path) -> bool:
+
+    try:
+        with FileLock(boards_folder / "lock", blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _is_private(folder: Path) -> bool:
+    status = folder.lstat()
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077

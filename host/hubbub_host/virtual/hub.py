@@ -1,0 +1,88 @@
+"""The process that serves a set of virtual boards, so that they keep time however busy their owner is.
+
+It takes one pickled request after another from a socket, and ends, leaving nothing behind, when that closes.
+"""
+
+import asyncio
+import fcntl
+import itertools
+import os
+import shutil
+import sys
+from multiprocessing.connection import Connection
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from hubbub_host.virtual.air import Air, Frame
+from hubbub_host.virtual.conditions import Conditions
+from hubbub_host.virtual.hardware import Hardware
+
+
+class Hub:
+    def __init__(self, executable: str, folder: Path, air_folder: Path | None) -> None:
+        self.air = Air(air_folder)
+        self.boards: list[Hardware] = []
+        self._executable = executable
+        self._folder = folder
+        # Held for life, so that others can tell our ports from those that a killed hub left.
+        fcntl.flock(os.open(folder / "lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX)
+        self._port_numbers = itertools.count()
+        self._mac_prefix = b"\x02" + os.urandom(3)  # Locally administered, so no real board has it.
+
+    def add(self, conditions: Conditions) -> str:
+        index = len(self.boards)
+        mac = self._mac_prefix + (4 * index).to_bytes(2, "big")  # A chip owns four addresses in a row.
+        self.boards.append(Hardware(mac, conditions, self._executable, self._folder / f"flash{index}.bin", self.air))
+        return mac.hex(":")
+
+    def plug(self, index: int, port: str | None) -> str:
+        path = Path(port) if port else self._folder / f"tty{next(self._port_numbers)}"
+        self.boards[index].line.unplug()
+        self.boards[index].line.plug(path)
+        self.boards[index].restore_power()
+        return str(path)
+
+    def on_board(self, index: int, method: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        return attrgetter(method)(self.boards[index])(*arguments, **keywords)
+
+    def withhold_completions(self, index: int, count: int) -> None:
+        self.boards[index].radio.completions_to_withhold = count
+
+    def transmit(self, frame: Frame) -> None:
+        self.air.transmit(frame, lambda _: None)
+
+    def carried(self) -> list[Frame]:
+        return list(self.air.carried)
+
+    def close(self) -> None:
+        for board in self.boards:
+            board.cut_power()
+        self.air.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+async def serve(owner: Connection) -> None:
+    hub = Hub(*owner.recv())
+    finished = asyncio.Event()
+
+    def answer() -> None:
+        try:
+            method, *arguments = owner.recv()
+        except (EOFError, OSError):
+            finished.set()
+            return
+        try:
+            owner.send(getattr(hub, method)(*arguments))
+        except Exception as error:
+            owner.send(error)
+
+    asyncio.get_running_loop().add_reader(owner, answer)
+    try:
+        await finished.wait()
+    finally:
+        hub.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(Connection(int(sys.argv[1]))))

@@ -1,0 +1,146 @@
+"""A board's serial line: a pseudo-terminal that carries 11,520 bytes a second each way."""
+
+import asyncio
+import contextlib
+import os
+import select
+import tty
+from collections.abc import Callable
+from pathlib import Path
+
+from hubbub_host.virtual.chip.messages import BYTES_PER_S
+
+BURST_BYTES = 64  # As a USB serial bridge passes on at a time.
+HOST_BUFFER_BYTES = 4096
+OPEN_POLL_S = 0.01
+
+
+class Pacer:
+    """Passes bytes on once they have had their time on the wire. `deliver` returns how many it took."""
+
+    def __init__(self, deliver: Callable[[bytes], int]) -> None:
+        self.waiting = bytearray()
+        self._deliver = deliver
+        self._loop = asyncio.get_running_loop()
+        self._free_at = 0.0
+        self._busy = False
+
+    def put(self, data: bytes = b"") -> None:
+        self.waiting += data
+        if self.waiting and not self._busy:
+            self._busy = True
+            self._schedule(self._loop.time())
+
+    def _schedule(self, start: float) -> None:
+        count = min(len(self.waiting), BURST_BYTES)
+        self._free_at = start + count / BYTES_PER_S
+        self._loop.call_at(self._free_at, self._release, count)
+
+    def _release(self, count: int) -> None:
+        taken = self._deliver(bytes(self.waiting[:count]))
+        del self.waiting[:taken]
+        self._busy = bool(taken and self.waiting)
+        if self._busy:
+            # Make up for a late timer, but by one burst at most: more would overrun a ring that a real line does not.
+            self._schedule(max(self._free_at, self._loop.time() - BURST_BYTES / BYTES_PER_S))
+
+
+class SerialLine:
+    def __init__(self, on_input: Callable[[bytes], int], on_open_or_close: Callable[[], None]) -> None:
+        self.port: Path | None = None
+        self.to_board = Pacer(self._pass_to_board)
+        self.to_host = Pacer(self._pass_to_host)
+        self._on_input = on_input
+        self._on_open_or_close = on_open_or_close
+        self._loop = asyncio.get_running_loop()
+        self._master = -1
+        self._slave: int | None = None
+        self._watching = False
+        self._reading = False
+        self._open_poll: asyncio.TimerHandle | None = None
+
+    def plug(self, port: Path) -> None:
+        self._master, self._slave = os.openpty()
+        tty.setraw(self._slave)
+        os.set_blocking(self._master, False)
+        # A link, because mpremote blocks for ever on a silent port that is called /dev/pts/N.
+        port.symlink_to(os.ttyname(self._slave))
+        self.port = port
+        self.watch_opening(self._watching)
+
+    def unplug(self) -> None:
+        if self.port is None:
+            return
+        self.port.unlink(missing_ok=True)
+        self.port = None
+        self._stop_reading()
+        os.close(self._master)
+        self._release_slave()
+        self.to_board.waiting.clear()
+
+    def watch_opening(self, watching: bool) -> None:
+        """A terminal's master sees a hang-up while nobody has it open, so to watch we must let go of it."""
+        self._watching = watching
+        if self.port is None:
+            return
+        self._stop_reading()
+        if watching:
+            self._release_slave()
+        elif self._slave is None:
+            self._slave = os.open(self.port, os.O_RDWR | os.O_NOCTTY)
+        if self._hung_up():
+            self._await_opening()
+        else:
+            self._start_reading()
+
+    def _release_slave(self) -> None:
+        if self._slave is not None:
+            os.close(self._slave)
+            self._slave = None
+
+    def _hung_up(self) -> bool:
+        poller = select.poll()
+        poller.register(self._master, select.POLLHUP)
+        return bool(poller.poll(0))
+
+    def _await_opening(self) -> None:
+        if self._hung_up():
+            self._open_poll = self._loop.call_later(OPEN_POLL_S, self._await_opening)
+        else:
+            self._start_reading()
+            self._on_open_or_close()
+
+    def _start_reading(self) -> None:
+        self._open_poll = None
+        self._reading = True
+        self._loop.add_reader(self._master, self._read)
+
+    def _stop_reading(self) -> None:
+        self._reading = False
+        self._loop.remove_reader(self._master)
+        if self._open_poll:
+            self._open_poll.cancel()
+            self._open_poll = None
+
+    def _read(self) -> None:
+        try:
+            self.to_board.put(os.read(self._master, HOST_BUFFER_BYTES))
+        except BlockingIOError:
+            return
+        except OSError:
+            self._stop_reading()
+            self._on_open_or_close()
+            self._await_opening()
+        if len(self.to_board.waiting) >= HOST_BUFFER_BYTES:
+            self._stop_reading()  # So that the host's write blocks, as on a real port.
+
+    def _pass_to_board(self, data: bytes) -> int:
+        if self.port and not self._reading and not self._open_poll and len(self.to_board.waiting) < HOST_BUFFER_BYTES:
+            self._start_reading()
+        return self._on_input(data)
+
+    def _pass_to_host(self, data: bytes) -> int:
+        if self.port and not self._open_poll:
+            with contextlib.suppress(OSError):  # What nobody reads is lost.
+                os.write(self._master, data)
+        return len(data)

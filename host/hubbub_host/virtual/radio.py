@@ -1,0 +1,73 @@
+"""A board's Wi-Fi hardware: what it hears and acknowledges, and the faults of its driver."""
+
+import random
+import time
+from typing import TYPE_CHECKING
+
+from hubbub_host.virtual.air import Air, Frame
+from hubbub_host.virtual.chip import messages
+
+if TYPE_CHECKING:
+    from hubbub_host.virtual.hardware import Hardware
+
+DEAF_SPELL_S = 0.2
+DEAF_SPELL_PERIOD_S = 0.3
+
+
+class Radio:
+    def __init__(self, board: "Hardware", air: Air, chance: random.Random) -> None:
+        self.completions_to_withhold = 0
+        self.frames_until_out_of_memory: int | None = None
+        self.sent = 0
+        self._board = board
+        self._air = air
+        self._chance = chance
+        self._addresses = (board.mac, board.mac[:5] + bytes([board.mac[5] + 1]))  # The station's, the access point's.
+        air.stations.append(self)
+
+    @property
+    def channel(self) -> int:
+        return int(self._board.conditions.stuck_channel or self._board.state["channel"])
+
+    def send(self, message: bytes) -> None:
+        activation, interface, receiver, payload = message[0], message[1], message[2:8], message[8:]
+        board, interpreter = self._board, self._board.interpreter
+        withheld = self.completions_to_withhold > 0
+        self.completions_to_withhold -= withheld
+
+        def complete(acknowledged: bool) -> None:
+            if board.interpreter is interpreter and not withheld:
+                board.tell(messages.COMPLETION, bytes([activation, acknowledged]))
+
+        self.sent += 1
+        self._air.transmit(Frame(self.channel, self._addresses[interface], receiver, payload), complete, self._lost)
+        if self.frames_until_out_of_memory is not None:
+            self.run_out_of_memory(self.frames_until_out_of_memory - 1)
+
+    def run_out_of_memory(self, after_frames: int) -> None:
+        self.frames_until_out_of_memory = after_frames or None
+        if not after_frames:
+            self._board.update(out_of_memory=True)
+
+    def hear(self, frame: Frame) -> bool:
+        board, conditions = self._board, self._board.conditions
+        interfaces = board.state["interfaces"]
+        if frame.is_unicast:
+            addressed = frame.receiver in self._addresses and interfaces[self._addresses.index(frame.receiver)]
+        else:
+            addressed = any(interfaces) and frame.sender not in self._addresses
+        if not addressed or frame.channel != self.channel or board.state["asleep"] or self._dozing() or self._lost():
+            return False
+        if conditions.hears is not None and frame.sender.hex(":") not in conditions.hears:
+            return False
+        if not conditions.deaf:
+            board.tell(messages.FRAME, bytes([conditions.rssi_dbm + 256]) + frame.sender + frame.payload)
+        return True
+
+    def _dozing(self) -> bool:
+        state = self._board.state
+        in_spells = self._board.conditions.deaf_spells or (state["joined"] and state["pm"])
+        return bool(in_spells) and time.monotonic() % DEAF_SPELL_PERIOD_S < DEAF_SPELL_S
+
+    def _lost(self) -> bool:
+        return self._chance.random() < self._board.conditions.loss
