@@ -1,0 +1,151 @@
+"""RL gossip: solves the Poisson equation (7) of "Gossip With Transmission Constraints" by relaxation."""
+
+from hubbub_node.compat import TYPE_CHECKING, const, micropython, ptr32, words
+from hubbub_node.fixed import COUNTER_MASK, LIMIT, ONE, after, clamp, divide, mul
+from hubbub_node.frames import EVERYONE
+from hubbub_node.layout import Layout
+from hubbub_node.linked import LinkedAlgorithm
+from hubbub_node.neighbours import NO_SLOT
+
+if TYPE_CHECKING:
+    from hubbub_node.node import Node
+    from hubbub_node.port import Config, Values
+
+_FIELDS = "y:i reference:i beat:i"
+STATE = Layout("state", 8, _FIELDS)
+POLL = Layout("poll", 9, _FIELDS)
+ANSWER = Layout("answer", 10, _FIELDS)
+
+HALF_TURN = const(1 << 28)
+REFERENCE_MAX = const((1 << 27) - 1)  # Readings stay within a quarter of this, which leaves room to overshoot.
+_SHY_PERIODS = const(3)
+_RELAXATION_Q29 = const(15 << 23)  # 15/16, over 4: short of 1, so that a periodic chain converges too.
+
+
+class RlGossip(LinkedAlgorithm):
+    """y_i <- y_i + g_i (sum_j p_ij (y_j - y_i) + x_i - r), with each neighbour's last y. At rest r is the mean.
+
+    The leader adds a share of each of its steps to r, which is the paper's reference up to a constant, and so
+    a new leader carries on without a jolt. Only differences of y matter, so y wraps at 2**29 and never saturates.
+    """
+
+    messages = (STATE, POLL, ANSWER)
+
+    def __init__(self, node: "Node", settings: "Config") -> None:
+        super().__init__(node, settings)
+        self.pulls: bool = settings["exchange"] == "pull"
+        self._feedback_shift: int = settings["feedback_shift"]
+        self.reading: int | None = None
+        self.y = 0
+        self.reference = 0
+        self._beat = 0  # Counts the leaders' updates, so that the newest reference wins.
+        self._unfed = 0  # The part of the leader's steps that is still too small to move r.
+        self._shy = _SHY_PERIODS
+        self._heard = words(self.neighbours.capacity)
+        self._link_of = self.neighbours.link_of
+        self._turn = 0
+        self._stay_q29 = -1
+        self._gain_q27 = 0
+        self._state = [0, 0, 0]
+        self._estimate = [0]
+
+    def on_sample(self, sample: "Values") -> None:
+        self.reading = clamp(sample[0], REFERENCE_MAX)
+        if not self.neighbours.degree:
+            self.reference = self.reading
+
+    def estimate(self) -> "Values | None":
+        self._estimate[0] = self.reference
+        return None if self.reading is None else self._estimate
+
+    def on_period(self) -> None:
+        neighbours = self.neighbours
+        if not neighbours.degree:
+            return
+        if self._shy:  # A newcomer first listens for a y to start from: its own could be any distance away.
+            self._shy -= 1
+            return
+        self.exchange()
+
+    def exchange(self) -> None:
+        neighbours = self.neighbours
+        if neighbours.stay_q29 != self._stay_q29:
+            # The answer does not depend on a node's rate, so each makes up for its self-loop, threefold at most.
+            self._stay_q29 = neighbours.stay_q29
+            self._gain_q27 = divide(_RELAXATION_Q29, max(ONE - self._stay_q29, ONE // 3))
+        self.move(mul(4 * clamp(self.residual(self.pull_of_neighbours()), LIMIT >> 2), self._gain_q27))
+        if self.pulls:
+            self._turn = (self._turn + 1) % neighbours.degree
+            self.tell(POLL, neighbours.ids[neighbours.nth_link(self._turn)])
+        else:
+            self.tell(STATE, EVERYONE)
+
+    def pull_of_neighbours(self) -> int:
+        return weighted_difference(self._heard, self.neighbours.weights_q29, self.neighbours.span, self.y)
+
+    def residual(self, pull: int) -> int:
+        """A node that has no reading yet only relays."""
+        return pull if self.reading is None else clamp(pull + self.reading - self.reference)
+
+    def move(self, step: int) -> None:
+        self.y = (self.y + step) & LIMIT
+        if self.election.leader == self.node.id:
+            self._unfed += step
+            fed = self._unfed >> self._feedback_shift
+            self._unfed -= fed << self._feedback_shift
+            self.reference = clamp(self.reference + fed, REFERENCE_MAX)
+            self._beat = after(self._beat)
+        self.spoiled = not -REFERENCE_MAX < self.reference < REFERENCE_MAX
+        if self.spoiled:
+            self.node.saturated()
+
+    def tell(self, layout: Layout, receiver: int) -> None:
+        state = self._state
+        state[0], state[1], state[2] = self.y, self.reference, self._beat
+        self.node.send(layout, receiver, state)
+
+    def on_state(self, sender: int, body: "Values") -> None:
+        slot = self._link_of[sender]
+        if slot != NO_SLOT:
+            self._heard[slot] = body[0]
+            if 0 < (body[2] - self._beat) & COUNTER_MASK < ONE:  # fixed.newer, spelled out on the hottest path.
+                self._follow(body)
+
+    def on_poll(self, sender: int, body: "Values") -> None:
+        self.on_state(sender, body)
+        if not self._shy:
+            self.tell(ANSWER, sender)
+
+    def on_answer(self, sender: int, body: "Values") -> None:
+        self.on_state(sender, body)
+
+    def on_link(self, slot: int, up: bool) -> None:
+        self._heard[slot] = self.y  # It pulls neither way until it has spoken.
+        if not self.neighbours.degree:
+            self._shy, self.spoiled = _SHY_PERIODS, False
+            if self.reading is not None:
+                self.reference = self.reading
+
+    def _follow(self, body: "Values") -> None:
+        self.reference, self._beat = clamp(body[1], REFERENCE_MAX), body[2] & COUNTER_MASK
+        if self._shy:
+            self._shy, self.y = 0, body[0] & LIMIT
+            for slot in range(self.neighbours.span):
+                self._heard[slot] = self.y
+
+
+@micropython.viper
+def weighted_difference(values: ptr32, weights_q29: ptr32, count: int, own: int) -> int:
+    """The sum of weight * (value - own), each difference taken the short way round a circle of 2**29."""
+    high = 0
+    middle = 16
+    for index in range(count):
+        difference = (((values[index] & LIMIT) - own + HALF_TURN) & LIMIT) - HALF_TURN
+        d_high, d_low = difference >> 15, difference & 0x7FFF
+        w_high, w_low = weights_q29[index] >> 15, weights_q29[index] & 0x7FFF
+        high += d_high * w_high
+        middle += (d_high * w_low + d_low * w_high + (d_low * w_low >> 15) + 256) >> 9
+    return 2 * high + (middle >> 5)
+
+
+ALGORITHM = RlGossip

@@ -1,0 +1,36 @@
+"""All that differs between MicroPython and CPython. No other module of the node asks where it runs."""
+
+import sys
+from array import array
+
+TYPE_CHECKING = False
+ON_MICROPYTHON = sys.implementation.name == "micropython"
+
+# MicroPython's compiler knows `micropython.viper`, `const`, `ptr8` and `ptr32` by name and never looks them up.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    Function = TypeVar("Function", bound=Callable[..., object])
+    ptr32 = array[int]
+else:
+    ptr32 = array
+ptr8 = bytearray
+
+
+class micropython:
+    @staticmethod
+    def viper(function: "Function") -> "Function":
+        return function
+
+
+def const(value: int) -> int:
+    return value
+
+
+def words(count: int, fill: int = 0) -> ptr32:
+    """An array of 32-bit integers, as the kernels take."""
+    values = array("i", range(count))
+    for index in range(count):
+        values[index] = fill
+    return values

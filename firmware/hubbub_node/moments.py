@@ -1,0 +1,71 @@
+"""Sums of products over all of a node's rows: what least squares needs of them, in bounded space."""
+
+from hubbub_node.compat import TYPE_CHECKING, micropython, ptr32, words
+from hubbub_node.fixed import LIMIT, ONE
+
+if TYPE_CHECKING:
+    from hubbub_node.port import Values
+
+
+class Moments:
+    """R = sum of u^T u and p = sum of u^T d. Each sum is two words, so that a million rows lose no precision."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._row = words(count + 1)
+        self._sums = words(count * (count + 3))  # High and low words of the upper triangle of [R p].
+        self.matrix = words(count * (count + 1))  # [R p], row by row, over 2 ** shift.
+        self.largest = 0  # The largest magnitude in `matrix`, or LIMIT where an entry did not fit.
+        self.shift = -1  # Negative while `matrix` is out of date.
+        self.has_rows = False
+
+    def add(self, sample: "Values") -> None:
+        row = self._row
+        for index in range(len(row)):
+            row[index] = sample[index]
+        _add_products(self._sums, row, self._count)
+        self.shift, self.has_rows = -1, True
+
+    def narrow(self, shift: int) -> None:
+        if shift != self.shift:
+            self.largest, self.shift = _narrow(self._sums, self.matrix, self._count, shift), shift
+
+
+@micropython.viper
+def _add_products(sums: ptr32, row: ptr32, count: int) -> None:
+    at = 0
+    for i in range(count):
+        a = row[i]
+        a_high, a_low = ((a & LIMIT) - (a & ONE)) >> 15, a & 0x7FFF
+        for j in range(i, count + 1):
+            b = row[j]
+            b_high, b_low = ((b & LIMIT) - (b & ONE)) >> 15, b & 0x7FFF
+            low = sums[at + 1] + 2 * a_high * b_high
+            low += (a_high * b_low + a_low * b_high + (a_low * b_low >> 15) + 0x2000) >> 14
+            sums[at] = (sums[at] & LIMIT) - (sums[at] & ONE) + (low >> 29)
+            sums[at + 1] = low & LIMIT
+            at += 2
+
+
+@micropython.viper
+def _narrow(sums: ptr32, matrix: ptr32, count: int, shift: int) -> int:
+    largest = 0
+    at = 0
+    for i in range(count):
+        for j in range(i, count + 1):
+            high, low = (sums[at] & LIMIT) - (sums[at] & ONE), sums[at + 1]
+            at += 2
+            if shift > 29:
+                value = (high + (1 << (shift - 30))) >> (shift - 29)
+            elif high >= 1 << shift or high < 0 - (1 << shift):
+                value = LIMIT
+            else:
+                value = (high << (29 - shift)) + ((low + (1 << shift >> 1)) >> shift)
+            matrix[i * (count + 1) + j] = value
+            if j < count:
+                matrix[j * (count + 1) + i] = value
+            if value < 0:
+                value = 0 - value
+            if value > largest:
+                largest = value
+    return largest

@@ -1,0 +1,25 @@
+"""A mean over time that loses nothing to rounding."""
+
+from hubbub_node.compat import const
+
+_COUNT_MAX = const(1 << 26)
+
+
+class RunningMean:
+    """Weights the n-th value by n ** (recency - 1): 1 is the plain mean, and 3 forgets a transient.
+
+    Values stay within +/-2**28.
+    """
+
+    def __init__(self, recency: int) -> None:
+        self._recency = recency
+        self._count = 0
+        self._rest = 0  # Without it, late steps would round to nothing.
+        self.mean = 0
+
+    def add(self, value: int) -> None:
+        divisor = self._count // self._recency + 1
+        total = self._rest + value - self.mean
+        self.mean += total // divisor
+        self._rest = total % divisor
+        self._count = min(self._count + 1, _COUNT_MAX)

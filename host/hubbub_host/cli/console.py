@@ -1,0 +1,68 @@
+"""Running a plan with a person watching: notes, a progress bar, Ctrl-C and the verdict."""
+
+import signal
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.run.fleet import OpenFleet
+from hubbub_host.run.runner import Runner, Watcher, run_plan
+from hubbub_host.scenario.plan import Plan
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def fresh_folder(name: str) -> Path:
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (Path("runs", stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watcher | None = None) -> bool:
+    """Say whether the run reached its end. Ctrl-C ends it early, with a complete log; a second one gives up."""
+    for note in plan.problem.notes:
+        console.print(note)
+    interrupted = False
+
+    def on_interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        signal.signal(signal.SIGINT, usual_handler)
+
+    def watch(runner: Runner) -> bool:
+        if not progress.tasks[0].completed:  # Until now the fleet may have questions, and Ctrl-C has nothing to save.
+            signal.signal(signal.SIGINT, on_interrupt)
+            progress.start()
+        progress.update(task, completed=runner.time_s)
+        return bool(watcher and watcher(runner)) or interrupted
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.completed:.0f} of {task.total:.0f} s"),
+        TimeRemainingColumn(),
+    )
+    errors = Console(stderr=True)
+    progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal, refresh_per_second=5)
+    task = progress.add_task(
+        f"{plan.scenario.algorithm.name}, {len(plan.configs)} nodes", total=plan.problem.duration_s
+    )
+    usual_handler = signal.getsignal(signal.SIGINT)
+    try:
+        run_plan(plan, folder, open_fleet, watch)
+    finally:
+        progress.stop()
+        signal.signal(signal.SIGINT, usual_handler)
+    return not interrupted
+
+
+def tell(outcome: Outcome) -> None:
+    headline, *rest = verdict(outcome)
+    console.print(headline, style="bold red" if outcome.diverged else "bold")
+    for line in (*rest, *cautions(outcome)):
+        console.print("  " + line)

@@ -1,0 +1,38 @@
+"""`hubbub demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEMOS = ("average", "regression")
+
+
+def demo(
+    out: Annotated[Path | None, typer.Option(help="The demo's folder. By default, a new one under runs/.")] = None,
+) -> None:
+    """Have an emulated network find an average and a regression, and write a report."""
+    from importlib.resources import files
+
+    from hubbub_host.cli.console import console, fresh_folder, run_watched, tell
+    from hubbub_host.report.page import write_report
+    from hubbub_host.run.emulated import open_emulator
+    from hubbub_host.run.log import refuse_earlier_run
+    from hubbub_host.run.results import REPORT_NAME, write_results
+    from hubbub_host.scenario.load import load_scenario
+    from hubbub_host.scenario.plan import make_plan
+
+    folder = out or fresh_folder("demo")
+    for place in (folder, *(folder / name for name in DEMOS)):
+        refuse_earlier_run(place)
+    outcomes = []
+    for name in DEMOS:
+        scenario = load_scenario(Path(str(files("hubbub_host") / "demo" / f"{name}.toml")))
+        if not run_watched(make_plan(scenario), folder / name, open_emulator):
+            raise typer.Exit(1)
+        (folder / name / f"{name}.toml").write_text(scenario.source.text, encoding="utf-8")
+        outcomes.append(write_results(folder / name, report=False))
+        tell(outcomes[-1])
+    write_report(folder / REPORT_NAME, outcomes)
+    console.print(f"Report: {folder / REPORT_NAME}")
+    console.print(f"To try your own, edit {folder / DEMOS[0] / DEMOS[0]}.toml and give it to `hubbub run`.")

@@ -1,0 +1,110 @@
+"""Playing a plan's timeline on a fleet."""
+
+import heapq
+import time
+from collections.abc import Callable, Iterator
+from itertools import count, takewhile
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from hubbub_host.run.emulated import open_emulator
+from hubbub_host.run.feeder import Feeder, Sample
+from hubbub_host.run.fleet import Fleet, OpenFleet
+from hubbub_host.run.log import RunLog, create_log, refuse_earlier_run
+from hubbub_host.run.recorder import record_plan
+from hubbub_host.scenario.plan import Fault, Plan
+
+# Told the run's time now and then. It may act on the runner, and ends the run early by returning True.
+Watcher = Callable[["Runner"], bool | None]
+Step = tuple[float, Callable[..., None], tuple[Any, ...]]
+
+_PULSE_PERIODS = 10
+_COMMIT_EVERY_S = 1.0
+
+
+def run_plan(plan: Plan, folder: Path, open_fleet: OpenFleet = open_emulator, watcher: Watcher | None = None) -> None:
+    """Run the plan and leave its log in the folder."""
+    refuse_earlier_run(folder)
+    with open_fleet(plan) as fleet, create_log(folder, plan.problem.regressors.shape[1], plan.setup.columns) as log:
+        record_plan(log, plan, fleet.target)
+        Runner(plan, fleet, log, watcher).run()
+
+
+class Runner:
+    def __init__(self, plan: Plan, fleet: Fleet, log: RunLog, watcher: Watcher | None = None) -> None:
+        self.plan, self.fleet, self.log = plan, fleet, log
+        self.feeder = Feeder(plan)
+        self.time_s = 0.0
+        self.running = set(range(len(plan.configs)))
+        self._watcher = watcher
+        self._ended = False
+        self._logged_s = -1.0
+        self._committed = time.monotonic()
+
+    def run(self) -> None:
+        fleet = self.fleet
+        fleet.attach(self.log, self.feeder)
+        for node in sorted(self.running):
+            fleet.start(node)
+        try:
+            for time_s, action, arguments in self._timeline():
+                if time_s > self.time_s:
+                    if self._ended:
+                        break
+                    fleet.advance(time_s)
+                    self.time_s = time_s
+                action(*arguments)
+            self._log_estimates()
+        finally:
+            fleet.finish()
+        self.log.set_meta(ended_s=self.time_s)
+
+    def apply(self, fault: Fault) -> None:
+        """Bring a fault about now, and log it."""
+        self.log.add_event(self.time_s, None, fault.kind, nodes=fault.nodes)
+        if fault.kind in ("cut", "heal"):
+            self.fleet.set_cut(fault.nodes, fault.kind == "cut")
+            return
+        for node in fault.nodes:
+            if fault.kind == "stop":
+                self.running.discard(node)
+                self.fleet.stop(node)
+            elif fault.kind == "reboot" or node not in self.running:
+                self.running.add(node)
+                self.fleet.start(node)
+
+    def _timeline(self) -> Iterator[Step]:
+        """Of steps at one time, those that change the right answer come before the estimates that are judged by it."""
+        plan = self.plan
+        pulse_ms = min(_PULSE_PERIODS * plan.configs[0]["beacon_ms"], 1000 if self.fleet.target == "sim" else 200)
+        steps: list[Iterator[Step]] = [
+            ((change[0], self.fleet.set_delivery, change[1:]) for change in plan.problem.link_changes),
+            ((fault.at_s, self.apply, (fault,)) for fault in plan.faults),
+            ((row[0], self._inject, row[1:]) for row in self.feeder.timed_rows()),
+            self._every(plan.scenario.keys.log.every_ms, self._log_estimates),
+            self._every(pulse_ms, self._pulse),
+            iter([(plan.problem.duration_s, self._pulse, ())]),
+        ]
+        return heapq.merge(*steps, key=itemgetter(0))
+
+    def _every(self, gap_ms: float, action: Callable[[], None]) -> Iterator[Step]:
+        times = (round(index * gap_ms / 1000, 9) for index in count(1))
+        return ((time_s, action, ()) for time_s in takewhile(self.plan.problem.duration_s.__gt__, times))
+
+    def _inject(self, node: int, sample: Sample) -> None:
+        self.feeder.arrive(node)
+        self.fleet.inject(node, sample)
+
+    def _log_estimates(self) -> None:
+        if self._logged_s != self.time_s:
+            self._logged_s = self.time_s
+            self.fleet.log_estimates()
+
+    def _pulse(self) -> None:
+        self.fleet.flush()
+        if time.monotonic() - self._committed > _COMMIT_EVERY_S:
+            self.log.db.commit()
+            self._committed = time.monotonic()
+        if self._watcher is not None and self._watcher(self):
+            self._ended = True

@@ -1,0 +1,54 @@
+"""An offset and a scale for readings that are to be averaged."""
+
+import math
+
+import numpy as np
+
+from hubbub_host.scaling.affine import Scaling, coarse, power_of_two_above
+from hubbub_host.scenario.problem import Problem
+from hubbub_host.tables import Floats
+
+_FINAL_SPREAD_UNITS = 2**14  # Fewer would put 1e-3 of the spread within reach of rounding.
+_FENCE_WIDTHS = 30  # A reading this many interquartile ranges from the median is wild.
+_SNAPSHOTS = 256
+
+
+def scale_readings(problem: Problem, reading_bits: int, spread_units: float = math.inf) -> Scaling:
+    """Fit readings within +/-2**reading_bits, and those held at one time within `spread_units` of each other.
+
+    All readings fit, unless passing wild ones would leave too little resolution for the rest. Those are clipped.
+    """
+    held = _held_readings(problem)
+    values = problem.value
+    low, high = float(values.min()), float(values.max())
+
+    def unit_for(low: float, high: float) -> float:
+        inside = np.clip(held, low, high)
+        spread = float(np.max(np.fmax.reduce(inside, axis=1) - np.fmin.reduce(inside, axis=1)))
+        least = max(abs(low), abs(high)) * 2.0**-52
+        return power_of_two_above(max((high - low) / 2**reading_bits, spread / spread_units, least))
+
+    unit = unit_for(low, high)
+    if 0 < np.ptp(held[-1]) < unit * _FINAL_SPREAD_UNITS:
+        first, median, third = np.percentile(values, [25, 50, 75])
+        usual = values[np.abs(values - median) <= _FENCE_WIDTHS * max(third - first, np.ptp(held[-1]))]
+        kept = float(min(usual.min(), held[-1].min())), float(max(usual.max(), held[-1].max()))
+        if unit_for(*kept) < unit:
+            low, high = kept
+            unit = unit_for(low, high)
+    offset = coarse((low + high) / 2, max((high - low) / 2, unit))
+    return Scaling(np.array([offset]), np.array([[1 / unit]]), np.array([[unit]]), np.array([offset]), (low, high))
+
+
+def _held_readings(problem: Problem) -> Floats:
+    """Each node's latest reading (a column each; NaN before its first) at some moments, the run's end last."""
+    count, rows = len(problem.names), len(problem.value)
+    if problem.time_s is None:
+        return problem.value[None, :]
+    held = []
+    latest = np.full(count, np.nan)
+    ends = np.unique(np.searchsorted(problem.time_s, problem.time_s[:: max(1, rows // _SNAPSHOTS)], side="right"))
+    for start, end in zip([0, *ends], [*ends, rows], strict=True):
+        latest[problem.node[start:end]] = problem.value[start:end]
+        held.append(latest.copy())
+    return np.array(held)

@@ -1,0 +1,76 @@
+"""The keys of a scenario file. Each algorithm declares its own, in hubbub_host.algorithms."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from hubbub_host.inputs.keys import LinksKeys, ReadingsKeys
+from hubbub_host.limits import NODES_MAX, ROWS_MAX
+from hubbub_host.section import Section
+
+Number = TypeVar("Number")
+Chance = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Correlation = Annotated[float, Field(gt=-1, lt=1)]
+NodeName = str | int
+
+
+class Between(Section, Generic[Number]):
+    """A value drawn uniformly, once for each node or link."""
+
+    low: Number
+    high: Number
+
+
+class NetworkKeys(LinksKeys):
+    kind: Literal["complete", "line", "ring", "grid", "random", "geometric"] | None = None
+    nodes: int | None = Field(None, ge=1, le=NODES_MAX)
+    delivery: Chance | Between[Chance] = 0.9
+    probability: Chance | None = None
+    channel: Literal["shared", "ideal"] = "shared"
+    burst_ms: float = Field(0, ge=0)
+    drift_ppm: float = Field(20, ge=0, le=100_000)
+    processing_ms: float = Field(0, ge=0)
+
+
+class Jump(Section):
+    at_s: NotNegative
+    weights: list[float]
+
+
+class MeasurementsKeys(ReadingsKeys):
+    intercept: bool = False
+    # Generated readings.
+    values: list[float] | Between[float] | None = None
+    # Generated regression data.
+    weights: list[float] | None = Field(None, min_length=1)
+    jumps: list[Jump] = []
+    power: Positive | list[Positive] | Between[Positive] = 1.0
+    correlation: Correlation | list[Correlation] | Between[Correlation] = 0.0
+    noise_variance: NotNegative | list[NotNegative] | Between[NotNegative] = 1e-3
+    rows: int | None = Field(None, ge=1, le=ROWS_MAX)
+    # Either.
+    every_ms: Positive | None = None
+    drift: NotNegative = 0.0
+
+
+class LogKeys(Section):
+    every_ms: float = Field(1000, ge=1)
+    receptions: bool = False
+
+
+class FaultKeys(Section):
+    at_s: NotNegative
+    kind: Literal["stop", "start", "reboot", "cut", "heal"]
+    nodes: list[NodeName] = Field(min_length=1)
+
+
+class ScenarioKeys(Section):
+    seed: int = Field(1, ge=0)
+    duration_s: float | None = Field(None, gt=0, le=400 * 86400)
+    network: NetworkKeys = NetworkKeys()
+    measurements: MeasurementsKeys = MeasurementsKeys()
+    algorithm: dict[str, Any] = {}
+    log: LogKeys = LogKeys()
+    faults: list[FaultKeys] = []

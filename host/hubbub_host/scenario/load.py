@@ -1,0 +1,115 @@
+"""Reading and checking a scenario."""
+
+import json
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from hubbub_host.algorithms import DEFAULT_FOR_AVERAGE, DEFAULT_FOR_REGRESSION, known_algorithms
+from hubbub_host.algorithms.base import AlgorithmKeys
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.text import read_text
+from hubbub_host.scenario.keys import ScenarioKeys
+from hubbub_host.scenario.source import Source, choose_from
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    source: Source
+    keys: ScenarioKeys
+    algorithm: AlgorithmKeys
+
+
+def load_scenario(path: Path, overrides: dict[str, Any] | None = None) -> Scenario:
+    """`overrides` maps dotted keys, such as "algorithm.step", to values that replace the file's."""
+    source = Source(path, read_text(path))
+    try:
+        tables = tomllib.loads(source.text)
+    except tomllib.TOMLDecodeError as error:
+        mend = 'Mend the TOML there: text needs straight "quotes", decimals a point, and paths forward slashes.'
+        raise InputError(path, str(error), mend) from None
+    for key, value in (overrides or {}).items():
+        *names, last = key.split(".")
+        table = tables
+        for name in names:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise source.error(key, f"{name} is not a table, so it has no key {last}.", "Name a key of a table.")
+        table[last] = value
+    return check_scenario(tables, source)
+
+
+def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
+    keys = _validate(ScenarioKeys, tables, source, ())
+    regression = bool(keys.measurements.regressors or keys.measurements.weights or keys.measurements.intercept)
+    name = keys.algorithm.get("name", DEFAULT_FOR_REGRESSION if regression else DEFAULT_FOR_AVERAGE)
+    algorithms = known_algorithms()
+    if not isinstance(name, str) or name not in algorithms:
+        raise source.error("algorithm.name", f"there is no algorithm {_shown(name)}.", choose_from(name, algorithms))
+    algorithm = _validate(algorithms[name], {**keys.algorithm, "name": name}, source, ("algorithm",))
+    if algorithm.fits_weights and not regression:
+        mend = "Name the columns in measurements.regressors, or give measurements.weights to generate data."
+        raise source.error("algorithm.name", f"{name} fits weights, but the measurements have no regressors.", mend)
+    if regression and not algorithm.fits_weights:
+        mend = f'Choose an algorithm such as "{DEFAULT_FOR_REGRESSION}", or remove the regressors.'
+        raise source.error("algorithm.name", f"{name} finds an average, but the measurements are a regression.", mend)
+    return Scenario(source, keys, algorithm)
+
+
+def _validate(model: type[Model], tables: dict[str, Any], source: Source, prefix: tuple[str, ...]) -> Model:
+    try:
+        return model.model_validate(tables)
+    except ValidationError as error:
+        # A key that takes several shapes fails once for each. The shape that the user meant fails on more than type.
+        faults = sorted(
+            error.errors(), key=lambda fault: (fault["type"] != "extra_forbidden", fault["type"].endswith("_type"))
+        )
+    fault = faults[0]
+    parts, owner = _user_path(model, tables, fault["loc"], fault["type"] == "missing")
+    key = ".".join((*prefix, *parts))
+    if fault["type"] == "extra_forbidden":
+        raise source.error(key, "there is no such key.", choose_from(parts[-1], owner.model_fields))
+    if fault["type"] == "missing":
+        raise source.error(key, "this key is missing.", f"Add {parts[-1]}.")
+    wanted = fault["msg"].removeprefix("Value error, ")
+    wanted = (
+        wanted.replace("Input should be", "Make it").replace("a valid ", "a ").replace("a integer", "a whole number")
+    )
+    wanted = wanted.replace("a string", "text in quotes").replace("a boolean", "true or false")
+    if fault["type"] in ("model_type", "dict_type"):
+        wanted = "Make it a table"
+    raise source.error(key, f"{_shown(fault['input'])} is not allowed here.", wanted.rstrip(".") + ".")
+
+
+def _user_path(
+    model: type[BaseModel], value: Any, location: tuple[int | str, ...], missing: bool
+) -> tuple[list[str], type[BaseModel]]:
+    """The keys that the user wrote, without pydantic's names for shapes, and the model that holds the last."""
+    parts: list[str] = []
+    owner = model
+    for index, part in enumerate(location):
+        if isinstance(part, int) and isinstance(value, list):
+            parts.append(str(part + 1))
+            value = value[part]
+        elif isinstance(value, dict) and (part in value or (missing and index == len(location) - 1)):
+            parts.append(str(part))
+            value, owner = value.get(part), model
+            if part in model.model_fields:
+                model = _model_in(model.model_fields[str(part)].annotation) or model
+    return parts, owner
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+def _shown(value: object) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:57] + "..."

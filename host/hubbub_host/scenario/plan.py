@@ -1,0 +1,94 @@
+"""A plan: all that a fleet needs to run a scenario, worked out and checked before anything starts."""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from hubbub_host.algorithms.base import Setup
+from hubbub_host.scenario.load import Scenario
+from hubbub_host.scenario.problem import Problem, make_problem
+from hubbub_host.scenario.seeds import stream
+from hubbub_node.fixed import ONE
+from hubbub_node.neighbours import SLOTS_MAX
+from hubbub_node.port import Config
+
+GOOD_LINK = 0.3  # Nodes that such links join in both directions always become one network.
+DEFAULT_SLOTS = 32
+_SPARE_SLOTS = 8
+_BEACON_MS_PER_NODE_HEARD = 6  # Keeps the hellos of a crowded room under a quarter of the channel.
+
+
+@dataclass(frozen=True)
+class Fault:
+    at_s: float
+    kind: str
+    nodes: list[int]
+
+
+@dataclass
+class Plan:
+    scenario: Scenario
+    problem: Problem
+    setup: Setup
+    samples: NDArray[np.int32]  # The problem's rows, as the nodes get them.
+    faults: list[Fault]
+    configs: list[Config]  # Without `key` and `run`, which each fleet makes in its own way.
+
+
+def make_plan(scenario: Scenario) -> Plan:
+    problem = make_problem(scenario.keys, scenario.source)
+    faults = []
+    for index, fault in enumerate(scenario.keys.faults, 1):
+        if fault.at_s > problem.duration_s:
+            cause = f"{fault.at_s:g} s is after the run's end at {problem.duration_s:g} s."
+            raise scenario.source.error(f"faults.{index}.at_s", cause, "Make it earlier, or raise duration_s.")
+        nodes = [problem.number_of(name, f"faults.{index}.nodes") for name in fault.nodes]
+        faults.append(Fault(fault.at_s, fault.kind, nodes))
+    setup = scenario.algorithm.set_up(problem)
+    samples = setup.scaling.encode(problem.regressors, problem.value)
+    faults.sort(key=lambda fault: fault.at_s)
+    return Plan(scenario, problem, setup, samples, faults, _configs(problem, setup, scenario.algorithm.period_ms))
+
+
+def _configs(problem: Problem, setup: Setup, period_ms: int) -> list[Config]:
+    count = len(problem.names)
+    told: list[list[list[int]]] = [[] for _ in range(count)]
+    for (poller, polled), share in sorted((problem.transition or {}).items()):
+        told[poller].append([polled, int(share * ONE)])
+    slots = _slots(problem, [len(row) for row in told])
+    beacon_ms = max(period_ms, setup.beacon_floor_ms, _BEACON_MS_PER_NODE_HEARD * problem.most_heard())
+    seeds = stream(problem.seed, "nodes").integers(ONE, size=count).tolist()
+    configs = []
+    for number in range(count):
+        config: Config = {
+            "id": number,
+            "nodes": count,
+            "seed": seeds[number],
+            "module": setup.module,
+            "period_ms": period_ms,
+            "beacon_ms": beacon_ms,
+            "neighbours_max": slots[number],
+            "rank": 0,
+            "told": None if problem.transition is None else told[number],
+            "settings": setup.settings,
+        }
+        configs.append(config | setup.overrides.get(number, {}))
+    return configs
+
+
+def _slots(problem: Problem, told_counts: list[int]) -> list[int]:
+    """The size of each node's table: 32, or more for a hub on which more nodes than that depend."""
+    needed = told_counts
+    if problem.transition is None and problem.most_heard() > DEFAULT_SLOTS - _SPARE_SLOTS:
+        good = [pair for pair, chance in problem.delivery.items() if chance >= GOOD_LINK]
+        graph = nx.Graph((a, b) for a, b in good if problem.delivery.get((b, a), 0) >= GOOD_LINK)
+        needed = np.bincount([node for edge in nx.dfs_edges(graph) for node in edge], minlength=len(needed)).tolist()
+    for name, count in zip(problem.names, needed, strict=True):
+        if count > SLOTS_MAX:
+            cause = f"node {name} needs {count} neighbours, but a node can have {SLOTS_MAX}."
+            raise problem.source.error("network", cause, "Give its neighbours other links, or it fewer.")
+    if problem.transition is not None:
+        return [max(count, 1) for count in needed]
+    return [min(max(DEFAULT_SLOTS, count + _SPARE_SLOTS), SLOTS_MAX) for count in needed]

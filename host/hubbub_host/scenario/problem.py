@@ -1,0 +1,186 @@
+"""What is to be estimated, and over which network: a scenario's inputs, joined and numbered."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+
+from hubbub_host.inputs.names import node_name
+from hubbub_host.inputs.readings import read_readings
+from hubbub_host.limits import NODES_MAX
+from hubbub_host.scenario.keys import ScenarioKeys
+from hubbub_host.scenario.measurements import LinearModel, generate, refuse_unused_keys
+from hubbub_host.scenario.networks import make_links
+from hubbub_host.scenario.source import Source, choose_from
+from hubbub_host.tables import Floats, Ints, Links, Readings
+
+DEFAULT_DURATION_S = 600.0
+_SETTLING_S = 120.0  # Added after the last reading or fault, where the scenario gives no duration.
+Pair = tuple[int, int]
+
+
+@dataclass
+class Problem:
+    """Nodes are numbered from 0 in the order of `names`. Rows are those that come within the run."""
+
+    source: Source
+    seed: int
+    duration_s: float
+    names: list[str]
+    delivery: dict[Pair, float]
+    link_changes: list[tuple[float, int, int, float]]
+    transition: dict[Pair, float] | None  # P off its diagonal, where given: both directions of each usable link.
+    positions: dict[int, tuple[float, float]]
+    node: Ints
+    time_s: Floats | None
+    regressors: Floats  # With the intercept's column of ones first, if there is one.
+    value: Floats
+    intercept: bool
+    value_name: str
+    regressor_names: list[str]
+    model: LinearModel | None
+    left_out: list[str]  # Nodes that have links or a place in the readings file, but no reading.
+    notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+
+    def number_of(self, name: str | int, key: str) -> int:
+        """The node that a scenario key names."""
+        name = node_name(str(name))
+        if name in self.names:
+            return self.names.index(name)
+        why = "has no readings, so it is left out" if name in self.left_out else "is not in the network"
+        raise self.source.error(key, f"node {name} {why}.", choose_from(name, self.names))
+
+    def most_heard(self) -> int:
+        """The most nodes that any one node hears."""
+        pairs = {pair for pair, chance in self.delivery.items() if chance}
+        pairs |= {(sender, receiver) for _, sender, receiver, chance in self.link_changes if chance}
+        return int(np.bincount([receiver for _, receiver in pairs], minlength=1).max())
+
+
+def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
+    refuse_unused_keys(keys.measurements, source)
+    last_event_s = max((fault.at_s for fault in keys.faults), default=0.0)
+    from_file = read_readings(keys.measurements, source.path) if keys.measurements.file else None
+    if from_file is not None and from_file.time_s is not None:
+        last_event_s = max(last_event_s, float(from_file.time_s[-1]))
+    duration_s = keys.duration_s or max(DEFAULT_DURATION_S, last_event_s + _SETTLING_S)
+    network, values = keys.network, keys.measurements.values
+    if isinstance(values, list) and values and not (network.nodes or network.links or network.positions):
+        network = network.model_copy(update={"nodes": len(values)})
+    links = make_links(network, source, keys.seed, from_file.nodes if from_file else None)
+    if from_file is None:
+        readings, model = generate(keys.measurements, source, keys.seed, links.nodes, duration_s)
+    else:
+        readings, model = _within_run(from_file, duration_s, source), None
+        _check_shared_nodes(links, readings, source)
+
+    has_rows = set(readings.nodes)
+    names = [name for name in links.nodes if name in has_rows]
+    names += sorted(has_rows - set(names), key=readings.nodes.index)
+    if len(names) > NODES_MAX:
+        raise source.error("network", f"{len(names):,} nodes are more than the limit of {NODES_MAX:,}.", "Use fewer.")
+    number = {name: index for index, name in enumerate(names)}
+    delivery = {(number[a], number[b]): p for (a, b), p in links.delivery.items() if a in number and b in number}
+    changes = [
+        (time_s, number[a], number[b], p)
+        for time_s, a, b, p in links.changes
+        if a in number and b in number and time_s < duration_s
+    ]
+    for _, sender, receiver, _ in changes:
+        delivery.setdefault((sender, receiver), 0.0)
+    intercept = keys.measurements.intercept
+    problem = Problem(
+        source=source,
+        seed=keys.seed,
+        duration_s=duration_s,
+        names=names,
+        delivery=delivery,
+        link_changes=changes,
+        transition=None,
+        positions={number[name]: place for name, place in links.positions.items() if name in number},
+        node=np.array([number[name] for name in readings.nodes], dtype=np.int64)[readings.node],
+        time_s=readings.time_s,
+        regressors=np.hstack([np.ones((len(readings.value), int(intercept))), readings.regressors]),
+        value=readings.value,
+        intercept=intercept,
+        value_name=readings.value_name,
+        regressor_names=["intercept"] * intercept + readings.regressor_names,
+        model=model,
+        left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),
+        notes=links.notes + readings.notes,
+        files=links.sources + readings.sources,
+    )
+    if links.weight is not None:
+        problem.transition = _transition(links.weight, problem, number)
+    return problem
+
+
+def _within_run(readings: Readings, duration_s: float, source: Source) -> Readings:
+    if readings.time_s is None or readings.time_s[-1] < duration_s:
+        return readings
+    kept = int(np.searchsorted(readings.time_s, duration_s))
+    if not kept:
+        cause = f"the run ends before the first reading, at {readings.time_s[0]:g} s."
+        raise source.error("duration_s", cause, "Make the run longer.")
+    present, node = np.unique(readings.node[:kept], return_inverse=True)
+    nodes = [readings.nodes[index] for index in present]
+    note = (
+        f"The run ends at {duration_s:g} s and the readings at {readings.time_s[-1]:g} s, "
+        f"so {len(readings.value) - kept:,} rows are not used."
+    )
+    return replace(
+        readings,
+        nodes=nodes,
+        node=node,
+        value=readings.value[:kept],
+        regressors=readings.regressors[:kept],
+        time_s=readings.time_s[:kept],
+        nodes_without_rows=readings.nodes_without_rows + sorted(set(readings.nodes) - set(nodes)),
+        notes=[*readings.notes, note],
+    )
+
+
+def _check_shared_nodes(links: Links, readings: Readings, source: Source) -> None:
+    if set(links.nodes) & set(readings.nodes):
+        return
+    cause = (
+        f"the network and the readings share no node: the network has {', '.join(links.nodes[:3])}, ... "
+        f"and the readings have {', '.join(readings.nodes[:3])}, ..."
+    )
+    if links.sources:
+        raise source.error("network.links", cause, "Use the same names in both, or check measurements.node.")
+    raise source.error("network.nodes", cause, "Remove nodes, and the network will take the readings' names.")
+
+
+def _transition(weight: dict[tuple[str, str], float], problem: Problem, number: dict[str, int]) -> dict[Pair, float]:
+    """Rows are normalised as given. The share of a neighbour that cannot answer goes to the self-loop."""
+    row_sums: dict[str, float] = {}
+    for (poller, _), share in weight.items():
+        row_sums[poller] = row_sums.get(poller, 0.0) + share
+    carries = {pair for pair, chance in problem.delivery.items() if chance}
+    carries |= {(sender, receiver) for _, sender, receiver, chance in problem.link_changes if chance}
+    transition: dict[Pair, float] = {}
+    unanswered = []
+    for (poller, polled), share in weight.items():
+        if poller == polled or not share or poller not in number:
+            continue
+        i, j = number[poller], number.get(polled, -1)
+        if (i, j) in carries and (j, i) in carries:
+            transition[i, j] = share / row_sums[poller]
+            transition.setdefault((j, i), 0.0)
+        else:
+            unanswered.append(f"{poller} to {polled}")
+    if unanswered:
+        shown = ", ".join(unanswered[:5]) + (", ..." if len(unanswered) > 5 else "")
+        problem.notes.append(f"{len(unanswered)} weights go to the self-loop, as no answer can come: {shown}.")
+    polls = nx.DiGraph(pair for pair, share in transition.items() if share)
+    for group in nx.weakly_connected_components(polls):
+        sinks = [problem.names[min(sink)] for sink in nx.attracting_components(polls.subgraph(group))]
+        if len(sinks) > 1:
+            cause = (
+                f"by these weights nodes {sinks[0]} and {sinks[1]} never learn of each other, so no one mean exists."
+            )
+            raise problem.source.error("network.links", cause, "Give each a positive weight toward the rest.")
+    return transition

@@ -1,0 +1,99 @@
+"""A network of real nodes on virtual time."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from hubbub_node.layout import Layout
+from hubbub_node.node import Node
+from hubbub_node.port import Config, Port, Values
+from hubbub_sim.events import EventQueue
+from hubbub_sim.links import Bursts, Link
+from hubbub_sim.radio import Channel
+from hubbub_sim.station import Station
+
+Record = tuple[float, int, Layout, tuple[int, ...], tuple[int, ...]]  # time_s, node, layout, fields, vector.
+Reception = tuple[float, int, int, bytes]  # time_s, sender, receiver, payload.
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 1
+    shared_channel: bool = True
+    drift_ppm: float = 20.0  # Each clock is off by up to this much, either way.
+    burst_ms: float = 0.0  # The mean length of a burst of loss; 0 for independent losses.
+    processing_ms: float = 0.0  # What a node takes over a received frame, while others queue.
+    log_receptions: bool = False
+
+
+class Emulator:
+    """Nodes start switched off. What they do piles up in `records`, `channel.sent` and `receptions`."""
+
+    def __init__(
+        self,
+        configs: Sequence[Config],
+        delivery: Mapping[tuple[int, int], float],
+        settings: Settings,
+        rows_wanted: Callable[[int, int], Iterable[Values]] = lambda node, total: (),
+        make_node: Callable[[Config, Port], Node] = Node,
+    ) -> None:
+        self.settings = settings
+        self.rows_wanted = rows_wanted
+        self.make_node = make_node
+        self.events = EventQueue()
+        one_by_one = settings.log_receptions or settings.processing_ms > 0
+        self.channel = Channel(settings.shared_channel, Random(f"{settings.seed} channel"), one_by_one)
+        self.records: list[Record] = []
+        self.receptions: list[Reception] = []
+        self._bursts_rng = Random(f"{settings.seed} bursts")
+        clocks = Random(f"{settings.seed} clocks")
+        self.stations = [
+            Station(self, config, clocks.uniform(-1, 1) * settings.drift_ppm, clocks.uniform(0, 1000))
+            for config in configs
+        ]
+        for (sender, receiver), chance in sorted(delivery.items()):
+            self._add_link(sender, receiver, chance)
+        for station in self.stations:
+            station.radio.refresh_reach()
+
+    def run_until(self, time_s: float) -> None:
+        self.events.run_until(time_s * 1e6)
+
+    def running(self) -> list[Node]:
+        return [station.node for station in self.stations if station.node is not None]
+
+    def start(self, number: int) -> Node:
+        """Boot the node with empty RAM, whether or not it was running."""
+        self.stop(number)
+        return self.stations[number].switch_on()
+
+    def stop(self, number: int) -> None:
+        station = self.stations[number]
+        if station.node is not None:
+            station.node.log_state()
+            station.switch_off()
+
+    def set_cut(self, numbers: Collection[int], cut: bool) -> None:
+        """Cut or heal every link between these nodes and the rest."""
+        inside = set(numbers)
+        for sender, station in enumerate(self.stations):
+            for receiver, link in station.radio.links.items():
+                if (sender in inside) != (receiver in inside):
+                    link.cut = cut
+                    link.refresh()
+            station.radio.refresh_reach()
+
+    def set_delivery(self, sender: int, receiver: int, delivery: float) -> None:
+        """Change a link. One that has to respect an earlier cut must have been given, if only with delivery 0."""
+        radio = self.stations[sender].radio
+        link = radio.links.get(receiver) or self._add_link(sender, receiver, delivery)
+        link.delivery = delivery
+        link.refresh()
+        radio.refresh_reach()
+
+    def _add_link(self, sender: int, receiver: int, delivery: float) -> Link:
+        link = self.stations[sender].radio.links[receiver] = Link(self.stations[receiver], delivery)
+        self.stations[receiver].links_in.append(link)
+        if self.settings.burst_ms:
+            Bursts(link, self.settings.burst_ms * 1000, self.events, self._bursts_rng)
+        return link

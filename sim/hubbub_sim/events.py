@@ -1,0 +1,32 @@
+"""Virtual time."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from typing import Any
+
+Event = list[Any]  # [time_us, order, action]. To cancel it, set its action to `nothing`.
+
+
+def nothing() -> None:
+    """The action of a cancelled event."""
+
+
+class EventQueue:
+    def __init__(self) -> None:
+        self.now_us = 0.0
+        self.order = count()  # Breaks ties, first come first served.
+        self.heap: list[Event] = [[inf, -1, nothing]]
+
+    def at(self, time_us: float, action: Callable[[], None]) -> Event:
+        event = [time_us, next(self.order), action]
+        heappush(self.heap, event)
+        return event
+
+    def run_until(self, end_us: float) -> None:
+        heap = self.heap
+        while heap[0][0] <= end_us:
+            self.now_us, _, action = heappop(heap)
+            action()
+        self.now_us = end_us
