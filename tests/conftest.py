@@ -1,8 +1,12 @@
 import os
+import warnings
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from hubbub_host.errors import HubbubError
+from hubbub_host.virtual.interpreters import micropython32, micropython64
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,3 +25,33 @@ def shared_data():
     if not folder.is_dir():
         skip_or_fail("the public data sets are absent: set HUBBUB_DATA to their folder")
     return folder
+
+
+def _interpreter(find):
+    try:
+        return str(find())
+    except HubbubError as error:
+        skip_or_fail(str(error))
+
+
+@pytest.fixture(scope="session")
+def mp64():
+    return _interpreter(micropython64)
+
+
+@pytest.fixture(scope="session")
+def mp32():
+    return _interpreter(micropython32)
+
+
+@pytest.fixture(scope="session")
+def micropythons():
+    """Both builds in CI; elsewhere the 32-bit one only where it can be had."""
+    found = [_interpreter(micropython64)]
+    try:
+        found.append(str(micropython32()))
+    except HubbubError as error:
+        if os.environ.get("CI"):
+            pytest.fail(str(error))
+        warnings.warn(f"not checked on 32-bit MicroPython: {error}", stacklevel=1)
+    return found

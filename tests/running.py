@@ -30,7 +30,7 @@ class Run:
         run_plan(self.plan, self.folder, open_fleet)
         self.outcome = write_results(self.folder, report=False)
         self.summary = json.loads((self.folder / "summary.json").read_text())
-        self.estimates = pd.read_csv(self.folder / "estimates.csv", dtype={"node": str}, float_precision="round_trip")
+        self.estimates = pd.read_csv(self.folder / "estimates.csv", dtype={"node": str})
 
     def at(self, time_s):
         """The estimates at one time, a row for each node, by name."""

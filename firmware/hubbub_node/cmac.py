@@ -44,6 +44,7 @@ def _doubled(block: bytearray) -> bytearray:
 
 
 @micropython.viper
-def _mix(block: ptr8, source: ptr8, at: int, count: int) -> None:
+def _mix(block: ptr8, source: ptr8, at: int, count: int) -> object:
     for index in range(count):
         block[index] = block[index] ^ source[at + index]
+    return None

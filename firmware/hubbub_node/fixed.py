@@ -2,7 +2,8 @@
 
 A `_q29` number is a fraction of ONE, and stays within +/-LIMIT, so that the sum of two needs no heap on a board.
 Three rules keep viper exact: multiply by 15-bit halves, sign-extend each signed load with
-`(v & LIMIT) - (v & ONE)`, and negate with `0 - v`. Viper does not inline, so kernels spell out `mul`.
+`(v & LIMIT) - (v & ONE)`, and negate with `0 - v`. Viper neither inlines nor imports constants,
+so a kernel spells out `mul`, and its module repeats ONE and LIMIT.
 """
 
 from hubbub_node.compat import const, micropython

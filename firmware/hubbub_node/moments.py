@@ -1,7 +1,6 @@
 """Sums of products over all of a node's rows: what least squares needs of them, in bounded space."""
 
-from hubbub_node.compat import TYPE_CHECKING, micropython, ptr32, words
-from hubbub_node.fixed import LIMIT, ONE
+from hubbub_node.compat import TYPE_CHECKING, const, micropython, ptr32, words
 
 if TYPE_CHECKING:
     from hubbub_node.port import Values
@@ -31,20 +30,25 @@ class Moments:
             self.largest, self.shift = _narrow(self._sums, self.matrix, self._count, shift), shift
 
 
+_ONE = const(1 << 29)
+_LIMIT = const((1 << 29) - 1)
+
+
 @micropython.viper
-def _add_products(sums: ptr32, row: ptr32, count: int) -> None:
+def _add_products(sums: ptr32, row: ptr32, count: int) -> object:
     at = 0
     for i in range(count):
         a = row[i]
-        a_high, a_low = ((a & LIMIT) - (a & ONE)) >> 15, a & 0x7FFF
+        a_high, a_low = ((a & _LIMIT) - (a & _ONE)) >> 15, a & 0x7FFF
         for j in range(i, count + 1):
             b = row[j]
-            b_high, b_low = ((b & LIMIT) - (b & ONE)) >> 15, b & 0x7FFF
+            b_high, b_low = ((b & _LIMIT) - (b & _ONE)) >> 15, b & 0x7FFF
             low = sums[at + 1] + 2 * a_high * b_high
             low += (a_high * b_low + a_low * b_high + (a_low * b_low >> 15) + 0x2000) >> 14
-            sums[at] = (sums[at] & LIMIT) - (sums[at] & ONE) + (low >> 29)
-            sums[at + 1] = low & LIMIT
+            sums[at] = (sums[at] & _LIMIT) - (sums[at] & _ONE) + (low >> 29)
+            sums[at + 1] = low & _LIMIT
             at += 2
+    return None
 
 
 @micropython.viper
@@ -53,12 +57,12 @@ def _narrow(sums: ptr32, matrix: ptr32, count: int, shift: int) -> int:
     at = 0
     for i in range(count):
         for j in range(i, count + 1):
-            high, low = (sums[at] & LIMIT) - (sums[at] & ONE), sums[at + 1]
+            high, low = (sums[at] & _LIMIT) - (sums[at] & _ONE), sums[at + 1]
             at += 2
             if shift > 29:
                 value = (high + (1 << (shift - 30))) >> (shift - 29)
             elif high >= 1 << shift or high < 0 - (1 << shift):
-                value = LIMIT
+                value = _LIMIT
             else:
                 value = (high << (29 - shift)) + ((low + (1 << shift >> 1)) >> shift)
             matrix[i * (count + 1) + j] = value

@@ -12,7 +12,8 @@ def transition_matrix(count: int, shares: Mapping[tuple[int, int], float]) -> Fl
     matrix = np.zeros((count, count))
     for pair, share in shares.items():
         matrix[pair] = share
-    return matrix + np.diag(1 - matrix.sum(axis=1))
+    np.fill_diagonal(matrix, 1 - matrix.sum(axis=1))
+    return matrix
 
 
 def stationary(matrix: Floats) -> Floats:

@@ -110,7 +110,7 @@ class Radio:
         if not self._attempts:
             self._first_us = start_us
         self._attempts += 1
-        end_us = start_us + FRAME_US + BYTE_US * len(self._frame)  # type: ignore[arg-type]
+        end_us: float = start_us + FRAME_US + BYTE_US * len(self._frame)  # type: ignore[arg-type]
         arrival = self._end_broadcast if self._receiver == EVERYONE else self._end_unicast
         self._event = [end_us, next(self._events.order), arrival]
         heappush(self._events.heap, self._event)

@@ -134,13 +134,16 @@ class RlGossip(LinkedAlgorithm):
                 self._heard[slot] = self.y
 
 
+_LIMIT = const((1 << 29) - 1)
+
+
 @micropython.viper
 def weighted_difference(values: ptr32, weights_q29: ptr32, count: int, own: int) -> int:
     """The sum of weight * (value - own), each difference taken the short way round a circle of 2**29."""
     high = 0
     middle = 16
     for index in range(count):
-        difference = (((values[index] & LIMIT) - own + HALF_TURN) & LIMIT) - HALF_TURN
+        difference = (((values[index] & _LIMIT) - own + HALF_TURN) & _LIMIT) - HALF_TURN
         d_high, d_low = difference >> 15, difference & 0x7FFF
         w_high, w_low = weights_q29[index] >> 15, weights_q29[index] & 0x7FFF
         high += d_high * w_high

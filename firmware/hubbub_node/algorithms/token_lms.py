@@ -1,7 +1,7 @@
 """Token LMS's default: one gradient step a visit on all the node's rows, with the step that cannot diverge."""
 
 from hubbub_node.compat import TYPE_CHECKING, const, micropython, ptr32, words
-from hubbub_node.fixed import LIMIT, ONE, clamp, divide, halved, mul
+from hubbub_node.fixed import ONE, clamp, divide, halved, mul
 from hubbub_node.moments import Moments
 from hubbub_node.tokens import TokenAlgorithm
 
@@ -93,6 +93,10 @@ class TokenLms(TokenAlgorithm):
         return in_range
 
 
+_ONE = const(1 << 29)
+_LIMIT = const((1 << 29) - 1)
+
+
 @micropython.viper
 def _gradient(matrix: ptr32, w: ptr32, gradient: ptr32, count: int) -> int:
     """Set gradient = R w - p, and return a weight L of at least 5/8 of R's largest eigenvalue, as stability needs."""
@@ -103,15 +107,15 @@ def _gradient(matrix: ptr32, w: ptr32, gradient: ptr32, count: int) -> int:
         total = 0
         width = 0
         for j in range(count):
-            a, b = (matrix[at] & LIMIT) - (matrix[at] & ONE), w[j]
+            a, b = (matrix[at] & _LIMIT) - (matrix[at] & _ONE), w[j]
             a_high, a_low = a >> 15, a & 0x7FFF
-            b_high, b_low = ((b & LIMIT) - (b & ONE)) >> 15, b & 0x7FFF
+            b_high, b_low = ((b & _LIMIT) - (b & _ONE)) >> 15, b & 0x7FFF
             total += 2 * a_high * b_high + ((a_high * b_low + a_low * b_high + (a_low * b_low >> 15) + 0x2000) >> 14)
             width += a if a > 0 else 0 - a
             if i == j:
                 trace += a
             at += 1
-        gradient[i] = total - ((matrix[at] & LIMIT) - (matrix[at] & ONE))
+        gradient[i] = total - ((matrix[at] & _LIMIT) - (matrix[at] & _ONE))
         at += 1
         if width > widest_row:
             widest_row = width

@@ -34,7 +34,7 @@ class AlgorithmKeys(Section):
     fits_weights: ClassVar[bool] = False
 
     name: str
-    period_ms: int = Field(500, ge=1, le=PERIOD_MS_MAX)
+    period_ms: int = Field(default=500, ge=1, le=PERIOD_MS_MAX)
 
     @abstractmethod
     def set_up(self, problem: Problem) -> Setup: ...

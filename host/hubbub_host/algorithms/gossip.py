@@ -19,7 +19,7 @@ _FEEDBACK_SHIFT = 3  # The default's leader feeds back an eighth of each step. T
 
 
 class PullGossipKeys(AlgorithmKeys):
-    step: float = Field(0.1, ge=_STEP_MIN, le=1)
+    step: float = Field(default=0.1, ge=_STEP_MIN, le=1)
 
     def set_up(self, problem: Problem) -> Setup:
         settings = {"step_q29": round(self.step * ONE)}
@@ -28,7 +28,7 @@ class PullGossipKeys(AlgorithmKeys):
 
 
 class RlGossipKeys(AlgorithmKeys):
-    step: float | None = Field(None, ge=_STEP_MIN, le=1)
+    step: float | None = Field(default=None, ge=_STEP_MIN, le=1)
     exchange: Literal["broadcast", "pull"] = "broadcast"
     reference: NodeName = "elected"
 

@@ -19,8 +19,8 @@ _STEP_MANTISSA_MIN = 256
 class TokenLmsKeys(AlgorithmKeys):
     fits_weights: ClassVar[bool] = True
 
-    period_ms: int = Field(20, ge=1, le=PERIOD_MS_MAX)
-    step: float | None = Field(None, gt=0)
+    period_ms: int = Field(default=20, ge=1, le=PERIOD_MS_MAX)
+    step: float | None = Field(default=None, gt=0)
     walk: Literal["metropolis", "uniform"] = "metropolis"
 
     def set_up(self, problem: Problem) -> Setup:

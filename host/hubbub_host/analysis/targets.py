@@ -123,7 +123,8 @@ class FitTargets(Targets):
         for index, covariance in enumerate(self._covariances):
             rows = self._group_of[nodes] == index
             excess[rows] = np.sum(whitened[rows] @ covariance * whitened[rows], axis=1)
-        return excess / np.maximum(self.mse[nodes], self._least_mse)
+        excess /= np.maximum(self.mse[nodes], self._least_mse)
+        return excess
 
     def _take(self, samples: Floats) -> None:
         nodes = samples[:, 1].astype(int)

@@ -53,17 +53,25 @@ def network_figure(outcome: Outcome) -> Figure:
     error = outcome.curves.final_error
     shown = ~np.isnan(error) & (not outcome.diverged)
     size = float(np.clip(9000 / count, 10, 110))
+    x, y = places.T
     if shown.any():
         top = float(error[shown].max()) or 1.0
         floor = min(max(float(error[shown].min()), top / 1e3), top / 10)
         norm = LogNorm(floor, top)
         dots = axes.scatter(
-            *places[shown].T, size, np.maximum(error[shown], floor), cmap="YlGnBu", norm=norm, edgecolors=INK, zorder=3
+            x[shown],
+            y[shown],
+            size,
+            np.maximum(error[shown], floor),
+            cmap="YlGnBu",
+            norm=norm,
+            edgecolors=INK,
+            zorder=3,
         )
         bar = figure.colorbar(dots, label="Error at the end", shrink=0.8, aspect=25)
         bar.ax.yaxis.set_minor_formatter(NullFormatter())
     if not shown.all():
-        axes.scatter(*places[~shown].T, size, MUTED, marker="X", zorder=3, label="stopped, or no result")
+        axes.scatter(x[~shown], y[~shown], size, MUTED, marker="X", zorder=3, label="stopped, or no result")
         figure.legend(loc="outside lower left", frameon=False, fontsize=9)
     if count <= _LABELS_MAX:
         for name, place in zip(outcome.names, places, strict=True):

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 from hubbub_host.inputs.keys import LinksKeys, ReadingsKeys
 from hubbub_host.limits import NODES_MAX, ROWS_MAX
 from hubbub_host.section import Section
+from hubbub_host.tables import Floats
 
 Number = TypeVar("Number")
 Chance = Annotated[float, Field(ge=0, le=1)]
@@ -22,16 +24,19 @@ class Between(Section, Generic[Number]):
     low: Number
     high: Number
 
+    def draw(self: "Between[float]", rng: np.random.Generator, count: int) -> Floats:
+        return rng.uniform(min(self.low, self.high), max(self.low, self.high), count)
+
 
 class NetworkKeys(LinksKeys):
     kind: Literal["complete", "line", "ring", "grid", "random", "geometric"] | None = None
-    nodes: int | None = Field(None, ge=1, le=NODES_MAX)
+    nodes: int | None = Field(default=None, ge=1, le=NODES_MAX)
     delivery: Chance | Between[Chance] = 0.9
     probability: Chance | None = None
     channel: Literal["shared", "ideal"] = "shared"
-    burst_ms: float = Field(0, ge=0)
-    drift_ppm: float = Field(20, ge=0, le=100_000)
-    processing_ms: float = Field(0, ge=0)
+    burst_ms: float = Field(default=0, ge=0)
+    drift_ppm: float = Field(default=20, ge=0, le=100_000)
+    processing_ms: float = Field(default=0, ge=0)
 
 
 class Jump(Section):
@@ -44,19 +49,19 @@ class MeasurementsKeys(ReadingsKeys):
     # Generated readings.
     values: list[float] | Between[float] | None = None
     # Generated regression data.
-    weights: list[float] | None = Field(None, min_length=1)
-    jumps: list[Jump] = []
+    weights: list[float] | None = Field(default=None, min_length=1)
+    jumps: list[Jump] = Field(default_factory=list)
     power: Positive | list[Positive] | Between[Positive] = 1.0
     correlation: Correlation | list[Correlation] | Between[Correlation] = 0.0
     noise_variance: NotNegative | list[NotNegative] | Between[NotNegative] = 1e-3
-    rows: int | None = Field(None, ge=1, le=ROWS_MAX)
+    rows: int | None = Field(default=None, ge=1, le=ROWS_MAX)
     # Either.
     every_ms: Positive | None = None
     drift: NotNegative = 0.0
 
 
 class LogKeys(Section):
-    every_ms: float = Field(1000, ge=1)
+    every_ms: float = Field(default=1000, ge=1)
     receptions: bool = False
 
 
@@ -67,10 +72,10 @@ class FaultKeys(Section):
 
 
 class ScenarioKeys(Section):
-    seed: int = Field(1, ge=0)
-    duration_s: float | None = Field(None, gt=0, le=400 * 86400)
+    seed: int = Field(default=1, ge=0)
+    duration_s: float | None = Field(default=None, gt=0, le=400 * 86400)
     network: NetworkKeys = NetworkKeys()
     measurements: MeasurementsKeys = MeasurementsKeys()
-    algorithm: dict[str, Any] = {}
+    algorithm: dict[str, Any] = Field(default_factory=dict)
     log: LogKeys = LogKeys()
-    faults: list[FaultKeys] = []
+    faults: list[FaultKeys] = Field(default_factory=list)

@@ -61,13 +61,13 @@ def generate(
         mend = "Raise measurements.every_ms, or lower rows, duration_s or the number of nodes."
         raise source.error("measurements", f"{rounds * count:,} rows are more than the limit of {ROWS_MAX:,}.", mend)
     step_s = (every_ms or 0) / 1000
-    round_s = np.arange(rounds) * step_s
+    round_s = np.round(np.arange(rounds) * step_s, 9).astype(float)
     node = np.tile(np.arange(count), rounds)
     time_s = None if every_ms is None else np.repeat(round_s, count)
 
     def per_node(key: str, given: float | list[float] | Between[float]) -> Floats:
         if isinstance(given, Between):
-            return stream(seed, key).uniform(*sorted((given.low, given.high)), count)
+            return given.draw(stream(seed, key), count)
         if isinstance(given, list) and len(given) != count:
             mend = f"Give one for each node, or a range such as {{ low = {min(given, default=0)}, high = 1 }}."
             raise source.error(f"measurements.{key}", f"there are {len(given)} values for {count} nodes.", mend)

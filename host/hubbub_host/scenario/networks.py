@@ -41,7 +41,7 @@ def make_links(keys: NetworkKeys, source: Source, seed: int, named: list[str] | 
         raise _too_dense(source)
     directed = [(names[a], names[b]) for pair in sorted(pairs) for a, b in (pair, pair[::-1])]
     if isinstance(keys.delivery, Between):
-        chances = rng.uniform(*sorted((keys.delivery.low, keys.delivery.high)), len(directed)).tolist()
+        chances = keys.delivery.draw(rng, len(directed)).tolist()
     else:
         chances = [keys.delivery] * len(directed)
     return Links(names, dict(zip(directed, chances, strict=True)), positions=positions)
