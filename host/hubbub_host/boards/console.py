@@ -1,0 +1,149 @@
+"""A board's serial port: opening it safely, reading against a deadline, and making sense of what a chip prints."""
+
+import contextlib
+import errno
+import sys
+import time
+from threading import Event
+from typing import NamedTuple, Self
+
+import serial
+
+from hubbub_host.boards.discovery import Port
+from hubbub_host.errors import HubbubError, InputError
+
+BAUD = 115200
+READ_SLICE_S = 0.02
+WRITE_TIMEOUT_S = 5
+HEARD_BYTES_MAX = 16384
+RESET_PULSE_S = 0.1
+
+
+class PortLostError(HubbubError):
+    """The port failed while it was open."""
+
+
+class CancelledError(Exception):
+    """The user pressed Ctrl-C while a thread was at work on a board."""
+
+
+class Diagnosis(NamedTuple):
+    cause: str
+    mend: str
+    needs_micropython: bool = True
+
+
+def diagnose(heard: bytes) -> Diagnosis | None:
+    """Why a board that printed this cannot run, if the text shows it."""
+    if b"Brownout detector" in heard:
+        return Diagnosis(
+            "The board browns out and reboots.", "Use a shorter cable, or a hub with its own power supply.", False
+        )
+    if b"invalid header: 0x" in heard:
+        return Diagnosis("The chip has no program that it can start.", "Run `hubbub flash`.")
+    if b"DOWNLOAD" in heard or b"waiting for download" in heard:
+        return Diagnosis("The chip waits in its ROM loader.", "Release BOOT and press reset, or run `hubbub flash`.")
+    if b"filesystem appears to be corrupted" in heard:
+        return Diagnosis("The board's file system is corrupted.", "Run `hubbub flash --erase`.")
+    if b"Guru Meditation" in heard:
+        return Diagnosis("The chip crashes and reboots.", "Run `hubbub flash --erase`.")
+    return None
+
+
+def open_serial(name: str) -> serial.Serial:
+    """Open a port for ourselves alone, with DTR and RTS both on, which lets a chip run."""
+    try:
+        return serial.Serial(name, BAUD, timeout=READ_SLICE_S, write_timeout=WRITE_TIMEOUT_S, exclusive=True)
+    except (OSError, ValueError) as error:
+        number, text = getattr(error, "errno", None), str(error)
+        # On Windows pyserial gives only text, and a busy port is "access denied".
+        if number == errno.ENOENT or "FileNotFoundError" in text:
+            raise InputError(name, "There is no such port.", "Run `hubbub boards` to list the ports.") from error
+        if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in text:
+            mend = "Close the serial monitor, editor or other hubbub command that has it open."
+            raise HubbubError(name, "Another program is using the port.", mend) from error
+        if number == errno.EACCES:
+            mend = "Join the port's group (`sudo usermod -aG dialout $USER`; uucp on Arch), then log in again."
+            raise HubbubError(name, "You have no permission to open the port.", mend) from error
+        if number == errno.EISDIR or "Could not configure port" in text:
+            raise InputError(name, "This is not a serial port.", "Run `hubbub boards` to list the ports.") from error
+        raise HubbubError(name, f"The port does not open: {error}", "Unplug the board and plug it in again.") from error
+
+
+def close_serial(line: serial.Serial) -> None:
+    """RTS goes off first, since RTS alone resets the chip. A pseudo-terminal has neither line."""
+    with contextlib.suppress(OSError):
+        line.rts = False
+        line.dtr = False
+    with contextlib.suppress(OSError):
+        line.close()
+
+
+class Console:
+    def __init__(self, port: Port, cancelled: Event | None = None) -> None:
+        self.port = port
+        self.heard = bytearray()  # The latest output, whether or not it was asked for.
+        self._cancelled = cancelled or Event()
+        self._unread = bytearray()
+        self._line = open_serial(port.name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        close_serial(self._line)
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._line.write(data)
+        except OSError as error:
+            raise self._lost() from error
+
+    def read(self, count: int, timeout_s: float) -> bytes | None:
+        deadline = time.monotonic() + timeout_s
+        while len(self._unread) < count:
+            if not self._fill(deadline):
+                return None
+        return self._take(count)
+
+    def read_through(self, *endings: bytes, timeout_s: float) -> bytes | None:
+        """Everything up to and including the first of `endings` to come, or None if none does in time."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            found = [self._unread.find(ending) + len(ending) for ending in endings if ending in self._unread]
+            if found:
+                return self._take(min(found))
+            if not self._fill(deadline):
+                return None
+
+    def pulse_reset(self) -> None:
+        """Reset the chip through the usual circuit on the control lines, where there is one."""
+        with contextlib.suppress(OSError):
+            self._line.dtr = False
+            self._line.rts = True
+            time.sleep(RESET_PULSE_S)
+            self._line.rts = False
+            if sys.platform == "win32":  # Its USB serial driver sends RTS only along with DTR.
+                self._line.dtr = False
+            # Both lines stay off: on the way to both on, one of them alone would reset the chip or select its loader.
+
+    def _fill(self, deadline: float) -> bool:
+        if self._cancelled.is_set():
+            raise CancelledError
+        in_time = time.monotonic() < deadline
+        try:
+            data = self._line.read(self._line.in_waiting or 1) if in_time else b""
+        except OSError as error:
+            raise self._lost() from error
+        self._unread += data
+        self.heard += data
+        del self.heard[:-HEARD_BYTES_MAX]
+        return in_time
+
+    def _take(self, count: int) -> bytes:
+        taken = bytes(self._unread[:count])
+        del self._unread[:count]
+        return taken
+
+    def _lost(self) -> PortLostError:
+        return PortLostError(self.port, "The port went away.", "Check the cable and the hub's power, and try again.")

@@ -1,0 +1,106 @@
+"""Which serial ports may have a board behind them. Nothing here opens one."""
+
+import glob
+import os
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from serial.tools import list_ports
+
+from hubbub_host.errors import HubbubError
+from hubbub_host.virtual.folders import served_ports
+
+PORTS_VARIABLE = "HUBBUB_PORTS"
+ESPRESSIF = 0x303A
+RETURN_TIMEOUT_S = 15
+
+# The USB serial bridges that ESP32 boards carry, as do many other devices.
+_BRIDGES = {
+    0x10C4: (0xEA60, 0xEA70),  # Silicon Labs CP210x
+    0x1A86: (0x7522, 0x7523, 0x55D3, 0x55D4),  # WCH CH340, CH343, CH9102
+    0x0403: (0x6001, 0x6010, 0x6014, 0x6015),  # FTDI
+}
+# On macOS, a vendor's driver lists a bridge a second time beside the system's.
+_SECOND_NAMES = ("/dev/cu.SLAB_USBtoUART", "/dev/cu.wchusbserial")
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    is_guess: bool = False  # Found by its bridge alone, so it may be a GPS receiver or a printer.
+    is_native_usb: bool = False  # The chip's own USB, which vanishes in a reset and may return under another name.
+    location: str | None = None  # Which USB socket.
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def find_ports(named: Iterable[str] = ()) -> list[Port]:
+    """The ports that the user named, each once, or else all candidates."""
+    ports = _named_ports(named) or candidate_ports()
+    if ports:
+        return ports
+    if pattern := os.environ.get(PORTS_VARIABLE):
+        raise HubbubError(PORTS_VARIABLE, f"No port matches {pattern}.", "Change it, or unset it to search USB.")
+    raise HubbubError(
+        "USB",
+        "No board was found.",
+        "Use a cable that carries data, and install the driver for the board's CP210x or CH340 bridge. A board with"
+        " native USB may appear only if BOOT is held while it is plugged in. Name any other adapter with --port."
+        " Without hardware, try `hubbub virtual 3`.",
+    )
+
+
+def candidate_ports() -> list[Port]:
+    """What HUBBUB_PORTS matches; or else USB ports like an ESP32 board's; or else those of `hubbub virtual`."""
+    if pattern := os.environ.get(PORTS_VARIABLE):
+        return _in_order(Port(name) for name in glob.glob(pattern))
+    return _usb_ports() or _in_order(Port(name) for name in served_ports())
+
+
+def await_return(port: Port) -> Port:
+    """After a reset, wait for native USB to come back in the same socket."""
+    if not port.is_native_usb:
+        return port
+    deadline = time.monotonic() + RETURN_TIMEOUT_S
+    while time.monotonic() < deadline:
+        time.sleep(0.5)
+        for found in _usb_ports():
+            if _socket(found) == _socket(port) if port.location else found.name == port.name:
+                return found
+    raise HubbubError(port, "The port did not return after a reset.", "Press the board's reset button and try again.")
+
+
+def _socket(port: Port) -> str:
+    return (port.location or "").partition(":")[0]  # What follows the colon is the interface, which can change.
+
+
+def _named_ports(names: Iterable[str]) -> list[Port]:
+    by_device: dict[str, str] = {}
+    for name in names:
+        by_device.setdefault(_device(name), name)
+    native = {_device(port.name): port for port in _usb_ports() if port.is_native_usb} if by_device else {}
+    return [
+        Port(name, is_native_usb=True, location=native[device].location) if device in native else Port(name)
+        for device, name in by_device.items()
+    ]
+
+
+def _device(name: str) -> str:
+    return os.path.normcase(os.path.realpath(name)) if os.name == "posix" else name.upper()
+
+
+def _usb_ports() -> list[Port]:
+    ports = [
+        Port(port.device, port.vid != ESPRESSIF, port.vid == ESPRESSIF, port.location)
+        for port in list_ports.comports()
+        if port.vid == ESPRESSIF or port.pid in _BRIDGES.get(port.vid or 0, ())
+    ]
+    taken = {port.location for port in ports if port.location and not port.name.startswith(_SECOND_NAMES)}
+    return _in_order(port for port in ports if not (port.name.startswith(_SECOND_NAMES) and port.location in taken))
+
+
+def _in_order(ports: Iterable[Port]) -> list[Port]:
+    return sorted(ports, key=lambda port: re.sub(r"\d+", lambda digits: digits[0].zfill(8), port.name))

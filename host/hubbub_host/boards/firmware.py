@@ -1,0 +1,57 @@
+"""The firmware that this hubbub installs: its files, its version and its digest."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import metadata, resources
+from importlib.resources.abc import Traversable
+from typing import NamedTuple
+
+PACKAGES = ("hubbub_node", "hubbub_board")
+MAIN = "/main.py"
+MANIFEST = "/hubbub_firmware.json"
+
+
+class Manifest(NamedTuple):
+    """What a board's MANIFEST holds. It is written last, so it stands for a complete, verified install."""
+
+    version: str
+    digest: str
+    main: str  # The hash of main.py, which tells ours from the user's.
+
+
+def short_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@cache
+def firmware_sources() -> Mapping[str, bytes]:
+    """By path on the board."""
+    sources = dict(source for package in PACKAGES for source in _walk(resources.files(package), f"/{package}"))
+    if "/hubbub_board/main.py" in sources:
+        sources[MAIN] = sources.pop("/hubbub_board/main.py")
+    return dict(sorted(sources.items()))
+
+
+def firmware_version() -> str:
+    return metadata.version("hubbub")
+
+
+def firmware_digest() -> str:
+    """Of the sources, so it is the same for every chip and on every computer."""
+    return manifest_of(firmware_sources()).digest
+
+
+def manifest_of(sources: Mapping[str, bytes]) -> Manifest:
+    listing = "".join(f"{path} {short_hash(sources[path])}\n" for path in sorted(sources))
+    return Manifest(firmware_version(), short_hash(listing.encode()), short_hash(sources.get(MAIN, b"")))
+
+
+def _walk(folder: Traversable, path: str) -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry, f"{path}/{entry.name}")
+        elif entry.name.endswith(".py") and not entry.name.endswith("_cpython.py"):
+            yield f"{path}/{entry.name}", entry.read_text(encoding="utf-8").encode()  # As text: CR LF becomes LF.

@@ -1,0 +1,130 @@
+"""Who is behind a port. A board is known by its MAC, since ports are dealt at random."""
+
+import json
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+from hubbub_host.boards.chips import CHIPS, chip_name
+from hubbub_host.boards.compile import architecture
+from hubbub_host.boards.console import Console
+from hubbub_host.boards.discovery import Port
+from hubbub_host.boards.firmware import MANIFEST, Manifest
+from hubbub_host.boards.repl import RawRepl, with_retries
+from hubbub_host.errors import HubbubError
+
+OLDEST_MICROPYTHON = (1, 23)
+BANNER_TIMEOUT_S = 2.0
+
+HASH = """
+import binascii,hashlib
+def _hash(path):
+ h=hashlib.sha256()
+ with open(path,'rb') as f:
+  while h.update(b:=f.read(512)) or b:pass
+ return binascii.hexlify(h.digest()[:8]).decode()
+"""
+# Short, because a watchdog may be counting.
+_SURVEY = f"""{HASH}
+import os,sys
+def _try(f):
+ try:return f()
+ except Exception:pass
+def _mac():
+ import network
+ return list(network.WLAN(0).config('mac'))
+i=sys.implementation
+r=[sys.platform,os.uname().machine,i.version[:3],getattr(i,'_mpy',0),_try(_mac),_try(lambda:bool(__import__('espnow'))),
+_try(lambda:os.statvfs('/')[2]),_try(lambda:open('{MANIFEST}').read()),_try(lambda:_hash('/main.py'))]
+"""
+_SIGNS_OF_A_BOARD = (b"rst:0x", b"ESP-ROM:", b"invalid header: 0x", b"Brownout detector", b"MicroPython")
+
+
+class NotABoardError(HubbubError):
+    """The device is no ESP32 with ESP-NOW, or shows no sign of being one."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    port: Port
+    mac: str
+    chip: str
+    micropython: tuple[int, ...]
+    mpy: int  # sys.implementation._mpy: which compiled code the board loads.
+    has_espnow: bool
+    has_file_system: bool
+    firmware: Manifest | None
+    main_hash: str | None
+
+    @property
+    def micropython_version(self) -> str:
+        return ".".join(map(str, self.micropython))
+
+    @property
+    def unfit_because(self) -> str | None:
+        """Why this MicroPython cannot run the firmware."""
+        if self.micropython < OLDEST_MICROPYTHON:
+            return f"MicroPython {self.micropython_version} is too old."
+        if not self.has_espnow:
+            return "Its build of MicroPython has no ESP-NOW."
+        if architecture(self.mpy) is None:
+            return "Its build of MicroPython cannot run native code."
+        return None if self.has_file_system else "It has no working file system."
+
+
+def identify(port: Port, cancelled: Event | None = None) -> Identity:
+    """Stop the board's program, ask, and start the program again."""
+    with Console(port, cancelled) as console:
+        require_signs_of_a_board(console)
+
+        def attempt() -> Identity:
+            repl = RawRepl(console)
+            try:
+                return read_identity(repl)
+            finally:
+                repl.restart()
+
+        return with_retries(attempt)
+
+
+def require_signs_of_a_board(console: Console) -> None:
+    """Write no byte to a device that we only guessed at until, on a reset, it has printed an ESP32's boot text."""
+    if not console.port.is_guess or console.read_through(*_SIGNS_OF_A_BOARD, timeout_s=BANNER_TIMEOUT_S / 10):
+        return
+    console.pulse_reset()
+    if not console.read_through(*_SIGNS_OF_A_BOARD, timeout_s=BANNER_TIMEOUT_S):
+        mend = f"If it is one, name it: --port {console.port}"
+        raise NotABoardError(console.port, "It shows no sign of being an ESP32, and was sent nothing.", mend)
+
+
+def read_identity(repl: RawRepl) -> Identity:
+    identity = _survey(repl)
+    if not identity.has_file_system:  # A Ctrl-C early in the boot keeps it from being mounted.
+        repl.clear()
+        identity = _survey(repl)
+    return identity
+
+
+def _survey(repl: RawRepl) -> Identity:
+    platform, machine, version, mpy, mac, has_espnow, blocks, manifest, main_hash = repl.evaluate("r", _SURVEY)
+    port, chip = repl.console.port, chip_name(machine)
+    if platform != "esp32" or chip not in CHIPS or not mac:
+        raise NotABoardError(port, f"It is a {machine}, not an ESP32 with ESP-NOW.", f"Use an {', '.join(CHIPS)}.")
+    return Identity(
+        port,
+        bytes(mac).hex(":"),
+        chip,
+        tuple(version),
+        mpy,
+        bool(has_espnow),
+        bool(blocks),
+        _parse(manifest),
+        main_hash,
+    )
+
+
+def _parse(manifest: Any) -> Manifest | None:
+    try:
+        return Manifest(**json.loads(manifest))
+    except (TypeError, ValueError):
+        return None

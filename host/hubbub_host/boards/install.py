@@ -1,0 +1,153 @@
+"""Putting the firmware on a board that has MicroPython, in an order that is safe to interrupt at any point."""
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Callable, Mapping
+from threading import Event
+
+from hubbub_host.boards.compile import board_files
+from hubbub_host.boards.console import Console, PortLostError, diagnose
+from hubbub_host.boards.discovery import await_return
+from hubbub_host.boards.firmware import MAIN, MANIFEST, PACKAGES, manifest_of, short_hash
+from hubbub_host.boards.identity import HASH, Identity, read_identity
+from hubbub_host.boards.repl import ExchangeError, RawRepl, with_retries
+from hubbub_host.errors import HubbubError
+
+GREETING_TIMEOUT_S = 15.0
+GREETING = re.compile(rb"hubbub|[#@!<{$%~]")
+
+Report = Callable[[str, float], None]  # A stage's name, and how much of it is done.
+
+_LIST = f"""{HASH}
+import os
+def _list(folder):
+ found={{}}
+ try:entries=list(os.ilistdir(folder))
+ except OSError:return found
+ for entry in entries:
+  path=folder+'/'+entry[0]
+  found.update(_list(path) if entry[1]==0x4000 else {{path:_hash(path)}})
+ return found
+def _remove(*paths):
+ for path in paths:
+  try:os.remove(path)
+  except OSError:pass
+"""
+_SET_MAIN_ASIDE = """
+name='/main_before_hubbub'
+while name[1:]+'.py' in os.listdir('/'):name+='_'
+os.rename('/main.py',name+'.py')
+"""
+
+
+def has_foreign_main(identity: Identity, sources: Mapping[str, bytes]) -> bool:
+    ours = (None, short_hash(b""), short_hash(sources[MAIN]), identity.firmware and identity.firmware.main)
+    return identity.main_hash not in ours
+
+
+def install(board: Identity, sources: Mapping[str, bytes], report: Report, cancelled: Event | None = None) -> bool:
+    """Make the board's firmware equal to `sources`, see it start, and return whether anything had to change.
+
+    A main.py of the user's is set aside only if it is the one that `board` shows, about which they were asked.
+    """
+    report("compiling", 0)
+    files = board_files(sources, board.mpy)
+    changed = False
+
+    def attempt() -> None:
+        nonlocal changed
+        repl = RawRepl(console)
+        repl.hold_watchdog()
+        repl.clear()
+        now = read_identity(repl)
+        if now.mac != board.mac or (has_foreign_main(now, sources) and now.main_hash != board.main_hash):
+            repl.hard_reset()
+            raise HubbubError(board.port, "The board was changed meanwhile.", "Run `hubbub flash` again.")
+        report("comparing", 0)
+        repl.run(_LIST)
+        present = _hashes(repl)
+        wanted = {path: short_hash(content) for path, content in files.items()}
+        if present | {MAIN: now.main_hash} != wanted or now.firmware != manifest_of(sources):
+            changed = True
+            if has_foreign_main(now, sources):
+                repl.run(_SET_MAIN_ASIDE)
+            _replace(repl, files, present, report)
+            repl.put(MANIFEST, json.dumps(manifest_of(sources)._asdict()).encode())
+        report("starting", 1)
+        with contextlib.suppress(PortLostError):
+            repl.hard_reset()
+
+    with Console(board.port, cancelled) as console:
+        with_retries(attempt)
+        try:
+            _await_greeting(console)
+            return changed
+        except PortLostError:
+            if not board.port.is_native_usb:
+                raise
+    # The greeting went by while the port was away, so ask for another.
+    with Console(await_return(board.port), cancelled) as console:
+        with_retries(lambda: RawRepl(console).restart())
+        _await_greeting(console)
+    return changed
+
+
+def _hashes(repl: RawRepl) -> dict[str, str]:
+    return {path: hashed for name in PACKAGES for path, hashed in repl.evaluate(f"_list('/{name}')").items()}
+
+
+def _replace(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, str], report: Report) -> None:
+    """Without main.py, a board that is left half done waits at the prompt instead of running a mixture."""
+    # A leftover name.py would even be imported in preference to name.mpy.
+    repl.run(f"_remove(*{[MAIN, MANIFEST, *(path for path in present if path not in files)]!r})")
+    modules = {path: content for path, content in files.items() if path != MAIN}
+    missing = {path: content for path, content in modules.items() if present.get(path) != short_hash(content)}
+    total_bytes = sum(map(len, missing.values())) + len(files[MAIN])
+    sent_bytes = 0
+
+    def count(piece_bytes: int) -> None:
+        nonlocal sent_bytes
+        sent_bytes += piece_bytes
+        report("copying", sent_bytes / total_bytes)
+
+    for path, content in missing.items():
+        repl.put(path, content, count)
+    report("verifying", 1)
+    _verify(repl, missing)
+    repl.put(MAIN + ".new", files[MAIN], count)
+    _verify(repl, {MAIN + ".new": files[MAIN]})
+    repl.run(f"os.rename('{MAIN}.new','{MAIN}')")
+
+
+def _verify(repl: RawRepl, files: Mapping[str, bytes]) -> None:
+    hashes = repl.evaluate(f"[_hash(path) for path in {list(files)!r}]")
+    for (path, content), hashed in zip(files.items(), hashes, strict=True):
+        if hashed != short_hash(content):
+            mend = "Try another cable, then `hubbub flash --erase`. The board's flash may be worn out."
+            raise ExchangeError(repl.console.port, f"{path} reads back differently from how it was written.", mend)
+
+
+def _await_greeting(console: Console) -> None:
+    console.heard.clear()
+    deadline = time.monotonic() + GREETING_TIMEOUT_S
+    while line := console.read_through(b"\n", b">>> ", timeout_s=deadline - time.monotonic()):
+        if is_greeting(line):
+            return
+        if line.endswith(b">>> ") or console.heard.count(b"rst:0x") > 3:
+            break
+    heard = bytes(console.heard)
+    if diagnosis := diagnose(heard):
+        raise HubbubError(console.port, diagnosis.cause, diagnosis.mend)
+    _, crashed, traceback = heard.decode(errors="replace").rpartition("Traceback (most recent call last):")
+    error = next((line for line in traceback.splitlines() if line[:1].strip()), "") if crashed else ""
+    raise HubbubError(
+        console.port,
+        f"The firmware was installed, but {f'stopped with {error}' if error else 'stays silent'}.",
+        "See whether the board's boot.py keeps main.py from running, or run `hubbub flash --erase`.",
+    )
+
+
+def is_greeting(line: bytes) -> bool:
+    return bool(GREETING.match(line))

@@ -1,0 +1,45 @@
+"""How boards, and what went wrong with them, are shown to the user."""
+
+import sys
+from collections.abc import Mapping, Sequence
+
+from hubbub_host.boards.discovery import Port
+from hubbub_host.boards.firmware import firmware_digest
+from hubbub_host.boards.identity import Identity, NotABoardError
+from hubbub_host.errors import HubbubError
+
+
+def row(board: Identity) -> dict[str, str]:
+    firmware = board.firmware
+    if board.unfit_because:
+        state = f"{board.unfit_because} Run `hubbub flash`."
+    elif firmware is None or firmware.main != board.main_hash:
+        state = "needs `hubbub flash`"
+    else:
+        state = "up to date" if firmware.digest == firmware_digest() else "differs: run `hubbub flash`"
+    return {
+        "port": board.port.name,
+        "mac": board.mac,
+        "chip": board.chip,
+        "micropython": board.micropython_version,
+        "firmware": f"{firmware.version}+{str(firmware.digest)[:8]}" if firmware else "none",
+        "state": state,
+    }
+
+
+def table(rows: Sequence[Mapping[str, str]]) -> str:
+    """A line a board, never wrapped or cut, so that ports and MACs can be copied."""
+    lines = [[key.upper() for key in rows[0]], *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def exit_status(outcomes: Mapping[Port, object]) -> int:
+    """Print each failure. A device that was only guessed at and is no board counts as none, if there are boards."""
+    errors = {port: outcome for port, outcome in outcomes.items() if isinstance(outcome, HubbubError)}
+    for error in errors.values():
+        print(f"hubbub: {error}", file=sys.stderr)
+    strangers = {port for port, error in errors.items() if port.is_guess and isinstance(error, NotABoardError)}
+    if len(strangers) == len(outcomes):
+        return 1
+    return max((error.exit_status for port, error in errors.items() if port not in strangers), default=0)

@@ -1,0 +1,182 @@
+"""Running code on a board through MicroPython's raw REPL, on a port that stays open.
+
+mpremote speaks the same protocol, but opens the port anew for each call, which reboots many boards, and sends its one
+Ctrl-C too early for a board that is booting.
+"""
+
+import base64
+import contextlib
+import json
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from hubbub_host.boards.console import Console, diagnose
+from hubbub_host.errors import HubbubError
+
+PROMPT_TIMEOUT_S = 8.0
+REPLY_TIMEOUT_S = 10.0
+INTERRUPT_PERIOD_S = 0.1
+BOOT_PY_TIMEOUT_S = 3.0
+ATTEMPTS = 3
+WATCHDOG_MS = 60_000
+PIECE_BYTES = 4096  # What fits comfortably in the smallest heap, with its encoding beside it.
+
+Result = TypeVar("Result")
+
+_RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
+_REBOOTED = b"rst:0x"
+_PUT = """
+import binascii,deflate,io,os
+def _put(path,mode,data,final=None):
+ for end in range(1,len(path)):
+  if path[end]=='/':
+   try:os.mkdir(path[:end])
+   except OSError:pass
+ with open(path,mode) as f:f.write(deflate.DeflateIO(io.BytesIO(binascii.a2b_base64(data))).read())
+ if final:
+  try:os.rename(path,final)
+  except OSError:os.remove(final);os.rename(path,final)
+"""
+
+
+class NoPromptError(HubbubError):
+    """MicroPython does not answer. `needs_micropython` says whether installing it could help."""
+
+    def __init__(self, console: Console) -> None:
+        if diagnosis := diagnose(bytes(console.heard)):
+            cause, mend, self.needs_micropython = diagnosis
+        else:
+            cause = "It prints text, but MicroPython does not answer." if console.heard else "Nothing answers."
+            mend = "If this is an ESP32, press its reset button and try again, or run `hubbub flash`."
+            self.needs_micropython = True
+        super().__init__(console.port, cause, mend)
+
+
+class ExchangeError(HubbubError):
+    """The board stopped answering, or the code failed on it. Another try may succeed."""
+
+
+class RawRepl:
+    """Stops the board's program. End with `restart` or, after `hold_watchdog`, with `hard_reset`."""
+
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self._can_put = False
+        self._holds_watchdog = False
+        self._interrupt()
+
+    def run(self, code: str) -> str:
+        """What the code prints."""
+        self._send(code + "\n_wdt.feed()" * self._holds_watchdog)
+        output, traceback = self._reply(b"\x04"), self._reply(b"\x04")
+        self._reply(b">")
+        if traceback:
+            last_line = traceback.decode(errors="replace").strip().splitlines()[-1]
+            if last_line in ("OSError: 28", "OSError: [Errno 28] ENOSPC"):
+                mend = "Collect or delete its files, or run `hubbub flash --erase`."
+                raise HubbubError(self.console.port, "The board's flash is full.", mend)
+            raise ExchangeError(self.console.port, f"The board raised {last_line}.", "Try again.")
+        return output.decode(errors="replace")
+
+    def evaluate(self, expression: str, setup: str = "") -> Any:
+        """The value of an expression that JSON can hold."""
+        text = self.run(f"import json\n{setup}\nprint(json.dumps({expression}))")
+        try:
+            return json.loads(text.strip().rpartition("\n")[2])  # A driver may print a line at any time.
+        except ValueError:
+            raise self._broke_off() from None
+
+    def put(self, path: str, content: bytes, on_bytes: Callable[[int], None] = lambda _: None) -> None:
+        """Write a file and its folders. It takes its name only when it is whole."""
+        if not self._can_put:
+            self.run(_PUT)
+            self._can_put = True
+        for start in range(0, len(content) or 1, PIECE_BYTES):
+            piece = content[start : start + PIECE_BYTES]
+            data = base64.b64encode(zlib.compress(piece, 9, wbits=12))
+            final = f",{path!r}" if start + PIECE_BYTES >= len(content) else ""
+            self.run(f"_put({path + '.part'!r},{'ab' if start else 'wb'!r},{data!r}{final})")
+            on_bytes(len(piece))
+
+    def hold_watchdog(self) -> None:
+        """A running watchdog outlives Ctrl-C and cannot be stopped, but creating it again lengthens it."""
+        self.run(f"import machine\n_wdt=machine.WDT(timeout={WATCHDOG_MS})")
+        self._holds_watchdog = True
+
+    def clear(self) -> None:
+        """Soft reset without main.py: frees the heap, and stops timers and threads that would print."""
+        holds_watchdog, self._holds_watchdog, self._can_put = self._holds_watchdog, False, False
+        self.console.write(b"\x04")
+        self._reply(b"soft reboot")
+        if not self.console.read_through(_RAW_PROMPT, timeout_s=BOOT_PY_TIMEOUT_S):
+            self._interrupt()
+        if holds_watchdog:
+            self.hold_watchdog()
+
+    def restart(self) -> None:
+        """Soft reset into main.py."""
+        self.console.write(b"\x02\x04")
+        self._reply(b"soft reboot\r\n")
+
+    def hard_reset(self) -> None:
+        self._send("import machine\nmachine.reset()")
+
+    def _interrupt(self) -> None:
+        console = self.console
+        started = time.monotonic()
+        may_reset = not console.port.is_native_usb  # There a reset would take the port away.
+        while (waited_s := time.monotonic() - started) < PROMPT_TIMEOUT_S:
+            console.write(b"\x03\x01")
+            if console.read_through(_RAW_PROMPT, timeout_s=INTERRUPT_PERIOD_S):
+                return
+            if console.heard.count(b"invalid header") > 2:
+                break
+            if may_reset and waited_s > PROMPT_TIMEOUT_S / 2:  # A program that sleeps or ignores Ctrl-C.
+                console.pulse_reset()
+                may_reset = False
+        raise NoPromptError(console)
+
+    def _send(self, code: str) -> None:
+        """Raw-paste mode, whose flow control spares the board's small input ring."""
+        self.console.write(b"\x05A\x01")
+        self._reply(b"R\x01")
+        window = int.from_bytes(self._bytes(2), "little")
+        data, room = code.encode(), window
+        while data:
+            if not room:
+                if self._bytes(1) != b"\x01":
+                    raise self._broke_off()
+                room = window
+            self.console.write(data[:room])
+            data, room = data[room:], max(0, room - len(data))
+        self.console.write(b"\x04")
+        self._reply(b"\x04")
+
+    def _reply(self, ending: bytes) -> bytes:
+        text = self.console.read_through(ending, _REBOOTED, timeout_s=REPLY_TIMEOUT_S)
+        if text is None or not text.endswith(ending):
+            raise self._broke_off()
+        return text.removesuffix(ending)
+
+    def _bytes(self, count: int) -> bytes:
+        data = self.console.read(count, REPLY_TIMEOUT_S)
+        if data is None:
+            raise self._broke_off()
+        return data
+
+    def _broke_off(self) -> ExchangeError:
+        cause, mend, _ = diagnose(bytes(self.console.heard)) or (
+            "The board rebooted or stopped answering.",
+            "Try again, with another cable if it happens again.",
+            False,
+        )
+        return ExchangeError(self.console.port, cause, mend)
+
+
+def with_retries(attempt: Callable[[], Result]) -> Result:
+    for _ in range(ATTEMPTS - 1):
+        with contextlib.suppress(ExchangeError):
+            return attempt()
+    return attempt()

@@ -1,0 +1,79 @@
+"""`hubbub flash`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hubbub_host.cli.boards import PortOption
+
+
+def flash(
+    port: PortOption = None,
+    image: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="A MicroPython .bin for boards that need one; repeat for other chips. Default: the official download.",
+        ),
+    ] = None,
+    erase: Annotated[bool, typer.Option("--erase", help="Erase every board and install MicroPython afresh.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Erase and replace without asking.")] = False,
+) -> None:
+    """Install the firmware on all boards at once, and MicroPython where a board needs it."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    from hubbub_host.boards.discovery import Port, find_ports
+    from hubbub_host.boards.flash import Flashed, flash_boards
+    from hubbub_host.boards.listing import exit_status, table
+
+    ports = find_ports(port or ())
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[stage]}")
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    tasks = {each: bars.add_task(each.name, total=1, stage="looking") for each in ports}
+
+    def confirm(questions: Mapping[Port, str]) -> bool:
+        if yes:
+            return True
+        bars.stop()
+        agreed = _ask(questions.items())
+        bars.start()
+        return agreed
+
+    with bars:
+        outcomes = flash_boards(
+            ports,
+            images=image or (),
+            erase=erase,
+            confirm=confirm,
+            progress=lambda each, stage, share: bars.update(tasks[each], stage=stage, completed=share),
+        )
+    rows = [
+        {
+            "port": done.board.port.name,
+            "mac": done.board.mac,
+            "chip": done.board.chip,
+            "micropython": done.board.micropython_version
+            + (" (new)" if done.erased else " (kept; --erase replaces it)" if image else ""),
+            "firmware": "installed, verified, restarted" if done.changed else "unchanged, restarted",
+        }
+        for done in outcomes.values()
+        if isinstance(done, Flashed)
+    ]
+    if rows:
+        print(table(rows), flush=True)
+    raise typer.Exit(exit_status(outcomes))
+
+
+def _ask(questions: Iterable[tuple[object, str]]) -> bool:
+    for port, question in questions:
+        typer.echo(f"{port}: {question}", err=True)
+    typer.echo("Go ahead? [y/N] ", err=True, nl=False)
+    try:
+        return input().strip().lower() in ("y", "yes")
+    except EOFError:
+        typer.echo(err=True)
+        return False
