@@ -1,0 +1,1 @@
+"""What the mathematics predicts for a run, in floating point."""
