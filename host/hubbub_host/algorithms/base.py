@@ -26,6 +26,7 @@ class Setup:
     tracks: bool = False  # The filter follows the present weights, and not the fit of all rows.
     beacon_floor_ms: int = 50
     overrides: dict[int, Config] = field(default_factory=dict)  # Keys of single nodes' configs.
+    module_source: str | None = None  # Where the module is a user's own, and no part of the firmware.
 
 
 class AlgorithmKeys(Section):

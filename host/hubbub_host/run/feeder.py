@@ -20,6 +20,7 @@ class Feeder:
         self._arrived: list[int] = [0] * count if plan.problem.time_s is not None else sizes.tolist()
         self._given = [0] * count  # Since the node's boot.
         self._next = [0] * count
+        self._typed: dict[int, Sample] = {}
 
     def timed_rows(self) -> Iterator[tuple[float, int, Sample]]:
         """(time_s, node, sample) for rows that have times. Call `arrive` when each one's time has come."""
@@ -32,10 +33,17 @@ class Feeder:
 
     def arrive(self, node: int) -> None:
         self._arrived[node] += 1
+        self._typed.pop(node, None)
+
+    def replace_reading(self, node: int, sample: Sample) -> None:
+        """A reading from outside the plan, which holds until the node's next row."""
+        self._typed[node] = sample
 
     def rows_at_boot(self, node: int) -> Iterator[Sample]:
         """What a node with empty RAM needs: its current reading, or for a fit all its rows so far."""
         self._given[node] = 0
+        if node in self._typed:
+            return iter([self._typed[node]])
         feed, end = self._plan.setup.feed, self._arrived[node]
         first = {"all": 0, "latest": max(0, end - 1), "asked": end}[feed]
         return (self._plan.samples[row].tolist() for row in self._rows[node][first:end])

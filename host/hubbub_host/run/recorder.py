@@ -51,7 +51,6 @@ def record_plan(log: RunLog, plan: Plan, target: str) -> None:
     log.insert("nodes", [(node, name, *places.get(node, (None, None))) for node, name in enumerate(problem.names)])
     weights = problem.transition or {}
     log.insert("links", [(*pair, chance, weights.get(pair), None) for pair, chance in problem.delivery.items()])
-    log.insert("link_changes", problem.link_changes)
     time_s = np.zeros(len(problem.value)) if problem.time_s is None else problem.time_s
     for start in range(0, len(time_s), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)

@@ -3,11 +3,13 @@
 import heapq
 import time
 from collections.abc import Callable, Iterator
-from itertools import count, takewhile
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from hubbub_host.errors import InputError
 from hubbub_host.run.emulated import open_emulator
 from hubbub_host.run.feeder import Feeder, Sample
 from hubbub_host.run.fleet import Fleet, OpenFleet
@@ -19,7 +21,7 @@ from hubbub_host.scenario.plan import Fault, Plan
 Watcher = Callable[["Runner"], bool | None]
 Step = tuple[float, Callable[..., None], tuple[Any, ...]]
 
-_PULSE_PERIODS = 10
+_PULSE_BEACONS = 10
 _COMMIT_EVERY_S = 1.0
 
 
@@ -37,6 +39,11 @@ class Runner:
         self.feeder = Feeder(plan)
         self.time_s = 0.0
         self.running = set(range(len(plan.configs)))
+        self.pulse_ms: float = min(
+            _PULSE_BEACONS * plan.configs[0]["beacon_ms"], 1000 if fleet.target == "sim" else 200
+        )
+        self._delivery = dict(plan.problem.delivery)
+        self._cut_links: set[tuple[int, int]] = set()
         self._watcher = watcher
         self._ended = False
         self._logged_s = -1.0
@@ -74,23 +81,52 @@ class Runner:
                 self.running.add(node)
                 self.fleet.start(node)
 
+    def set_reading(self, node: int, value: float) -> None:
+        """Give a node a new reading now, and log it."""
+        scaling, name = self.plan.setup.scaling, self.plan.problem.names[node]
+        low, high = scaling.value_range
+        if self.plan.scenario.algorithm.fits_weights:
+            raise InputError(f"node {name}", "a regression has rows, not one reading.", "Stop the node instead.")
+        if not low <= value <= high:
+            cause = f"{value:g} is outside what this run's nodes can hold."
+            raise InputError(f"node {name}", cause, f"Choose a reading from {low:.6g} to {high:.6g}.")
+        self.log.insert("samples", [(self.time_s, node, value)])
+        self.log.add_event(self.time_s, node, "reading", value=value)
+        sample = scaling.encode(np.empty((1, 0)), np.array([value]))[0].tolist()
+        self.feeder.replace_reading(node, sample)
+        self.fleet.inject(node, sample)
+
+    def set_link_cut(self, a: int, b: int, cut: bool) -> None:
+        """Cut or heal one link now, both ways, and log it."""
+        self.log.add_event(self.time_s, None, "cut_link" if cut else "heal_link", nodes=[a, b])
+        for pair in ((a, b), (b, a)):
+            if pair in self._delivery:
+                self._cut_links = self._cut_links | {pair} if cut else self._cut_links - {pair}
+                self._set_delivery(*pair, self._delivery[pair])
+
     def _timeline(self) -> Iterator[Step]:
         """Of steps at one time, those that change the right answer come before the estimates that are judged by it."""
         plan = self.plan
-        pulse_ms = min(_PULSE_PERIODS * plan.configs[0]["beacon_ms"], 1000 if self.fleet.target == "sim" else 200)
         steps: list[Iterator[Step]] = [
-            ((change[0], self.fleet.set_delivery, change[1:]) for change in plan.problem.link_changes),
+            ((change[0], self._set_delivery, change[1:]) for change in plan.problem.link_changes),
             ((fault.at_s, self.apply, (fault,)) for fault in plan.faults),
             ((row[0], self._inject, row[1:]) for row in self.feeder.timed_rows()),
-            self._every(plan.scenario.keys.log.every_ms, self._log_estimates),
-            self._every(pulse_ms, self._pulse),
+            self._every(lambda: plan.scenario.keys.log.every_ms, self._log_estimates),
+            self._every(lambda: self.pulse_ms, self._pulse),
             iter([(plan.problem.duration_s, self._pulse, ())]),
         ]
         return heapq.merge(*steps, key=itemgetter(0))
 
-    def _every(self, gap_ms: float, action: Callable[[], None]) -> Iterator[Step]:
-        times = (round(index * gap_ms / 1000, 9) for index in count(1))
-        return ((time_s, action, ()) for time_s in takewhile(self.plan.problem.duration_s.__gt__, times))
+    def _every(self, gap_ms: Callable[[], float], action: Callable[[], None]) -> Iterator[Step]:
+        time_s = 0.0
+        while (time_s := round(time_s + gap_ms() / 1000, 9)) < self.plan.problem.duration_s:
+            yield time_s, action, ()
+
+    def _set_delivery(self, sender: int, receiver: int, delivery: float) -> None:
+        self._delivery[sender, receiver] = delivery
+        delivery = 0.0 if (sender, receiver) in self._cut_links else delivery
+        self.log.insert("link_changes", [(self.time_s, sender, receiver, delivery)])
+        self.fleet.set_delivery(sender, receiver, delivery)
 
     def _inject(self, node: int, sample: Sample) -> None:
         self.feeder.arrive(node)

@@ -11,6 +11,7 @@ from hubbub_host.tables import Floats
 _FINAL_SPREAD_UNITS = 2**14  # Fewer would put 1e-3 of the spread within reach of rounding.
 _FENCE_WIDTHS = 30  # A reading this many interquartile ranges from the median is wild.
 _SNAPSHOTS = 256
+_LIVE_SPREADS = 10
 
 
 def scale_readings(problem: Problem, reading_bits: int, spread_units: float = math.inf) -> Scaling:
@@ -36,6 +37,10 @@ def scale_readings(problem: Problem, reading_bits: int, spread_units: float = ma
         if unit_for(*kept) < unit:
             low, high = kept
             unit = unit_for(low, high)
+    if problem.live:
+        room = _LIVE_SPREADS * (high - low or abs(high) or 1)
+        low, high = low - room, high + room
+        unit = power_of_two_above((high - low) / min(2**reading_bits, spread_units))
     offset = coarse((low + high) / 2, max((high - low) / 2, unit))
     return Scaling(np.array([offset]), np.array([[1 / unit]]), np.array([[unit]]), np.array([offset]), (low, high))
 

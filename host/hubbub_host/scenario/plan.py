@@ -37,8 +37,9 @@ class Plan:
     configs: list[Config]  # Without `key` and `run`, which each fleet makes in its own way.
 
 
-def make_plan(scenario: Scenario) -> Plan:
+def make_plan(scenario: Scenario, live: bool = False) -> Plan:
     problem = make_problem(scenario.keys, scenario.source)
+    problem.live = live
     faults = []
     for index, fault in enumerate(scenario.keys.faults, 1):
         if fault.at_s > problem.duration_s:

@@ -43,6 +43,7 @@ class Problem:
     left_out: list[str]  # Nodes that have links or a place in the readings file, but no reading.
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+    live: bool = False  # A person may type in readings beyond the data.
 
     def number_of(self, name: str | int, key: str) -> int:
         """The node that a scenario key names."""
