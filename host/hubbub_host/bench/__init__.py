@@ -1,0 +1,1 @@
+"""Boards on a desk, real or virtual, as a fleet."""
