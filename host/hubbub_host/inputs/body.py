@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hubbub_host.errors import InputError
-from hubbub_host.inputs.layout import SPACES, Layout, filled_width, is_blank, is_footer, split
+from hubbub_host.inputs.layout import SPACES, Layout, filled_width, is_blank, is_footer, is_value, split
 from hubbub_host.inputs.wording import counted, quoted
 from hubbub_host.tables import Ints
 
@@ -33,8 +33,8 @@ class Body:
             start = text.find("\n", start) + 1 or len(text)
         self.text = text[start : self._end(text, start, layout)]
         self.sample = self.sample[: self.text.count("\n") + 1] if self.text else []
-        above = [n for n, line in enumerate(head[: layout.first_line]) if not is_blank(line)]
-        if extra := len(above) - (layout.header is not None):
+        above = [line for line in head[: layout.first_line] if not is_blank(line) and not line.startswith("{")]
+        if (extra := len(above) - (layout.header is not None)) > 0:
             self.skipped.insert(0, f"{counted(extra, 'line')} of titles or units above the data")
         if layout.header is not None:
             self._blank_out(re.escape(head[layout.header_line]), head[layout.header_line], "repeated header")
@@ -90,6 +90,9 @@ class Body:
         too_many = rf"^(?:[^ \n]*+ ){{{len(self.headings)}}} *+[^\n]"
         return re.search(too_many, self.text, re.MULTILINE) is not None
 
+    def last_row(self) -> list[str]:
+        return split(self.text.rpartition("\n")[2], self.separator)
+
     def place(self, row: int) -> str:
         """The file and line of one of the rows that `read` returned."""
         return self._place(row if self._kept is None else int(self._kept[row]))
@@ -121,21 +124,24 @@ class Body:
     def read(self, texts: Sequence[int], numbers: Sequence[int], mark: str | None, missing: Collection[str]) -> Cells:
         """Columns of numbers come as float64 if all are plainly written with `mark`, and else as text."""
         width = len(self.headings)
-        guards = [width - 1, width] if self.separator == SPACES else [width]
         wanted = sorted({*texts, *numbers})
-        cells = self._parse([*wanted, *guards], numbers, mark, missing) if mark and numbers else None
+        # A row that lacks its last cell may really lack another. Only remarks at the end are often left out.
+        always_last = 2 * sum(len(row) >= width and is_value(row[width - 1]) for row in self.sample) > len(self.sample)
+        guard_short = self.separator == SPACES or always_last
+        used = [*wanted, width, *[width - 1] * guard_short]
+        cells = self._parse(used, numbers, mark, missing) if mark and numbers else None
         if cells is None or any(np.isinf(cells[index]).any() for index in numbers):
-            cells = self._parse([*wanted, *guards], (), ".", ())
+            cells = self._parse(used, (), ".", ())
         assert cells is not None
         self._check_quotes(len(cells[width]))
         self._check_long_rows(cells[width])
-        empty = {index: _is_empty(cells[index]) for index in {*wanted, guards[0]}}
-        if self.separator == SPACES:
-            self._check_short_rows(empty[width - 1] & ~np.all([empty[index] for index in numbers or wanted], axis=0))
-        suspects = np.flatnonzero(np.all([empty[index] for index in numbers or wanted], axis=0))
+        without_numbers = np.all([_is_empty(cells[index]) for index in numbers or wanted], axis=0)
+        if guard_short and (self.separator == SPACES or width - 1 not in wanted):
+            self._check_short_rows(_is_empty(cells[width - 1]), without_numbers, max(wanted))
+        suspects = np.flatnonzero(without_numbers).tolist()
         for index in texts:
-            suspects = suspects[[not cell.strip() for cell in cells[index][suspects]]] if len(suspects) else suspects
-        blank = [record for record in suspects.tolist() if is_blank(self._lines[self._record_starts[record]])]
+            suspects = [record for record in suspects if not cells[index][record].strip()]
+        blank = [record for record in suspects if is_blank(self._lines[self._record_starts[record]])]
         self.__dict__.pop("_lines", None)
         if not blank:
             return {index: cells[index] for index in wanted}
@@ -153,7 +159,6 @@ class Body:
                 index_col=False,
                 dtype={str(index): np.float64 if index in numbers else object for index in used},
                 decimal=mark,
-                float_precision="round_trip",
                 keep_default_na=False,
                 na_values={str(index): list(missing) for index in numbers},
                 skip_blank_lines=False,
@@ -191,15 +196,22 @@ class Body:
                     f"{advice}, or give every column a heading.",
                 )
 
-    def _check_short_rows(self, suspect: NDArray[np.bool_]) -> None:
-        """With only spaces between cells, nothing tells which cell a short row lacks."""
-        for record in np.flatnonzero(suspect).tolist():
-            line = self._lines[self._record_starts[record]]
-            if self.aligned or line.count(" ") < len(self.headings) - 1:
+    def _check_short_rows(self, short: NDArray[np.bool_], skipped: NDArray[np.bool_], last_wanted: int) -> None:
+        """A row that ends before a wanted column is skipped anyway. In others, nothing tells which cell is absent."""
+        full = int(np.argmin(short))
+        for record in np.flatnonzero(short if self.aligned else short & ~skipped).tolist():
+            line = " ".join(self._lines[self._record_starts[record] : self._record_starts[record + 1]])
+            if self.aligned:
+                starts = [cell.start() for cell in re.finditer(r"\S+", self._lines[self._record_starts[full]])]
+                cells = len(line.split())
+                unclear = cells > last_wanted or (cells < len(starts) and len(line.rstrip()) > starts[cells])
+            else:
+                unclear = last_wanted <= line.count(self.separator) < len(self.headings) - 1
+            if unclear:
                 raise InputError(
                     self._place(record),
                     f"the row {quoted(line)} has fewer cells than the table's {len(self.headings)} columns, "
-                    "and spaces do not show which is missing.",
+                    "and does not show which is missing.",
                     "Write NaN in place of the missing cell, or remove the row.",
                 )
 

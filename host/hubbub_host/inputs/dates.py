@@ -10,21 +10,25 @@ import pandas as pd
 from hubbub_host.inputs.column import Column
 from hubbub_host.inputs.keys import DateOrder
 from hubbub_host.inputs.wording import KeyPlace, quoted
-from hubbub_host.tables import Floats
+from hubbub_host.tables import Floats, Ints
 
 DAY_S = 86400
 EPOCH = dt.datetime(1970, 1, 1)
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z| ?[-+]\d\d(?::?\d\d)?)?)?")
-_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
-_ZONE_HOURS |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-_ZONE_HOURS |= {"MEZ": 1, "MESZ": 2, "MSK": 3, "IST": 5.5, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}  # type: ignore[dict-item]
+_ZONES_AT = {
+    -8: "PST", -7: "MST PDT", -6: "CST MDT", -5: "EST CDT", -4: "EDT", 0: "Z UTC GMT WET", 1: "CET MEZ BST WEST",
+    2: "CEST MESZ EET", 3: "EEST MSK", 5.5: "IST", 9: "JST KST", 10: "AEST", 11: "AEDT",
+}  # fmt: skip
+_ZONE_HOURS = {zone: hours for hours, zones in _ZONES_AT.items() for zone in zones.split()}
 _CLOCK = re.compile(
     r"(\d{1,3}):(\d\d?)(?::(\d\d?(?:[.,]\d+)?))?\s*(?:([AaPp])\.?\s?[Mm]\.?)?"
     rf"\s*(?:({'|'.join(_ZONE_HOURS)})(?![A-Z]))?\s*(?:([-+])(\d\d?):?(\d\d)?)?"
 )
 _CLOCK_START = re.compile(r"(?<!\d)\d{1,3}:\d")
-_DOTTED_CLOCK = re.compile(r"(^|[ T_])(\d\d?)[-.h](\d\d)(?:[-.](\d\d(?:[.,]\d+)?))?$")
+_DOTTED = r"(\d\d?)[-.h](\d\d)(?:[-.](\d\d(?:[.,]\d+)?))?$"  # As in 18.00.00 or 18h30.
+_DOTTED_ALONE, _DOTTED_AFTER_DATE = re.compile(rf"(^){_DOTTED}"), re.compile(rf"(\d[ T_]){_DOTTED}")
+_PACKED_AFTER_DATE = re.compile(r"^(\d{8}[ T_-])(\d\d)(\d\d)(\d\d)?(?=Z?$)")
 _MONTHS = (
     "january janvier januar enero gennaio",
     "february février fevrier februar febrero febbraio",
@@ -65,9 +69,10 @@ class DateReader:
         if (stamps := _read_iso(column)) is not None:
             return stamps
         codes, texts = column.distinct()
-        if clock_only or " " in texts[0].strip() or "_" in texts[0] or "T" in texts[0]:
-            lead = "^|" if clock_only else ""
-            dotted = re.compile(_DOTTED_CLOCK.pattern.replace("^|", lead))
+        dotted = _DOTTED_ALONE if clock_only else _DOTTED_AFTER_DATE
+        if _PACKED_AFTER_DATE.match(texts[0]):
+            dotted = _PACKED_AFTER_DATE
+        if ":" not in texts[0]:
             texts = [text if ":" in text else dotted.sub(_with_colons, text.strip()) for text in texts]
         cuts = [found.start() if (found := _CLOCK_START.search(text)) else len(text) for text in texts]
         heads = np.array([text[:cut] for text, cut in zip(texts, cuts, strict=True)], dtype=object)
@@ -77,10 +82,11 @@ class DateReader:
         clocks = [_read_clock(tail) for tail in distinct_tails]
         if any(rest for _, _, rest in clocks):  # The year comes last in "Fri Mar 1 10:00:00 2024".
             heads = heads + np.array([f" {rest}" for _, _, rest in clocks], dtype=object)[tail_codes]
-        seconds = np.array([clock - (zone or 0) for clock, zone, _ in clocks])[tail_codes][codes]
-
         head_codes, dates = pd.factorize(heads)
         dated = bool(dates[0].strip())
+        longest_s = DAY_S if dated else np.inf  # Without a date, the hours may be those since the start.
+        utc = [clock - (zone or 0) if clock <= longest_s else np.nan for clock, zone, _ in clocks]
+        seconds = np.array(utc)[tail_codes][codes]
         if dated:
             seconds += self._days(dates.tolist(), column, head_codes[codes])[head_codes][codes] * DAY_S
         else:
@@ -94,9 +100,14 @@ class DateReader:
                 f"{quoted(column.cells[row])} in the column {quoted(column.name)} is not a valid time{like}.",
                 f"Write times as seconds or like 2024-01-31 13:05:00. If it marks a missing time, set {setting}.",
             )
+        zoned = np.array([zone is not None for _, zone, _ in clocks])[tail_codes][codes]
+        if zoned.any() and not zoned.all():
+            row = np.argmax(zoned != zoned[0])
+            cause = f"only one of {quoted(column.cells[row])} and {quoted(column.cells[0])} gives a time zone."
+            raise column.error(row, cause, "Give the zone in every row, or in none.")
         return Stamps(seconds, dated, clocks[0][1])
 
-    def _days(self, dates: list[str], column: Column, row_dates: np.ndarray) -> Floats:
+    def _days(self, dates: list[str], column: Column, row_dates: Ints) -> Floats:
         """Days since 1970, in the one order of day and month that fits every date. NaN for what is no date."""
         readings = {order: np.array([_read_date(date, order) for date in dates]) for order in _POSITIONS}
         if self.order:
@@ -144,11 +155,13 @@ def _read_iso(column: Column) -> Stamps | None:
     if not _ISO.fullmatch(first) or min(map(len, column.cells)) < len("2024-01-31"):
         return None
     try:
-        moments = pd.to_datetime(column.cells, format="ISO8601", utc=True)
-    except ValueError:
+        moments = pd.to_datetime(column.cells, format="ISO8601")
+    except ValueError:  # Also where the zone changes.
         return None
-    zone = pd.Timestamp(first).utcoffset()
-    seconds = moments.tz_localize(None).to_numpy().astype("datetime64[us]").astype(np.int64) / 1e6
+    if not isinstance(moments, pd.DatetimeIndex):
+        return None
+    zone = moments[0].utcoffset()
+    seconds = moments.as_unit("us").astype(np.int64).to_numpy() / 1e6
     return Stamps(seconds, True, None if zone is None else zone.total_seconds())
 
 

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, field_validator
 from pydantic_core import PydanticCustomError
 
 from hubbub_host.section import Section
@@ -45,6 +45,16 @@ class TableKeys(Section):
     header: bool | None = None
     columns: list[str] | None = None
     skip_lines: int = Field(default=0, ge=0)
+    encoding: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise PydanticCustomError("encoding", 'Input should be a code page, such as "cp1251"') from None
+        return name
 
 
 class TimeKeys(Section):

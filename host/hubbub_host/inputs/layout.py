@@ -16,11 +16,11 @@ Row = list[str]
 Sought = Sequence[Sequence[str]]  # For each column that a reader needs, the headings that it may have.
 
 _DATE_OR_CLOCK = re.compile(r"\d[-/.]\d{1,2}[-/.]\d|\d:\d\d|\d[- ][A-Za-z]{3,9}[- ]\d\d|\d°\s*\d")
+_GAP = re.compile(r" +(?! )(?:(?![(\[][^\d()\[\]][^()\[\]]*[)\]])|(?<=[)\]] ))")  # Not that in "value (K)".
 _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//|```)")
 _SEPARATING_COMMA = re.compile(r"(?:^|\s)(?![-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?:\s|$))\S*,")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[-–]|.*[°%µ²³/].*|deg\w* ?\w?|units?|[CKFVAWsm]|[hk]Pa|Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?"
-)
+_SURE_UNIT = re.compile(r"[(\[]\D.*[)\]]|[°%].*")
+_UNIT = re.compile(r"[^\d#]*[°%µ²³/].*|(?i:deg).*|units?|[CKFVAWsm]|[hk]?Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?")
 _SUMMARY = re.compile(r"(?:grand )?totals?|sum|average|mean|summe|gesamt|mittelwert|moyenne|somme", re.IGNORECASE)
 
 
@@ -39,7 +39,7 @@ def split(line: str, separator: str) -> Row:
     if '"' in line and len(line) < csv.field_size_limit():
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:
-        cells = line.split(None if separator == SPACES else separator)
+        cells = _GAP.split(line) if separator == SPACES else line.split(separator)
     return [cell.strip() for cell in cells]
 
 
@@ -82,17 +82,22 @@ def find_layout(lines: list[str], sought: Sought, markers: Markers, *, header: b
     if told := re.fullmatch(r'"?sep=(.)"?\W*', written[0], re.IGNORECASE):
         separators = [told[1]]
     layouts = [_Head(lines, lower, s, markers).layout(sought, header, wide) for s in separators or [SPACES]]
-    if separators == ["\t"]:  # Tabs may only be there to align.
+    best = max(layouts, key=lambda layout: layout.found)
+    padded = best.separator == "\t" and any("" in row[: filled_width(row)] for row in _rows(best))
+    if (padded and not _is_even(best)) or (not best.found and best.separator == ","):
+        # The tabs may only line cells up, and the commas may be inside cells.
         aligned = _Head(lines, lower, SPACES, markers).layout(sought, header, wide)
-        even = [
-            len({len(row) for row in [each.header or [], *each.sample] if row}) == 1 for each in (*layouts, aligned)
-        ]
-        layouts.insert(0 if even == [False, True] and _has_padding_tabs(layouts[0]) else 1, aligned)
-    return max(layouts, key=lambda layout: layout.found)
+        if _is_even(aligned) and aligned.found >= best.found + (not padded):
+            return aligned
+    return best
 
 
-def _has_padding_tabs(layout: Layout) -> bool:
-    return any("" in row[: filled_width(row)] for row in [layout.header or [], *layout.sample])
+def _rows(layout: Layout) -> list[Row]:
+    return layout.sample if layout.header is None else [layout.header, *layout.sample]
+
+
+def _is_even(layout: Layout) -> bool:
+    return len(set(map(len, _rows(layout)))) == 1
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:
@@ -125,7 +130,8 @@ class _Head:
             header_line = self._unnamed_header(header, wide)
         numbers = [n for n in self.rows if n not in self.comments and (header_line is None or n > header_line)]
         if header_line is None:
-            numbers = numbers[next((i for i, n in enumerate(numbers) if self._is_data(self.rows[n], wide)), 0) :]
+            is_row = (self._is_data(self.rows[n], wide) or self._fits(self.rows[n]) for n in numbers)
+            numbers = numbers[next((index for index, starts in enumerate(is_row) if starts), 0) :]
         for _ in range(2):  # Some loggers write a row of units and another of methods.
             if header_line is not None and len(numbers) > 1 and self._is_units(self.rows[numbers[0]]):
                 del numbers[0]
@@ -141,6 +147,12 @@ class _Head:
     def _is_word(self, cell: str) -> bool:
         return not (self.markers.cover(cell) or is_value(cell))
 
+    def _fits(self, row: Row) -> bool:
+        """Whether a row is as wide as the table, which a title is not."""
+        if self.separator == SPACES:
+            return len(row) == self.width
+        return len(row) >= self.width and sum(map(bool, row)) >= max(self.width / 2, min(self.width, 2))
+
     def _named_header(self, sought: Sought) -> tuple[int, int | None]:
         """The row that has most of the sought headings."""
         spellings = [{folded(name) for name in names} for names in sought]
@@ -150,10 +162,10 @@ class _Head:
             words = [cell.lstrip("#") for cell in row if not is_number(cell)]
             headings = {spell(word) for word in words for spell in (folded, bare)}
             found = sum(not headings.isdisjoint(names) for names in spellings)
-            fits = len(row) == self.width if self.separator == SPACES else len(row) >= self.width
+            fits = self._fits(row)
             is_data = self._is_data(row, wide=True)
             score = (found, fits, number not in self.comments)
-            if found and (found > 1 or (fits and not is_data)) and score > best:
+            if found and (found > 1 or (len(row) >= self.width and not is_data)) and score > best:
                 best, best_line = score, number
             data_rows += is_data and fits
             if data_rows > 20:
@@ -168,13 +180,11 @@ class _Head:
                 if header and not above:
                     return number
                 break
-            if (len(row) == self.width if self.separator == SPACES else len(row) >= self.width) and (
-                2 * sum(map(bool, row)) >= self.width
-            ):
+            if self._fits(row):
                 above.append(number)
         else:
             return above[0] if above else None
-        return next((n for n in reversed(above) if not self._is_units(self.rows[n], strictly=True)), None)
+        return next((n for n in reversed(above) if not _only_units(self.rows[n])), None)
 
     def _is_data(self, row: Row, wide: bool) -> bool:
         """In wide form the headings may be numbers, so there one word makes a header."""
@@ -184,14 +194,18 @@ class _Head:
             return len(row) >= self.width > 1 and any(cells)  # Every value is marked as missing.
         return values > 0 and words <= (0 if wide else values) and 2 * len(cells) > len(self.numeric)
 
-    def _is_units(self, row: Row, *, strictly: bool = False) -> bool:
+    def _is_units(self, row: Row) -> bool:
         """A first row with a mistyped number must not pass for units."""
         if any(map(is_value, row)):
             return False
         words = [cell for index, cell in enumerate(row) if index in self.numeric and self._is_word(cell)]
-        others = [cell for index, cell in enumerate(row) if index not in self.numeric and cell]
-        if strictly:
-            return any(re.search(r"^[(\[°%]", cell) for cell in row) or all(_UNIT.fullmatch(c) for c in row if c)
-        if others and not all(map(_UNIT.fullmatch, others)):
-            return any(re.search(r"^[(\[°%]", cell) for cell in words)
-        return bool(words) and (len(words) > 1 or len(self.numeric) < len(row) or len(row) > 1)
+        if any(map(_SURE_UNIT.fullmatch, words)) or not "".join(row).strip("-–"):
+            return True
+        if any(cell.strip("-–") for index, cell in enumerate(row) if index not in self.numeric):
+            return False  # It names a node.
+        return any(map(_UNIT.fullmatch, words)) or len(words) > 2 or (bool(words) and not row[0])
+
+
+def _only_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell.strip("-–")]
+    return any(map(_SURE_UNIT.fullmatch, cells)) or ("" in row and all(map(_UNIT.fullmatch, cells)))

@@ -13,14 +13,15 @@ from hubbub_host.limits import NODES_MAX
 from hubbub_host.tables import Ints
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\u200b\u200e\u200f\ufeff]")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
-_SCIENTIFIC = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
 
 
 def node_name(text: str) -> str:
     """The user's text, less what only the program that saved it added: padding, or the .0 of a whole number."""
-    name = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    name = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_FULL_WIDTH).split())
     if whole := _WHOLE.fullmatch(name):
         return whole[1]
     if _SCIENTIFIC.fullmatch(name) and (number := Decimal(name.replace(",", "."))) == int(number):
@@ -34,22 +35,31 @@ def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)], name
 
 
+def _likeness(name: str) -> str:
+    """Equal for names of which one is probably a slip. Short ones, such as a and A, may well be meant."""
+    return name.casefold().rstrip(".") if len(name) > 2 else name
+
+
 def index_nodes(column: Column) -> tuple[list[str], Ints]:
     """The nodes in natural order, and each row's index into them: -1 where the cell is empty."""
     codes, texts = column.distinct()
     names: list[str] = []
-    known: set[str] = set()
+    known: dict[str, str] = {}
     for code, text in enumerate(texts):
         names.append(name := node_name(text))
-        if name:
-            known.add(name)
+        if name and (other := known.setdefault(_likeness(name), name)) != name:
+            raise column.error(
+                np.argmax(codes == code),
+                f"the node {quoted(name)} differs from {quoted(other)} only in letter case or a final point.",
+                "Spell one node's name the same way throughout, and give different nodes different names.",
+            )
         if len(known) > NODES_MAX:
             raise column.error(
                 np.argmax(codes == code),
                 f"{quoted(name)} is one more than the limit of {NODES_MAX:,} nodes.",
                 f"Check that the column {quoted(column.name)} names the nodes, or use fewer of them.",
             )
-    nodes = sorted(known, key=natural_order)
+    nodes = sorted(known.values(), key=natural_order)
     index = {name: number for number, name in enumerate(nodes)}
     return nodes, np.array([index.get(name, -1) for name in names], dtype=np.int64)[codes]
 

@@ -16,8 +16,8 @@ _USUALLY_MISSING = ("", "NA", "N/A", "NaN", "-NaN", "NaT", "<NA>", "#N/A", "#NV"
 _TYPOGRAPHY = str.maketrans("−–－．，\u00a0\u202f\u2009’", "---.,   '")
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _WRITTEN_WITH = {
-    ".": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}"),
-    ",": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}"),
+    ".": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}([, '])\d{{3}}(?:\1\d{{3}})*)(?:\.\d*)?|\.\d+){_EXPONENT}"),
+    ",": re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}([. '])\d{{3}}(?:\1\d{{3}})*)(?:,\d*)?|,\d+){_EXPONENT}"),
 }
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -116,7 +116,7 @@ class NumberStyle:
         mark = "," if "," in marked[0] else "."
         # Grouped thousands look like 987 beside 1.013, where decimals would have been 987.000.
         beside_hundreds = any(re.fullmatch(r"[-+]?\d{3}", text.strip()) for text in texts)
-        usual = self.separator == ";" if mark == "," else True
+        usual = mark == "." or self.separator == ";"
         if self.seen == mark or (self.seen is None and usual and not (beside_hundreds and self.separator == ";")):
             return mark
         raise column.error(

@@ -9,14 +9,14 @@ from hubbub_host.errors import InputError
 from hubbub_host.inputs.column import Column
 from hubbub_host.inputs.keys import LinksKeys, TableKeys
 from hubbub_host.inputs.names import index_nodes
-from hubbub_host.inputs.numbers import Markers
+from hubbub_host.inputs.numbers import Markers, to_number
 from hubbub_host.inputs.paths import one_file
 from hubbub_host.inputs.table import Request, Table, open_table
 from hubbub_host.inputs.wording import KeyPlace, quoted
 from hubbub_host.tables import Floats
 
 _HEADINGS = {
-    "node": ("node", "node_id", "mote", "mote_id", "id", "station", "sensor"),
+    "node": ("node", "node_id", "mote", "mote_id", "id", "station", "sensor", "number", "numéro", "name"),
     "x": ("x", "x_m", "easting"),
     "y": ("y", "y_m", "northing"),
     "latitude": ("latitude", "lat"),
@@ -24,9 +24,7 @@ _HEADINGS = {
 }
 _METRES = {"mm": 1e-3, "cm": 1e-2, "km": 1e3, "ft": 0.3048}
 _PART = r"(\d+(?:[.,]\d*)?)"
-_ANGLE = re.compile(
-    rf"([NSEWO+-]?)\s*{_PART}(?:\s*[^\w\s.,+-]|º|\s|$|(?=[NSEWO]))\s*(?:{_PART}\s*(?:['′’:\s]\s*(?:{_PART}\s*[\"″”'′’]*)?)?)?\s*([NSEWO]?)"
-)
+_ANGLE = re.compile(rf"([NSEW+-]?)\s*{_PART}(?:[°:\s]+(?:{_PART}(?:['′’:\s]+(?:{_PART}[\"″”'′’]*)?)?)?)?\s*([NSEW]?)")
 _EQUATOR_M, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3  # WGS 84
 
 
@@ -38,7 +36,7 @@ def read_positions(keys: LinksKeys, scenario: Path) -> dict[str, tuple[float, fl
     given = {role: getattr(keys, f"{role}_column") for role in _HEADINGS}
     sought = [[given[role]] if isinstance(given[role], str) else usual for role, usual in _HEADINGS.items()]
     # The keys that describe one file's shape are the links file's, if there is one.
-    own = TableKeys(missing=keys.missing, decimal=keys.decimal) if keys.links else keys
+    own = TableKeys(missing=keys.missing, decimal=keys.decimal, encoding=keys.encoding) if keys.links else keys
     own = own.model_copy(update={"sheet": keys.positions_sheet or own.sheet})
     request = Request(own, keys_at, sought, sheet_key="positions_sheet")
     table = open_table(one_file(keys.positions, "positions", keys_at), request)
@@ -98,26 +96,34 @@ def _metres(column: Column, markers: Markers) -> Floats:
 
 
 def _degrees(column: Column, role: str, markers: Markers) -> Floats:
-    limit, sides = (90, "NS") if role == "latitude" else (360, "EWO")
+    limit, sides = (90, "NS") if role == "latitude" else (360, "EW")
     angles = np.full(len(column.cells), np.nan)
     for row, text in enumerate(column.cells):
         if markers.cover(text):
             continue
-        found = _ANGLE.fullmatch(text.strip().replace("−", "-").replace("º", "°").upper())
-        if found:
-            before, *parts, after = found.groups()
-            degrees, minutes, seconds = (float((part or "0").replace(",", ".")) for part in parts)
-            angle = (degrees + minutes / 60 + seconds / 3600) * (-1 if {before, after} & {"-", "S", "W"} else 1)
-            if angle in markers.numbers:
-                continue
-            # O is west in French and Spanish, and east in German and Dutch.
-            letters = (before + after).strip("+-")
-            if abs(angle) <= limit and max(minutes, seconds) < 60 and letters in sides and letters != "O":
-                angles[row] = angle
-                continue
+        angle = _angle(text, sides)
+        if angle in markers.numbers:
+            continue
+        if angle is not None and abs(angle) <= limit:
+            angles[row] = angle
+            continue
         example = "48.855 or 48°51'18\"N" if role == "latitude" else "-3.003 or 3°00'12\"W"
         raise column.error(row, f"{quoted(text)} is not a {role}.", f"Write it like {example}.")
     return angles
+
+
+def _angle(text: str, sides: str) -> float | None:
+    """Degrees, from a plain number or from degrees, minutes and seconds."""
+    if " " not in text.strip() and "'" not in text and (plain := to_number(text.replace(",", "."), ".")) is not None:
+        return plain
+    found = _ANGLE.fullmatch(text.strip().replace("−", "-").replace("º", "°").upper())
+    if found is None:
+        return None
+    before, *parts, after = found.groups()
+    degrees, minutes, seconds = (float((part or "0").replace(",", ".")) for part in parts)
+    if max(minutes, seconds) >= 60 or (before + after).strip("+-") not in ("", *sides):
+        return None
+    return (degrees + minutes / 60 + seconds / 3600) * (-1 if {before, after} & {"-", "S", "W"} else 1)
 
 
 def _flattened(latitude: Floats, longitude: Floats) -> Floats:

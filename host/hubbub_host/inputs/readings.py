@@ -77,6 +77,8 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
         nodes_without_rows=sorted({*nodes, *silent} - set(with_rows), key=natural_order),
         sources=list(files),
     )
+    if samples.named_by_file and len(files) == 1 and keys.node is None:
+        notes.insert(0, f'No column is headed "node", so the file is the one node {quoted(nodes[0])}.')
     readings.notes = _notes(readings, counts[counts > 0], notes, skipped, keys_at)
     return _one_per_node(readings, keys.per_node) if keys.per_node else readings
 
@@ -95,7 +97,9 @@ def _check_keys(keys: ReadingsKeys, keys_at: KeyPlace) -> None:
 
 def _read_files(files: dict[Path, str], keys: ReadingsKeys, keys_at: KeyPlace) -> tuple[Samples, list[str], list[str]]:
     """The samples of all the files, the nodes whose files have no rows, and the lines that were passed over."""
-    request = Request(keys, keys_at, sought_headings(keys), wide=bool(keys.wide))
+    request = Request(
+        keys, keys_at, sought_headings(keys), wide=bool(keys.wide), numbers_may_head=bool(keys.wide) and not keys.time
+    )
     parts: list[Samples] = []
     empty: list[Path] = []
     skipped: Counter[str] = Counter()

@@ -83,13 +83,10 @@ def _node_column(table: Table, keys: ReadingsKeys, used: list[int], only_file: b
         return index
     # Several nodes' rows must not pass for one node's because the key was forgotten.
     for index in sorted(set(range(len(table.headings))) - set(used)):
-        cells = table.sample(index)
-        if _NODE_HEADING.fullmatch(folded(table.headings[index])):
-            suspect = len(set(cells)) > 1 or (only_file and len(table.body.sample) < table.body.text.count("\n"))
-            suspect = suspect and (len(set(cells)) > 1 or not _all_lines_hold(table, cells))
-        else:
-            suspect = only_file and not table.has_headings
-        if suspect:
+        named_so = _NODE_HEADING.fullmatch(folded(table.headings[index])) is not None
+        if (named_so and table.varies(index) and not _counts_rows(table, index)) or (
+            only_file and not table.has_headings
+        ):
             example = quoted(table.headings[index]) if table.has_headings else "its number"
             raise InputError(
                 table.label,
@@ -100,9 +97,10 @@ def _node_column(table: Table, keys: ReadingsKeys, used: list[int], only_file: b
     return None
 
 
-def _all_lines_hold(table: Table, cells: list[str]) -> bool:
-    text = table.body.text
-    return not cells or text.count(cells[0]) > text.count("\n")
+def _counts_rows(table: Table, index: int) -> bool:
+    """A database's id column numbers the rows, and never repeats."""
+    cells = table.sample(index)
+    return folded(table.headings[index]) == "id" and len(set(cells)) == len(cells)
 
 
 def wide_form(table: Table, keys: ReadingsKeys) -> Samples:

@@ -13,8 +13,8 @@ from hubbub_host.inputs import workbook
 from hubbub_host.inputs.body import Body
 from hubbub_host.inputs.column import Column
 from hubbub_host.inputs.keys import TableKeys
-from hubbub_host.inputs.layout import HEAD_LINES, Sought, find_layout, is_blank
-from hubbub_host.inputs.names import folded, matching
+from hubbub_host.inputs.layout import HEAD_LINES, Layout, Sought, find_layout, is_blank, is_comment
+from hubbub_host.inputs.names import folded, matching, node_name
 from hubbub_host.inputs.numbers import Markers, NumberStyle, is_number, proven_mark
 from hubbub_host.inputs.text import decode, read_bytes
 from hubbub_host.inputs.wording import KeyPlace, counted, listed, quoted
@@ -35,19 +35,21 @@ class Request:
     keys_at: KeyPlace
     sought: Sought
     wide: bool = False
+    numbers_may_head: bool = False  # In wide form without times, no word need mark the header.
     sheet_key: str = "sheet"
 
 
 class Table:
     def __init__(self, label: str, text: str, request: Request, *, from_sheet: bool = False) -> None:
         keys, self.keys_at, self.label = request.keys, request.keys_at, label
-        text = text.replace("\0", "").rstrip("\x1a")  # A logger that loses power leaves these behind.
         lines = _first_lines(text, keys.skip_lines)
         if all(map(is_blank, lines)):
             raise NoRowsError(label, "the file is empty.", "Name a file that holds a table.")
         markers = Markers.of(keys)
         sought = [*request.sought, *([name] for name in keys.columns or [])]
         self.layout = find_layout(lines, sought, markers, header=keys.header, wide=request.wide)
+        if request.numbers_may_head and keys.header is None and _starts_with_node_numbers(self.layout):
+            self.layout = find_layout(lines, sought, markers, header=True, wide=request.wide)
         self.preamble = lines[: self.layout.header_line]
         self.body = Body(label, text, lines, self.layout, keys.columns)
         if not self.body.sample:
@@ -58,11 +60,15 @@ class Table:
         self.style = NumberStyle(markers, keys.decimal, seen, self.layout.separator, self.keys_at)
 
     def name(self, index: int) -> str:
-        return self.headings[index] or str(index + 1)
+        return self.headings[index] or f"column {index + 1}"
 
     def sample(self, index: int) -> list[str]:
         """The first cells of a column that hold something."""
         return [row[index] for row in self.body.sample if index < len(row) and not self.style.markers.cover(row[index])]
+
+    def varies(self, index: int) -> bool:
+        """Whether a column has several different cells, even if the rows are sorted by it."""
+        return len({*self.sample(index), *self.body.last_row()[index : index + 1]} - {""}) > 1
 
     def holds_numbers(self, index: int) -> bool:
         cells = self.sample(index)
@@ -107,6 +113,8 @@ class Table:
         spellings = {folded(heading): heading for heading in self.headings if heading}
         close = difflib.get_close_matches(folded(names[0]), spellings, n=1)
         guess = f", perhaps {quoted(spellings[close[0]])}" if close else ""
+        if not "".join(self.headings).isascii():
+            hint += ' If the headings look garbled, name the code page of the file, like encoding = "cp1251".'
         raise InputError(
             self._header_place(),
             f"there is no column {quoted(names[0])}. The columns are {listed([h for h in self.headings if h])}.",
@@ -117,7 +125,8 @@ class Table:
         """The cells of these columns, without the empty rows."""
         style = self.style
         mark = style.told or style.seen or ("." if style.separator != ";" else None)
-        if mark == "," and not style.told and any("." in cell for index in numbers for cell in self.sample(index)):
+        first_cells = [cell for index in numbers for cell in self.sample(index)[:10]]
+        if not all(map(is_number, first_cells)):  # The fast reader would take True for 1.
             mark = None
         cells = self.body.read(texts, numbers, mark, style.markers.texts)
         columns = {index: Column(self.name(index), cells[index], self.body.place) for index in cells}
@@ -132,9 +141,23 @@ class Table:
         return f"{self.label}, line {line + 1}"
 
 
+def _starts_with_node_numbers(layout: Layout) -> bool:
+    if layout.header is not None or len(layout.sample) < 2:
+        return False
+    names = [node_name(cell) for cell in layout.sample[0] if cell]
+    return all(name.isdecimal() for name in names) and len(set(names)) == len(names)
+
+
 def _first_lines(text: str, skipped: int) -> list[str]:
-    lines = [match[0] for _, match in zip(range(skipped + HEAD_LINES), re.finditer("^.*", text, re.M), strict=False)]
-    return [""] * min(skipped, len(lines)) + lines[skipped:]
+    """Enough lines to show the layout, however many comments come first."""
+    lines: list[str] = []
+    written = 0
+    for number, match in enumerate(re.finditer("^.*", text, re.MULTILINE)):
+        lines.append(line := "" if number < skipped else match[0])
+        written += not (is_blank(line) or is_comment(line))
+        if written == HEAD_LINES:
+            break
+    return lines
 
 
 def open_table(path: Path, request: Request, rows_before: int = 0) -> Table:
@@ -145,8 +168,10 @@ def open_table(path: Path, request: Request, rows_before: int = 0) -> Table:
         raise InputError(path, "this is a tar archive.", 'Unpack it, and name its files with a pattern: "data/*.txt".')
     if rows_before + (content.count(b"\n") or content.count(b"\r")) > ROWS_MAX + _LINES_BESIDE_ROWS:
         raise too_many_rows(path)
-    text = decode(content, path)
+    text = decode(content, path, request.keys.encoding)
     del content
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:1000])) > len(text[:1000]) / 50:
+        raise InputError(path, "this is not a text file or a spreadsheet.", "Export it as CSV or xlsx.")
     if re.match(r'\s*(?:\[\s*[\[{]|<[?!a-zA-Z]|\{\s*"(?![^\n]*\n\s*[^\s{}"]))', text):
         raise InputError(path, "this is JSON, XML or a web page, not a table.", "Export it as CSV or xlsx.")
     return Table(str(path), text, request)

@@ -4,11 +4,13 @@ import gzip
 import zlib
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from hubbub_host.errors import InputError
 
 BYTES_MAX = 2_000_000_000
+# A table holds too few words to tell code pages apart, so only the most common one is a candidate.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "iso8859-1")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -32,12 +34,16 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def decode(content: bytes, path: Path) -> str:
-    """Text without a byte-order mark, and with \\n for every line end."""
-    match = from_bytes(content).best()
-    if match is None:
-        raise InputError(path, "this is not a text file, or its encoding is unknown.", "Save it as UTF-8 text.")
-    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
+    """Text with \\n for every line end, and without the padding that a logger leaves when it loses power."""
+    found = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    try:
+        text = content.decode(found or "utf-8").removeprefix("\ufeff").replace("\0", "").rstrip("\x1a")
+    except UnicodeError:
+        cause = f"this is not text in {encoding or 'UTF-8, UTF-16 or the Western code page of Windows'}."
+        mend = "Save it as UTF-8 text or, for a table, name its code page with the key encoding."
+        raise InputError(path, cause, mend) from None
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path) -> str:

@@ -102,10 +102,10 @@ def read_times(columns: Sequence[Column], series: Ints, keys: TimeKeys, keys_at:
     # Rounding removes the noise that subtracting two large timestamps leaves.
     run_s = (seconds - origin if axis.as_written else np.round(seconds - origin, 6)) / keys.speed
     note = f"Times: {axis.show(first)} to {axis.show(last)} ({duration(last - first)})"
+    if axis.as_written and axis.unit_s != 1:
+        note += f", from numbers in {next(unit for unit, size_s in _UNIT_S.items() if size_s == axis.unit_s)}"
     if origin or keys.speed != 1:
-        note += (
-            f", played from {(first - origin) / keys.speed:.6g} s to {(last - origin) / keys.speed:.6g} s of the run"
-        )
+        note += f", played from {round((first - origin) / keys.speed, 2):,.12g} s to {round((last - origin) / keys.speed, 2):,.12g} s of the run"
     return Timeline(inside, run_s.astype(np.float64, copy=False), note + ".")
 
 
@@ -113,14 +113,14 @@ def _one_column(column: Column, keys: TimeKeys, reader: DateReader) -> _Axis:
     if column.cells.dtype != np.float64:
         return _Axis(reader.read(column))
     numbers = column.cells
-    unit = keys.time_unit
+    unit: str | None = keys.time_unit
     if unit is None and (dates := _compact_dates(column)) is not None:
         return _Axis(Stamps(dates, dated=True))
     serial = _SERIAL_DAYS[0] <= numbers.min() and numbers.max() < _SERIAL_DAYS[1]
     if unit == "days" and serial:
         seconds = np.round((numbers - _SERIAL_1970) * DAY_S, 3)
         return _Axis(Stamps(seconds, dated=True), DAY_S, -_SERIAL_1970 * DAY_S)
-    unit = unit or _unit_in(column.name)  # type: ignore[assignment]
+    unit = unit or _unit_in(column.name)
     if unit is None and serial:
         raise column.error(
             0,
@@ -131,14 +131,15 @@ def _one_column(column: Column, keys: TimeKeys, reader: DateReader) -> _Axis:
     unit_s = _UNIT_S[unit] if unit else next((u for u in (1e-9, 1e-6, 1e-3) if typical * u >= _UNIX_FROM_S), 1.0)
     seconds = numbers * unit_s
     unix = typical * unit_s >= _UNIX_FROM_S
-    if (stray := ((seconds >= _UNIX_FROM_S) != unix) | (np.abs(seconds) > _LAST_S)).any() and not (
-        keys.start is not None and keys.end is not None and (np.abs(seconds) <= _LAST_S).all()
-    ):
+    stray = np.abs(seconds) > _LAST_S
+    if (keys.start if unix else keys.end) is None:  # A board's clock counts from 0 until it is first set.
+        stray |= (seconds >= _UNIX_FROM_S) != unix
+    if stray.any():
         row = np.argmax(stray)
         raise column.error(
             row,
             f"the time {numbers[row]:.15g} is out of range, or of another kind than the rest of the column.",
-            f"Correct it, or leave it out with {reader.keys_at.setting('start and end')}.",
+            f"Correct it, or leave it out with {reader.keys_at.setting('start' if unix else 'end')}.",
         )
     return _Axis(Stamps(seconds, dated=unix), unit_s, as_written=not unix)
 
@@ -171,7 +172,7 @@ def _compact_dates(column: Column) -> Floats | None:
 
 def _two_columns(columns: Sequence[Column], keys: TimeKeys, reader: DateReader) -> _Axis:
     date, clock = columns
-    if _looks_like_date(clock) and not _looks_like_date(date):
+    if not _looks_like_date(date) and (_looks_like_date(clock) or ":" in str(date.cells[0])):
         date, clock = clock, date
     days = _one_column(date, keys, reader)
     if not days.stamps.dated:

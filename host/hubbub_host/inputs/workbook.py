@@ -21,6 +21,7 @@ def is_workbook(content: bytes) -> bool:
 
 def sheets(content: bytes, path: Path, chosen: str | int | None, key: str) -> Iterator[tuple[str, str]]:
     """The name and the text of the chosen sheet, or of every one. A row of the sheet is a line of the text."""
+    is_ods = b"opendocument" in content[:100]  # The library cannot list its merged cells.
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
@@ -32,7 +33,7 @@ def sheets(content: bytes, path: Path, chosen: str | int | None, key: str) -> It
                 raise InputError(path, f"there is no sheet {quoted(chosen)}.", f"Set {key} to one of {listed(names)}.")
             names = found[:1]
         for name in names:
-            yield name, _text(book.get_sheet_by_name(name))
+            yield name, _text(book.get_sheet_by_name(name, load_merged_cells=not is_ods))
     except CalamineError as error:
         raise InputError(
             path,

@@ -1,0 +1,80 @@
+"""CPU seconds to load a readings file, beside a bare pandas.read_csv that is told the format.
+
+Usage: python tools/benchmark_inputs.py [ROWS [FORM...]]
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hubbub_host.inputs.keys import ReadingsKeys
+from hubbub_host.inputs.readings import read_readings
+
+NODES = 50
+
+
+@dataclass
+class Form:
+    header: str
+    line: Callable[[int, int, float], str]  # From a node, a second and a value.
+    keys: dict[str, Any]
+    pandas_options: dict[str, Any] = field(default_factory=dict)
+
+
+def moment(second: float) -> datetime:
+    return datetime(2024, 3, 13) + timedelta(seconds=second)
+
+
+FORMS = {
+    "seconds": Form("node,time,value\n", lambda n, t, v: f"{n},{t},{v:.6f}\n", {"time": "time"}),
+    "iso-dates": Form(
+        "node,time,value\n",
+        lambda n, t, v: f"mote-{n},{moment(t + n / NODES).isoformat(timespec='milliseconds')}Z,{v:.6f}\n",
+        {"time": "time"},
+        {"parse_dates": ["time"], "date_format": "ISO8601"},
+    ),
+    "european": Form(
+        "node;time;value\r\n",
+        lambda n, t, v: f"Küche {n};{moment(t + n % 30):%d/%m/%Y %H:%M:%S};{v:.4f}\r\n".replace(".", ","),
+        {"time": "time"},
+        {"sep": ";", "decimal": ",", "parse_dates": ["time"], "date_format": "%d/%m/%Y %H:%M:%S"},
+    ),
+    "spaces": Form(
+        "",
+        lambda n, t, v: f"{moment(t + v):%Y-%m-%d %H:%M:%S.%f} {n} {v:.4f} {'' if n == 7 else 250.24} 2.67\n",
+        {"time": [1, 2], "node": 3, "value": 4},
+        {"sep": " ", "header": None},
+    ),
+}
+
+
+def cpu_seconds(job: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    began = time.process_time()
+    job(*arguments, **options)
+    return time.process_time() - began
+
+
+def main(rows: int, names: list[str]) -> None:
+    values = np.random.default_rng(1).normal(20, 3, rows)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "readings.csv"
+        for name in names:
+            form = FORMS[name]
+            with path.open("w", encoding="utf-8", newline="") as file:
+                file.write(form.header)
+                file.writelines(form.line(row % NODES, row // NODES * 30, v) for row, v in enumerate(values.tolist()))
+            ours = cpu_seconds(read_readings, ReadingsKeys(file=path.name, **form.keys), path.with_suffix(".toml"))
+            bare = cpu_seconds(pd.read_csv, path, **form.pandas_options)
+            print(f"{name:10} {rows:,} rows: hubbub {ours:.1f} s, pandas {bare:.1f} s, ratio {ours / bare:.1f}")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000, sys.argv[2:] or list(FORMS))
