@@ -1,0 +1,1 @@
+"""The two papers' figures and claims, reproduced by the firmware in the emulator."""
