@@ -14,8 +14,9 @@ class Rng:
     def __init__(self, seed: int, stream: int) -> None:
         self._first = 1 + seed % 900_000_000
         self._second = 1 + (seed // 7 + stream * 9973) % 900_000_000
-        for _ in range(8):  # Near seeds start with near outputs.
-            self.below(1)
+        for _ in range(4):  # Both generators are linear, so related seeds would stay related.
+            self._first = 1 + (self._first ^ self.below(1 << 29)) % 900_000_000
+            self._second = 1 + (self._second ^ self.below(1 << 29)) % 900_000_000
 
     def below(self, count: int) -> int:
         """An integer from 0 to count - 1, for a count up to 2**29."""

@@ -102,13 +102,13 @@ class Runner:
         for pair in ((a, b), (b, a)):
             if pair in self._delivery:
                 self._cut_links = self._cut_links | {pair} if cut else self._cut_links - {pair}
-                self._set_delivery(*pair, self._delivery[pair])
+                self.set_delivery(*pair, self._delivery[pair])
 
     def _timeline(self) -> Iterator[Step]:
         """Of steps at one time, those that change the right answer come before the estimates that are judged by it."""
         plan = self.plan
         steps: list[Iterator[Step]] = [
-            ((change[0], self._set_delivery, change[1:]) for change in plan.problem.link_changes),
+            ((change[0], self.set_delivery, change[1:]) for change in plan.problem.link_changes),
             ((fault.at_s, self.apply, (fault,)) for fault in plan.faults),
             ((row[0], self._inject, row[1:]) for row in self.feeder.timed_rows()),
             self._every(lambda: plan.scenario.keys.log.every_ms, self._log_estimates),
@@ -122,7 +122,7 @@ class Runner:
         while (time_s := round(time_s + gap_ms() / 1000, 9)) < self.plan.problem.duration_s:
             yield time_s, action, ()
 
-    def _set_delivery(self, sender: int, receiver: int, delivery: float) -> None:
+    def set_delivery(self, sender: int, receiver: int, delivery: float) -> None:
         self._delivery[sender, receiver] = delivery
         delivery = 0.0 if (sender, receiver) in self._cut_links else delivery
         self.log.insert("link_changes", [(self.time_s, sender, receiver, delivery)])

@@ -1,0 +1,135 @@
+"""The emulated radio against closed forms, with nodes that send only what a test tells them to."""
+
+import sys
+from types import ModuleType
+
+import numpy as np
+import pytest
+
+from hubbub_node.algorithm import Algorithm
+from hubbub_node.frames import EVERYONE
+from hubbub_node.layout import Layout
+from hubbub_node.records import REPLAYED
+from hubbub_sim.emulator import Emulator, Settings
+
+NOTE = Layout("note", 8, "number:i", "padding:i")
+
+
+class Listener(Algorithm):
+    messages = (NOTE,)
+
+    def __init__(self, node, settings):
+        super().__init__(node, settings)
+        self.heard, self.periods = [], 0
+
+    def on_note(self, sender, body):
+        self.heard.append((sender, body[0]))
+
+    def on_period(self):
+        self.periods += 1
+
+
+sys.modules["listener"] = ModuleType("listener")
+sys.modules["listener"].ALGORITHM = Listener
+
+
+def network(delivery, count=None, **settings):
+    count = count or 1 + max(map(max, delivery))
+    common = {"nodes": count, "key": "00" * 16, "run": 1, "module": "listener", "period_ms": 10**6, "settings": {}}
+    emulator = Emulator([common | {"id": n, "seed": n} for n in range(count)], delivery, Settings(**settings))
+    return emulator, [emulator.start(number) for number in range(count)]
+
+
+def play(emulator, nodes, senders, rounds, receiver=EVERYONE, gap_s=0.1, words=0):
+    for number in range(rounds):
+        for sender in senders:
+            nodes[sender].send(NOTE, receiver, [number], [0] * words, words)
+        emulator.run_until(gap_s * (number + 1))
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_frame_takes_its_airtime(shared):
+    emulator, nodes = network({(0, 1): 1.0}, shared_channel=shared, log_receptions=True)
+    play(emulator, nodes, [0], 200, words=10)
+    (start_s, *_, frame), heard = emulator.channel.sent[0], emulator.receptions[0]
+    assert len(frame) == 18 + 5 + 40
+    assert (heard[0] - start_s) * 1e6 == pytest.approx(536 + 8 * len(frame))
+    waits_us = [(sent[0] - 0.1 * number) * 1e6 for number, sent in enumerate(emulator.channel.sent)]
+    assert np.mean(waits_us) == pytest.approx(50 + 310 if shared else 0, abs=40 if shared else 1e-3)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_the_mac_retries_a_unicast_and_a_lost_ack_makes_a_duplicate(shared):
+    there, back = 0.4, 0.5
+    emulator, nodes = network({(0, 1): there, (1, 0): back}, shared_channel=shared)
+    play(emulator, nodes, [0], 5000, receiver=1)
+    attempts, acks = np.array([sent[3:5] for sent in emulator.channel.sent]).T
+    assert attempts.max() == 6
+    assert attempts.mean() == pytest.approx((1 - (1 - there * back) ** 6) / (there * back), rel=0.03)
+    assert len(nodes[1].algorithm.heard) / 5000 == pytest.approx(1 - (1 - there) ** 6, abs=0.01)
+    assert acks.sum() / attempts.sum() == pytest.approx(there, abs=0.015)
+    assert nodes[1].counts[REPLAYED] == acks.sum() - len(nodes[1].algorithm.heard) > 1000
+
+
+def test_senders_that_hear_each_other_collide_only_in_the_same_slot_and_are_deaf_meanwhile():
+    emulator, nodes = network({(a, b): 1.0 for a in range(3) for b in range(3) if a != b})
+    play(emulator, nodes, [0, 1], 5000)
+    assert len(nodes[2].algorithm.heard) / 10_000 == pytest.approx(31 / 32, abs=0.01)
+    assert len(nodes[0].algorithm.heard) == len(nodes[2].algorithm.heard) / 2
+
+
+@pytest.mark.parametrize(("shared", "heard"), [(True, 0), (False, 200)])
+def test_hidden_senders_jam_each_other_except_on_the_ideal_channel(shared, heard):
+    emulator, nodes = network({(0, 1): 1.0, (2, 1): 1.0, (0, 3): 1.0}, shared_channel=shared)
+    play(emulator, nodes, [0, 2], 100)  # Back-offs differ by at most 620 µs, which is less than a frame.
+    assert len(nodes[1].algorithm.heard) == heard
+    assert len(nodes[3].algorithm.heard) == 100
+
+
+def test_bursts_keep_the_share_of_losses_and_last_as_long_as_asked():
+    emulator, nodes = network({(0, 1): 0.7}, burst_ms=200.0, shared_channel=False)
+    play(emulator, nodes, [0], 60_000, gap_s=0.01)
+    numbers = np.array([number for _, number in nodes[1].algorithm.heard])
+    gaps = np.diff(numbers) - 1
+    assert len(numbers) / 60_000 == pytest.approx(0.7, abs=0.04)
+    assert gaps[gaps > 0].mean() * 10 == pytest.approx(200, rel=0.15)
+
+
+def test_a_slow_node_fills_its_receive_ring_and_drops_the_newest():
+    emulator, nodes = network({(0, 1): 1.0}, processing_ms=1000.0)
+    play(emulator, nodes, [0], 50, gap_s=0.005, words=56)
+    emulator.run_until(100)
+    fitting = 8192 // (18 + 5 + 224 + 13)
+    assert nodes[1].algorithm.heard == [(0, number) for number in range(fitting)]
+    assert emulator.stations[1].overruns == 50 - fitting
+
+
+def test_clocks_drift_apart_within_the_stated_bound():
+    emulator, _ = network({}, count=40, drift_ppm=50.0)
+    fired_s = []
+    for station in emulator.stations:
+        timer = station.node.add_timer(lambda: fired_s.append(emulator.events.now_us / 1e6))
+        station.set_timer(timer, 1_000_000)
+    emulator.run_until(1001)
+    ppm = (np.array(fired_s) - 1000) * 1e3
+    assert len(ppm) == 40 and -50.01 < ppm.min() < -30 and 30 < ppm.max() < 50.01
+
+
+def test_faults_silence_exactly_the_links_and_nodes_that_they_name():
+    emulator, nodes = network({(a, b): 1.0 for a in range(4) for b in range(4) if a != b}, shared_channel=False)
+
+    def hearers():
+        for node in emulator.running():
+            node.algorithm.heard.clear()
+        nodes[0].send(NOTE, EVERYONE, [0])
+        emulator.run_until(emulator.events.now_us / 1e6 + 1)
+        return [node.id for node in emulator.running() if node.algorithm.heard]
+
+    emulator.set_cut([0, 1], True)
+    assert hearers() == [1]
+    emulator.set_cut([0, 1], False)
+    emulator.stop(2)
+    assert hearers() == [1, 3]
+    assert emulator.start(2).boot == 2
+    emulator.set_delivery(0, 3, 0.0)
+    assert hearers() == [1, 2]

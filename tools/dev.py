@@ -1,0 +1,70 @@
+"""Sets up a checkout and runs the demo or the checks. It needs only Python 3.11 or later.
+
+python tools/dev.py demo [ARGUMENTS]    hubbub, and its demo
+python tools/dev.py test [ARGUMENTS]    the test tools and MicroPython too, and pytest
+python tools/dev.py lint                ruff, mypy and the import rule
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+FETCH_MICROPYTHON = """
+from hubbub_host.errors import HubbubError
+from hubbub_host.virtual.interpreters import micropython32, micropython64
+for fetch in (micropython64, micropython32):
+    try:
+        fetch()
+    except HubbubError as error:
+        print(f"Tests that need this interpreter will be skipped. {error}")
+"""
+
+
+def call(program: str, *arguments: object, folder: Path = ROOT) -> None:
+    status = subprocess.call([str(PROGRAMS / program), *map(str, arguments)], cwd=folder)
+    if status:
+        sys.exit(status)
+
+
+def set_up(extras: str) -> None:
+    """Install the project into .venv, unless this very pyproject.toml is installed there already."""
+    stamp = ENVIRONMENT / f"installed{extras}-{hashlib.sha256((ROOT / 'pyproject.toml').read_bytes()).hexdigest()[:16]}"
+    if stamp.exists():
+        return
+    print(f"Installing into {ENVIRONMENT} ...", flush=True)
+    if not (PROGRAMS / "pip").exists() and not (PROGRAMS / "pip.exe").exists():
+        venv.create(ENVIRONMENT, with_pip=True)
+    call("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".{extras}")
+    stamp.touch()
+
+
+def demo(arguments: list[str]) -> None:
+    set_up("")
+    call("hubbub", "demo", *arguments, folder=Path.cwd())
+
+
+def test(arguments: list[str]) -> None:
+    set_up("[dev]")
+    call("python", "-c", FETCH_MICROPYTHON)
+    call("pytest", "--numprocesses", min(os.cpu_count() or 1, 4), "--dist", "loadfile", *arguments)
+
+
+def lint(arguments: list[str]) -> None:
+    set_up("[dev]")
+    call("ruff", "check", *arguments)
+    call("ruff", "format", "--check")
+    call("mypy")
+    call("lint-imports")
+
+
+if __name__ == "__main__":
+    tasks = {"demo": demo, "test": test, "lint": lint}
+    if sys.version_info < (3, 11) or len(sys.argv) < 2 or sys.argv[1] not in tasks:
+        sys.exit(__doc__)
+    tasks[sys.argv[1]](sys.argv[2:])
