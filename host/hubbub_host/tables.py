@@ -19,6 +19,7 @@ class Readings:
     value: Floats
     regressors: Floats  # Rows by regressors, without the intercept. No columns for averaging.
     time_s: Floats | None = None  # Seconds of run time, never negative.
+    clock: dict[str, str | float] | None = None  # The file's own time at run time 0 ("start"), and the "speed".
     value_name: str = "value"
     regressor_names: list[str] = field(default_factory=list)
     nodes_without_rows: list[str] = field(default_factory=list)  # Named in the file, but every reading is missing.

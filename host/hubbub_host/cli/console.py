@@ -27,19 +27,19 @@ def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watche
     """Say whether the run reached its end. Ctrl-C ends it early, with a complete log; a second one gives up."""
     for note in plan.problem.notes:
         console.print(note)
-    interrupted = False
+    watched: list[Runner] = []
 
     def on_interrupt(*_: object) -> None:
-        nonlocal interrupted
-        interrupted = True
+        watched[0].ended = True
         signal.signal(signal.SIGINT, usual_handler)
 
-    def watch(runner: Runner) -> bool:
-        if not progress.tasks[0].completed:  # Until now the fleet may have questions, and Ctrl-C has nothing to save.
+    def watch(runner: Runner) -> bool | None:
+        if not watched:  # Until now the fleet may have questions, and Ctrl-C has nothing to save.
+            watched.append(runner)
             signal.signal(signal.SIGINT, on_interrupt)
             progress.start()
         progress.update(task, completed=runner.time_s)
-        return bool(watcher and watcher(runner)) or interrupted
+        return watcher(runner) if watcher else None
 
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -58,7 +58,7 @@ def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watche
     finally:
         progress.stop()
         signal.signal(signal.SIGINT, usual_handler)
-    return not interrupted
+    return watched[0].time_s == plan.problem.duration_s
 
 
 def tell(outcome: Outcome) -> None:

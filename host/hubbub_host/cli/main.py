@@ -12,7 +12,7 @@ from hubbub_host.errors import HubbubError
 # Each is the function of that name in the module of that name.
 COMMANDS = {
     "Experiments": ("demo", "run", "sweep", "paper", "replay"),
-    "Results": ("report", "compare", "export", "figure", "play"),
+    "Results": ("report", "why", "compare", "export", "figure", "play"),
     "Boards": ("boards", "flash", "doctor", "virtual"),
     "In the field": ("survey", "deploy", "gateway", "collect"),
 }

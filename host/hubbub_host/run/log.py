@@ -16,6 +16,7 @@ LOG_NAME = "run.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x48554242  # "HUBB"
 _ROWS_AT_ONCE = 20_000
+_LAST_COMMIT_WAIT_MS = 3_600_000
 _IDENTITY = ("application_id", "user_version")
 
 _SCHEMA = """
@@ -43,6 +44,15 @@ class RunLog:
     def insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
         if rows:
             self.db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+    def commit_unless_read(self) -> None:
+        """A reader, such as `hubbub report` on a run in progress, only puts the commit off."""
+        self.db.execute("PRAGMA busy_timeout = 0")
+        try:
+            self.db.commit()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
 
     def add_event(self, time_s: float, node: int | None, kind: str, **detail: Any) -> None:
         self.insert("events", [(time_s, node, kind, json.dumps(detail))])
@@ -105,6 +115,7 @@ def create_log(folder: Path, regressors: int, columns: Sequence[str]) -> Iterato
         try:
             yield RunLog(db)
         finally:
+            db.execute(f"PRAGMA busy_timeout = {_LAST_COMMIT_WAIT_MS}")
             db.commit()
 
 

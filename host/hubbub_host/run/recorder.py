@@ -38,6 +38,7 @@ def record_plan(log: RunLog, plan: Plan, target: str) -> None:
         value_name=problem.value_name,
         regressor_names=problem.regressor_names,
         intercept=problem.intercept,
+        clock=problem.clock,
         timed=problem.time_s is not None,
         weighted=problem.transition is not None,
         columns=setup.columns,

@@ -45,7 +45,7 @@ class Runner:
         self._delivery = dict(plan.problem.delivery)
         self._cut_links: set[tuple[int, int]] = set()
         self._watcher = watcher
-        self._ended = False
+        self.ended = False
         self._logged_s = -1.0
         self._committed = time.monotonic()
 
@@ -55,9 +55,10 @@ class Runner:
         for node in sorted(self.running):
             fleet.start(node)
         try:
+            self._pulse()
             for time_s, action, arguments in self._timeline():
                 if time_s > self.time_s:
-                    if self._ended:
+                    if self.ended:
                         break
                     fleet.advance(time_s)
                     self.time_s = time_s
@@ -140,7 +141,7 @@ class Runner:
     def _pulse(self) -> None:
         self.fleet.flush()
         if time.monotonic() - self._committed > _COMMIT_EVERY_S:
-            self.log.db.commit()
+            self.log.commit_unless_read()
             self._committed = time.monotonic()
         if self._watcher is not None and self._watcher(self):
-            self._ended = True
+            self.ended = True

@@ -43,6 +43,7 @@ class Problem:
     left_out: list[str]  # Nodes that have links or a place in the readings file, but no reading.
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+    clock: dict[str, str | float] | None = None
     live: bool = False  # A person may type in readings beyond the data.
 
     def number_of(self, name: str | int, key: str) -> int:
@@ -112,6 +113,7 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
         left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),
         notes=links.notes + readings.notes,
         files=links.sources + readings.sources,
+        clock=readings.clock,
     )
     if links.weight is not None:
         problem.transition = _transition(links.weight, problem, number)
