@@ -68,7 +68,8 @@ def await_return(port: Port) -> Port:
     while time.monotonic() < deadline:
         time.sleep(0.5)
         for found in _usb_ports():
-            if _socket(found) == _socket(port) if port.location else found.name == port.name:
+            same = _socket(found) == _socket(port) if port.location else found.name == port.name
+            if same and (os.name != "posix" or os.access(found.name, os.W_OK)):  # udev grants access a moment later.
                 return found
     raise HubbubError(port, "The port did not return after a reset.", "Press the board's reset button and try again.")
 

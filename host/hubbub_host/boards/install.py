@@ -1,6 +1,5 @@
 """Putting the firmware on a board that has MicroPython, in an order that is safe to interrupt at any point."""
 
-import contextlib
 import json
 import re
 import time
@@ -8,11 +7,11 @@ from collections.abc import Callable, Mapping
 from threading import Event
 
 from hubbub_host.boards.compile import board_files
-from hubbub_host.boards.console import Console, PortLostError, diagnose
+from hubbub_host.boards.console import Console, diagnose
 from hubbub_host.boards.discovery import await_return
 from hubbub_host.boards.firmware import MAIN, MANIFEST, PACKAGES, manifest_of, short_hash
 from hubbub_host.boards.identity import HASH, Identity, read_identity
-from hubbub_host.boards.repl import ExchangeError, RawRepl, with_retries
+from hubbub_host.boards.repl import ExchangeError, FlashFullError, RawRepl, with_retries
 from hubbub_host.errors import HubbubError
 
 GREETING_TIMEOUT_S = 15.0
@@ -71,23 +70,22 @@ def install(board: Identity, sources: Mapping[str, bytes], report: Report, cance
         wanted = {path: short_hash(content) for path, content in files.items()}
         if present | {MAIN: now.main_hash} != wanted or now.firmware != manifest_of(sources):
             changed = True
+            if not _has_room(repl, files, present):
+                repl.hard_reset()
+                raise FlashFullError(board.port)
             if has_foreign_main(now, sources):
                 repl.run(_SET_MAIN_ASIDE)
             _replace(repl, files, present, report)
             repl.put(MANIFEST, json.dumps(manifest_of(sources)._asdict()).encode())
         report("starting", 1)
-        with contextlib.suppress(PortLostError):
-            repl.hard_reset()
+        repl.hard_reset()
 
     with Console(board.port, cancelled) as console:
         with_retries(attempt)
-        try:
+        if not board.port.is_native_usb:
             _await_greeting(console)
             return changed
-        except PortLostError:
-            if not board.port.is_native_usb:
-                raise
-    # The greeting went by while the port was away, so ask for another.
+    # The greeting goes by while native USB is away, so ask for another.
     with Console(await_return(board.port), cancelled) as console:
         with_retries(lambda: RawRepl(console).restart())
         _await_greeting(console)
@@ -96,6 +94,13 @@ def install(board: Identity, sources: Mapping[str, bytes], report: Report, cance
 
 def _hashes(repl: RawRepl) -> dict[str, str]:
     return {path: hashed for name in PACKAGES for path, hashed in repl.evaluate(f"_list('/{name}')").items()}
+
+
+def _has_room(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, str]) -> bool:
+    """For the new files, and for the largest once more, since a file stays until its successor is whole."""
+    block_bytes, _, _, free_blocks = repl.evaluate("os.statvfs('/')[:4]")
+    blocks = {path: len(content) // block_bytes + 1 for path, content in files.items()}
+    return bool(free_blocks >= sum(blocks[path] for path in files if path not in present) + max(blocks.values()))
 
 
 def _replace(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, str], report: Report) -> None:

@@ -33,7 +33,8 @@ def _put(path,mode,data,final=None):
  for end in range(1,len(path)):
   if path[end]=='/':
    try:os.mkdir(path[:end])
-   except OSError:pass
+   except OSError as e:
+    if e.errno!=17:raise
  with open(path,mode) as f:f.write(deflate.DeflateIO(io.BytesIO(binascii.a2b_base64(data))).read())
  if final:
   try:os.rename(path,final)
@@ -58,6 +59,13 @@ class ExchangeError(HubbubError):
     """The board stopped answering, or the code failed on it. Another try may succeed."""
 
 
+class FlashFullError(HubbubError):
+    def __init__(self, port: object) -> None:
+        super().__init__(
+            port, "The board's flash is full.", "Collect or delete its files, or run `hubbub flash --erase`."
+        )
+
+
 class RawRepl:
     """Stops the board's program. End with `restart` or, after `hold_watchdog`, with `hard_reset`."""
 
@@ -75,8 +83,7 @@ class RawRepl:
         if traceback:
             last_line = traceback.decode(errors="replace").strip().splitlines()[-1]
             if last_line in ("OSError: 28", "OSError: [Errno 28] ENOSPC"):
-                mend = "Collect or delete its files, or run `hubbub flash --erase`."
-                raise HubbubError(self.console.port, "The board's flash is full.", mend)
+                raise FlashFullError(self.console.port)
             raise ExchangeError(self.console.port, f"The board raised {last_line}.", "Try again.")
         return output.decode(errors="replace")
 
@@ -121,7 +128,7 @@ class RawRepl:
         self._reply(b"soft reboot\r\n")
 
     def hard_reset(self) -> None:
-        self._send("import machine\nmachine.reset()")
+        self._send("import machine,time\ntime.sleep_ms(50)\nmachine.reset()")  # USB needs the pause to acknowledge.
 
     def _interrupt(self) -> None:
         console = self.console

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -33,6 +34,7 @@ class VirtualBoards:
     The boards start blank, at MicroPython's prompt, and lose everything on exit. Like real ones they ignore input
     while they boot, and setting DTR or RTS on their ports raises OSError. Keywords are the fields of `Conditions`,
     for all boards; `VirtualBoard` has what can be done to one. Every method may be called from any thread.
+    To spare tests the copying at 115200 baud, flash one board and start others with its `flash_image()`.
 
     The boards hear only each other, unless `air` is a folder: then they also hear all others that were given it.
     With `public`, they share the air with this user's other public boards, and commands find them without `--port`.
@@ -48,7 +50,8 @@ class VirtualBoards:
         *,
         air: Path | None = None,
         public: bool = False,
-        interpreter: Path | None = None,
+        interpreter: Path | str | None = None,
+        flash_image: bytes | None = None,
         **conditions: Any,
     ) -> None:
         if not 1 <= count <= BOARDS_MAX:
@@ -59,12 +62,13 @@ class VirtualBoards:
         self._air = air
         self._public = public
         self._interpreter = interpreter
+        self._flash_image = flash_image
         self._conditions = Conditions(**conditions)
         self._boards: list[VirtualBoard] = []
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        interpreter = (self._interpreter or board_interpreter()).absolute()
+        interpreter = Path(self._interpreter or board_interpreter()).absolute()
         air = self._air or (shared_folder() / "air" if self._public else None)
         if air:
             air.mkdir(parents=True, exist_ok=True)
@@ -83,12 +87,19 @@ class VirtualBoards:
             )
         self._connection = Connection(ours.detach())
         try:
-            self._connection.send((str(interpreter), folder, air))
+            self._connection.send((str(interpreter), folder, air, self._flash_image))
             self._boards = [VirtualBoard(self, index, self._conditions) for index in range(self._count)]
+            self._await_boot()
         except BaseException:
             self.__exit__()
             raise
         return self
+
+    def _await_boot(self) -> None:
+        """mpremote fails on a board that is still booting."""
+        if self._conditions.program == "micropython" and self._conditions.brownout != "boot":
+            while not all(board.status()["pid"] for board in self._boards):
+                time.sleep(0.01)
 
     def __exit__(self, *exception: object) -> None:
         with self._lock, socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as link:
@@ -163,6 +174,10 @@ class VirtualBoard:
         """What an instrument would show: powered, boots, reset_cause, asleep, watchdog_ms, channel, txpower, pm,
         joined, interfaces, frames_sent, pins, nvs and more."""
         return dict(self._do("status"))
+
+    def flash_image(self) -> bytes:
+        """The file system as it is now, without NVS."""
+        return bytes(self._do("flash_file.read_bytes"))
 
     def cut_power(self) -> None:
         """At once, even in the middle of a flash write. The port stays; only the flash and NVS survive."""

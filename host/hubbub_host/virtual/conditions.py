@@ -30,5 +30,5 @@ class Conditions:
     stuck_channel: int | None = None  # Stays on this channel, and reports it, whatever the program sets.
 
     # The serial line.
-    reboot_on_open: bool = False  # And on close.
+    reboot_on_open: bool = False  # And on close. An opening less than 10 ms from a closing can go unnoticed.
     line_loss: float = 0.0  # The chance that a line of output is lost whole.

@@ -16,7 +16,6 @@ from hubbub_host.virtual.line import SerialLine
 from hubbub_host.virtual.process import Interpreter, Link
 from hubbub_host.virtual.radio import Radio
 
-FLASH_BYTES = 2 << 20  # The file system of a 4 MB board.
 CTRL_C_TIMEOUT_S = 2.0
 CHATTER_PERIOD_S = 0.2
 
@@ -50,7 +49,7 @@ class Hardware:
         self.powered = False
         self.boots = 0
         self._executable = executable
-        self._flash_file = flash_file
+        self.flash_file = flash_file
         self._chance = random.Random(mac[-2:])
         self._loop = asyncio.get_running_loop()
         self._link: Link | None = None
@@ -61,8 +60,6 @@ class Hardware:
         self.radio = Radio(self, air, self._chance)
         self.line = SerialLine(self._on_input, self.press_reset)
         self.line.watch_opening(conditions.reboot_on_open)
-        with flash_file.open("wb") as file:
-            file.truncate(FLASH_BYTES)
 
     # What is done to the board.
 
@@ -187,7 +184,7 @@ class Hardware:
             "mac": self.mac.hex(),
             "machine": f"Virtual board with {chip.upper()}",
             "pin_count": banners.PIN_COUNTS[chip],
-            "flash_file": str(self._flash_file),
+            "flash_file": str(self.flash_file),
             "ticks_us": self.conditions.ticks_start_ms * 1000 + round((rtc_s - self._booted_rtc_s) * 1e6),
             "rtc_us": round(rtc_s * 1e6),
             "was_interrupted": was_interrupted,

@@ -18,13 +18,16 @@ from hubbub_host.virtual.air import Air, Frame
 from hubbub_host.virtual.conditions import Conditions
 from hubbub_host.virtual.hardware import Hardware
 
+FLASH_BYTES = 2 << 20  # The file system of a 4 MB board.
+
 
 class Hub:
-    def __init__(self, executable: str, folder: Path, air_folder: Path | None) -> None:
+    def __init__(self, executable: str, folder: Path, air_folder: Path | None, flash_image: bytes | None) -> None:
         self.air = Air(air_folder)
         self.boards: list[Hardware] = []
         self._executable = executable
         self._folder = folder
+        self._flash_image = flash_image or b"\xff" * FLASH_BYTES
         # Held for life, so that others can tell our ports from those that a killed hub left.
         fcntl.flock(os.open(folder / "lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX)
         self._port_numbers = itertools.count()
@@ -33,7 +36,9 @@ class Hub:
     def add(self, conditions: Conditions) -> str:
         index = len(self.boards)
         mac = self._mac_prefix + (4 * index).to_bytes(2, "big")  # A chip owns four addresses in a row.
-        self.boards.append(Hardware(mac, conditions, self._executable, self._folder / f"flash{index}.bin", self.air))
+        flash_file = self._folder / f"flash{index}.bin"
+        flash_file.write_bytes(self._flash_image)
+        self.boards.append(Hardware(mac, conditions, self._executable, flash_file, self.air))
         return mac.hex(":")
 
     def plug(self, index: int, port: str | None) -> str:

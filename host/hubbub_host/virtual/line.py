@@ -88,7 +88,7 @@ class SerialLine:
             self._release_slave()
         elif self._slave is None:
             self._slave = os.open(self.port, os.O_RDWR | os.O_NOCTTY)
-        if self._hung_up():
+        if watching and self._hung_up():
             self._await_opening()
         else:
             self._start_reading()
