@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 import numpy as np
 from pydantic import Field
 
+from hubbub_host.bench.keys import BoardsKeys
 from hubbub_host.inputs.keys import LinksKeys, ReadingsKeys
 from hubbub_host.limits import NODES_MAX, ROWS_MAX
 from hubbub_host.section import Section
@@ -78,4 +79,5 @@ class ScenarioKeys(Section):
     measurements: MeasurementsKeys = MeasurementsKeys()
     algorithm: dict[str, Any] = Field(default_factory=dict)
     log: LogKeys = LogKeys()
+    boards: BoardsKeys = BoardsKeys()
     faults: list[FaultKeys] = Field(default_factory=list)
