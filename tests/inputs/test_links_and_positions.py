@@ -18,6 +18,7 @@ from hubbub_host.errors import InputError
         ("from,to,delivery\n1,2,0.5\n2,1,1\n1,2,0.5\n", {}),
         ("src,dst,channel,pdr\n1,2,11,0.25\n1,2,12,0.75\n2,1,11,1\n", {}),
         ("a,b,p\n1,2,0.5\n2,1,1\n", {"from_column": "a", "to_column": 2, "delivery_column": "p"}),
+        ("date,from,to,delivery\n01/02/2024,1,2,0.5\n02/02/2024,2,1,1\n", {}),
         ("0.5 1 2\n1 2 1\n", {"columns": ["delivery", "from", "to"]}),
     ],
 )
@@ -83,6 +84,18 @@ def test_a_trace_averages_the_latest_measurement_of_each_channel(links):
 def test_a_trace_as_the_mean_of_its_rows(links):
     read = links(K7, trace="mean")
     assert (read.delivery, read.changes) == ({("0", "1"): 0.75, ("0", "2"): 0.375}, [])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "0,a,b,1\n60,b,a,0.5\n",
+        "2024-03-01 10:00,a,b,1\n2024-03-01 10:01,a,b,1\n2024-03-01 10:01,b,a,0.5\n",
+    ],
+)
+def test_a_link_that_appears_later_is_down_until_then(links, rows):
+    read = links("time,from,to,delivery\n" + rows)
+    assert (read.delivery, read.changes) == ({("a", "b"): 1}, [(60, "b", "a", 0.5)])
 
 
 def test_a_window_starts_with_what_was_last_measured(links):

@@ -59,6 +59,11 @@ SAME = {
     "logs end to end": "node,value\n1,21.5\nnode,value\n2,-3.25\n# restart\n3,1000\n",
     "end marker": CLEAN + "EOF\n",
     "totals": CLEAN + "Total,1018.25\n",
+    "statistics": CLEAN + "\nMean,339.4\nMin,-3.25\nMax,1000\n",
+    "credit": CLEAN + "\nSource: lab 5, 2024\nExported on 2024-03-01\n",
+    "database shell": " node | value\n------+------\n    1 |  21.5\n    2 | -3.25\n    3 |  1000\n(3 rows)\n",
+    "markdown": "| node | value |\n|---|--:|\n| 1 | 21.5 |\n| 2 | -3.25 |\n| 3 | 1000 |\n",
+    "marked logs end to end": "\ufeffnode,value\n1,21.5\n\ufeffnode,value\n2,-3.25\n3,1000\n",
     "power cut": CLEAN + "\0" * 512,
     "code fence": f"```csv\n{CLEAN}```\n",
 }
@@ -135,6 +140,14 @@ def test_tar_archive_must_be_unpacked(readings):
         ("1 7  2.5\n2 7 8 3.5\n3  8 4.5\n4 7 8 5.5\n", {"node": 1, "value": 3}, [8, 8, 8]),
         ("node,Температура\n1,2.5\n".encode("cp1251"), {"value": "температура", "encoding": "windows-1251"}, [2.5]),
         ("node,value,note\n1,2.5,šťáva\n".encode("cp1250"), {}, [2.5]),
+        ("Room 1,21\nRoom 2,22\n", {"node": 1, "value": 2, "separator": ","}, [21, 22]),
+        ("node,value\nAnn,1\nMax,2\n", {}, [1, 2]),
+        (
+            "node,time,value\n" + "a,0,1\n" * 300 + "mean,0,2\nmean,1,3\n",
+            {"time": "time", "per_node": "mean"},
+            [1, 2.5],
+        ),
+        ("node  value\n   1   21.5\n   2\n   3    4.0\n", {}, [21.5, 4]),
         ("value\n1,5\n2,5\n", {"per_node": "mean"}, [2]),
     ],
 )

@@ -13,14 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hubbub_host.errors import InputError
-from hubbub_host.inputs.layout import SPACES, Layout, filled_width, is_blank, is_footer, is_value, split
+from hubbub_host.inputs.layout import SPACES, Layout, filled_width, footer_length, is_blank, is_value, split
 from hubbub_host.inputs.wording import counted, quoted
 from hubbub_host.tables import Ints
 
 Cells = dict[int, NDArray[Any]]
 
 _DATE_THEN_CLOCK = re.compile(r"(\d[-/.]\d{1,2}[-/.]\d{1,4}) +(?=\d{1,2}:\d\d)")
-_FOOTER_LINES_MAX = 10
+_LAST_LINES = 30
 
 
 class Body:
@@ -44,18 +44,20 @@ class Body:
         self._kept: Ints | None = None
 
     def _end(self, text: str, start: int, layout: Layout) -> int:
+        """Where the last row ends."""
+        ends: dict[int, str] = {}
         end = len(text)
-        footers: list[str] = []
-        while end > start and len(footers) < _FOOTER_LINES_MAX:
+        while end > start and len(ends) < _LAST_LINES:
             begin = max(text.rfind("\n", start, end), start - 1) + 1
-            line = text[begin:end]
-            if not is_blank(line):
-                if begin == start or not layout.sample or not is_footer(line, layout):
-                    break
-                footers.append(line)
-            end = max(begin - 1, start)
-        self.skipped += [f"the closing line {quoted(line)}" for line in reversed(footers)]
-        return end
+            if not is_blank(text[begin:end]):
+                ends[end] = text[begin:end]
+            end = begin - 1
+        if not ends:
+            return start
+        lines = list(ends.values())[::-1]
+        length = min(footer_length(lines, layout), len(lines) - 1)
+        self.skipped += [f"the closing line {quoted(line)}" for line in lines[len(lines) - length :]]
+        return list(ends)[length]
 
     def _blank_out(self, pattern: str, begins: str, what: str) -> None:
         if f"\n{begins}" in self.text:

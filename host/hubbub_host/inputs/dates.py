@@ -2,10 +2,12 @@
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hubbub_host.inputs.column import Column
 from hubbub_host.inputs.keys import DateOrder
@@ -16,6 +18,7 @@ DAY_S = 86400
 EPOCH = dt.datetime(1970, 1, 1)
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z| ?[-+]\d\d(?::?\d\d)?)?)?")
+_FRACTIONAL_CLOCK = re.compile(r"\d\d:\d\d:\d\d\.\d+")
 _ZONES_AT = {
     -8: "PST", -7: "MST PDT", -6: "CST MDT", -5: "EST CDT", -4: "EDT", 0: "Z UTC GMT WET", 1: "CET MEZ BST WEST",
     2: "CEST MESZ EET", 3: "EEST MSK", 5.5: "IST", 9: "JST KST", 10: "AEST", 11: "AEDT",
@@ -66,8 +69,10 @@ class DateReader:
 
     def read(self, column: Column, *, clock_only: bool = False) -> Stamps:
         """Reads cells that all hold something."""
-        if (stamps := _read_iso(column)) is not None:
+        if (stamps := _read_iso(column.cells)) is not None:
             return stamps
+        if _FRACTIONAL_CLOCK.fullmatch(column.cells[0]) and (stamps := _read_iso("1970-01-01 " + column.cells)):
+            return replace(stamps, dated=False)  # These hardly repeat, so reading each text once saves nothing.
         codes, texts = column.distinct()
         dotted = _DOTTED_ALONE if clock_only else _DOTTED_AFTER_DATE
         if _PACKED_AFTER_DATE.match(texts[0]):
@@ -149,16 +154,13 @@ def _with_colons(found: re.Match[str]) -> str:
     return f"{found[1]}{found[2]}:{found[3]}:{found[4] or '00'}"
 
 
-def _read_iso(column: Column) -> Stamps | None:
+def _read_iso(cells: NDArray[Any]) -> Stamps | None:
     """The most common spelling, which pandas reads much faster."""
-    first = column.cells[0]
-    if not _ISO.fullmatch(first) or min(map(len, column.cells)) < len("2024-01-31"):
+    if not _ISO.fullmatch(cells[0]) or min(map(len, cells)) < len("2024-01-31"):
         return None
     try:
-        moments = pd.to_datetime(column.cells, format="ISO8601")
+        moments = pd.to_datetime(cells, format="ISO8601")
     except ValueError:  # Also where the zone changes.
-        return None
-    if not isinstance(moments, pd.DatetimeIndex):
         return None
     zone = moments[0].utcoffset()
     seconds = moments.as_unit("us").astype(np.int64).to_numpy() / 1e6

@@ -40,6 +40,7 @@ class TableKeys(Section):
     missing: Annotated[list[str | float] | str | float, _expected('a list of markers, such as ["mq", -200]')] = Field(
         default_factory=list
     )
+    separator: Literal[",", ";", "\t", "|", " "] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: Sheet | None = None
     header: bool | None = None

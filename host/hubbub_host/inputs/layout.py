@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hubbub_host.inputs.keys import TableKeys
 from hubbub_host.inputs.names import bare, folded
 from hubbub_host.inputs.numbers import Markers, is_number
 
@@ -17,10 +18,12 @@ Sought = Sequence[Sequence[str]]  # For each column that a reader needs, the hea
 
 _DATE_OR_CLOCK = re.compile(r"\d[-/.]\d{1,2}[-/.]\d|\d:\d\d|\d[- ][A-Za-z]{3,9}[- ]\d\d|\d°\s*\d")
 _GAP = re.compile(r" +(?! )(?:(?![(\[][^\d()\[\]][^()\[\]]*[)\]])|(?<=[)\]] ))")  # Not that in "value (K)".
-_COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//|```)")
+_COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//\s|```)")
 _SEPARATING_COMMA = re.compile(r"(?:^|\s)(?![-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?:\s|$))\S*,")
 _SURE_UNIT = re.compile(r"[(\[]\D.*[)\]]|[°%].*")
 _UNIT = re.compile(r"[^\d#]*[°%µ²³/].*|(?i:deg).*|units?|[CKFVAWsm]|[hk]?Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?")
+_CREDIT = re.compile(r"[A-Za-z ]{4,}: ")
+_STATISTIC = re.compile(r"min(?:imum)?|max(?:imum)?|median|std|stdev|sd|count", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:grand )?totals?|sum|average|mean|summe|gesamt|mittelwert|moyenne|somme", re.IGNORECASE)
 
 
@@ -48,7 +51,9 @@ def filled_width(row: Row) -> int:
 
 
 def is_blank(line: str) -> bool:
-    return not line.strip(' \t,;|"\u00a0')
+    """Empty cells, or a rule drawn under a header."""
+    rest = line.strip(' \t,;|"\u00a0')
+    return not rest or (len(rest) > 2 and not rest.strip("-=+:| "))
 
 
 def is_comment(line: str) -> bool:
@@ -59,23 +64,32 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or _DATE_OR_CLOCK.search(cell) is not None
 
 
-def is_footer(line: str, layout: Layout) -> bool:
-    """Whether a line at the end is a remark (EOF) or a spreadsheet's totals, rather than a row."""
-    row = split(line, layout.separator)
-    label = next((cell.rstrip(":") for cell in row if cell), "")
-    if is_comment(line):
-        return True
-    if _SUMMARY.fullmatch(label):
-        return sum(label in other for other in layout.sample) <= 1  # A label that recurs is a node's name.
-    lone = len(row) == 1 or (layout.separator == SPACES and len(row) != len(layout.sample[0]))
-    return lone and len(layout.sample[0]) > 1 and not any(map(is_value, row))
+def footer_length(last_lines: list[str], layout: Layout) -> int:
+    """How many of the last lines, none of them blank, are remarks (EOF) or a spreadsheet's totals."""
+    rows = [split(line, layout.separator) for line in last_lines]
+    labels = [next((cell for cell in row if cell), "") for row in rows]
+    width = max(map(len, layout.sample), default=0)
+    length = 0
+    for count, (line, row, label) in enumerate(zip(last_lines[::-1], rows[::-1], labels[::-1], strict=True), 1):
+        once = labels.count(label) == 1  # A label that recurs is a node's name.
+        short = len(row) < width and (len(row) == 1 or (layout.separator == SPACES and not any(map(is_value, row))))
+        credit = _CREDIT.match(label) and not _CREDIT.match(labels[0])
+        remark = is_comment(line) or (short and label[:1] not in "-0123456789") or credit
+        if remark or (once and _SUMMARY.fullmatch(label.rstrip(":"))):
+            length = count
+        elif not (once and _STATISTIC.fullmatch(label.rstrip(":"))):  # Max is a name too, unless it follows a mean.
+            break
+    return length
 
 
-def find_layout(lines: list[str], sought: Sought, markers: Markers, *, header: bool | None, wide: bool) -> Layout:
+def find_layout(lines: list[str], sought: Sought, keys: TableKeys, *, wide: bool) -> Layout:
     """The layout that a text's first lines show. At least one of them is not blank."""
+    markers, header = Markers.of(keys), keys.header
     written = [line for line in lines if not is_blank(line)]
     plain = [line for line in written if not is_comment(line)] or written
     lower = plain[len(plain) // 2 :][-30:]  # Titles and notes are at the top.
+    if keys.separator:
+        return _Head(lines, lower, keys.separator, markers).layout(sought, header, wide)
     separators = [s for s in "\t;|," if 2 * sum(len(split(line, s)) > 1 for line in lower) >= len(lower)]
     if separators == [","] and _commas_are_decimal(plain):
         separators = []

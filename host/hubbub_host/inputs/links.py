@@ -7,12 +7,12 @@ import pandas as pd
 
 from hubbub_host.errors import InputError
 from hubbub_host.inputs.column import Column, joined
-from hubbub_host.inputs.keys import LinksKeys
+from hubbub_host.inputs.keys import LinksKeys, TimeKeys
 from hubbub_host.inputs.names import index_nodes
 from hubbub_host.inputs.paths import one_file
 from hubbub_host.inputs.table import Request, Table, open_table
 from hubbub_host.inputs.times import has_time, read_times, refuse_time_keys
-from hubbub_host.inputs.trace import burst_gap_s, play, with_silences
+from hubbub_host.inputs.trace import burst_gap_s, play, with_late_links_down, with_silences
 from hubbub_host.inputs.wording import KeyPlace, counted, quoted
 from hubbub_host.tables import Links
 
@@ -60,7 +60,15 @@ def read_links(keys: LinksKeys, scenario: Path) -> Links:
         rows = rows[rows["from"] != rows["to"]]
         if links.weight is None:
             skipped.append(f"{counted(loops, 'row')} from a node to itself")
-    if times and not rows.empty:
+    # A survey may date its rows and still measure each link once.
+    dated_survey = (
+        bool(times)
+        and times[0].cells.dtype != np.float64
+        and not burst_gap_s(table.preamble)
+        and not keys.model_fields_set & {"time_column", *TimeKeys.model_fields}
+        and not rows.duplicated(["from", "to"]).any()
+    )
+    if times and not dated_survey and not rows.empty:
         delivery = _from_trace(rows, times, table, keys, links)
     else:
         refuse_time_keys(keys, keys_at, "time_column")
@@ -199,7 +207,7 @@ def _from_trace(
     rows = rows[timeline.inside | (timeline.run_s < 0)]  # What was measured before the window holds at its start.
     if (gap_s := burst_gap_s(table.preamble)) and (rows["delivery"] > 0).all():
         rows = with_silences(rows, gap_s / keys.speed)
-    initial, changes = play(rows)
+    initial, changes = play(with_late_links_down(rows, scripted=timeline.as_written))
     names = np.array(links.nodes, dtype=object)
     links.changes = list(
         zip(

@@ -45,11 +45,10 @@ class Table:
         lines = _first_lines(text, keys.skip_lines)
         if all(map(is_blank, lines)):
             raise NoRowsError(label, "the file is empty.", "Name a file that holds a table.")
-        markers = Markers.of(keys)
         sought = [*request.sought, *([name] for name in keys.columns or [])]
-        self.layout = find_layout(lines, sought, markers, header=keys.header, wide=request.wide)
+        self.layout = find_layout(lines, sought, keys, wide=request.wide)
         if request.numbers_may_head and keys.header is None and _starts_with_node_numbers(self.layout):
-            self.layout = find_layout(lines, sought, markers, header=True, wide=request.wide)
+            self.layout = find_layout(lines, sought, keys.model_copy(update={"header": True}), wide=request.wide)
         self.preamble = lines[: self.layout.header_line]
         self.body = Body(label, text, lines, self.layout, keys.columns)
         if not self.body.sample:
@@ -57,7 +56,7 @@ class Table:
         self.headings = self.body.headings
         self.has_headings = self.layout.header is not None or keys.columns is not None
         seen = "." if from_sheet else proven_mark(cell for row in self.body.sample[:50] for cell in row)
-        self.style = NumberStyle(markers, keys.decimal, seen, self.layout.separator, self.keys_at)
+        self.style = NumberStyle(Markers.of(keys), keys.decimal, seen, self.layout.separator, self.keys_at)
 
     def name(self, index: int) -> str:
         return self.headings[index] or f"column {index + 1}"

@@ -38,7 +38,7 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
     """Text with \\n for every line end, and without the padding that a logger leaves when it loses power."""
     found = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
     try:
-        text = content.decode(found or "utf-8").removeprefix("\ufeff").replace("\0", "").rstrip("\x1a")
+        text = content.decode(found or "utf-8").replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
     except UnicodeError:
         cause = f"this is not text in {encoding or 'UTF-8, UTF-16 or the Western code page of Windows'}."
         mend = "Save it as UTF-8 text or, for a table, name its code page with the key encoding."

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hubbub_host.inputs.column import Column
-from hubbub_host.inputs.dates import DAY_S, EPOCH, DateReader, Stamps
+from hubbub_host.inputs.dates import DAY_S, DateReader, Stamps
 from hubbub_host.inputs.keys import TimeKeys
 from hubbub_host.inputs.numbers import Markers, is_number
 from hubbub_host.inputs.wording import KeyPlace, duration, quoted
@@ -36,6 +36,7 @@ class Timeline:
     inside: NDArray[np.bool_]  # Per row: whether it is in the window.
     run_s: Floats  # Per row. Negative before the window.
     note: str
+    as_written: bool  # The file gives run time itself.
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class _Axis:
     def show(self, seconds: float) -> str:
         if self.as_written:
             return f"{seconds:.10g} s"
-        moment = EPOCH + dt.timedelta(seconds=seconds + (self.stamps.zone_s or 0))
-        return f"{moment:%Y-%m-%d %H:%M:%S}" if self.stamps.dated else f"{moment:%H:%M:%S}"
+        date, clock = str(np.datetime64(int(seconds + (self.stamps.zone_s or 0)), "s")).split("T")
+        return f"{date} {clock}" if self.stamps.dated else clock
 
 
 def has_time(columns: Sequence[Column], markers: Markers) -> NDArray[np.bool_]:
@@ -105,8 +106,9 @@ def read_times(columns: Sequence[Column], series: Ints, keys: TimeKeys, keys_at:
     if axis.as_written and axis.unit_s != 1:
         note += f", from numbers in {next(unit for unit, size_s in _UNIT_S.items() if size_s == axis.unit_s)}"
     if origin or keys.speed != 1:
-        note += f", played from {round((first - origin) / keys.speed, 2):,.12g} s to {round((last - origin) / keys.speed, 2):,.12g} s of the run"
-    return Timeline(inside, run_s.astype(np.float64, copy=False), note + ".")
+        begins_s, ends_s = (round((moment - origin) / keys.speed, 2) for moment in (first, last))
+        note += f", played from {begins_s:,.12g} s to {ends_s:,.12g} s of the run"
+    return Timeline(inside, run_s.astype(np.float64, copy=False), note + ".", axis.as_written)
 
 
 def _one_column(column: Column, keys: TimeKeys, reader: DateReader) -> _Axis:

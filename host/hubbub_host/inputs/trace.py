@@ -1,6 +1,7 @@
 """Links that vary over time, as in a K7 trace. Frames have the columns time_s, from, to, channel and delivery."""
 
 import json
+import math
 
 import pandas as pd
 
@@ -10,16 +11,16 @@ _LINK = ["from", "to"]
 def burst_gap_s(preamble: list[str]) -> float | None:
     """From a K7 header: how far apart two rows must be to come from different bursts of one sender."""
     try:
-        header = json.loads(next(line for line in preamble if line.strip()))
-        return 2 * float(header["tx_length"]) * float(header["interframe_duration"]) / 1000
-    except (StopIteration, ValueError, KeyError, TypeError):
+        header = json.loads(next(line for line in preamble if line.startswith("{")))
+        return 2 * float(header.get("tx_length", 100)) * float(header.get("interframe_duration", 100)) / 1000
+    except (StopIteration, ValueError, TypeError):
         return None
 
 
 def with_silences(rows: pd.DataFrame, gap_s: float) -> pd.DataFrame:
     """Adds the zeros that K7 leaves out: a receiver with no row for a burst heard none of it."""
     rows = rows.sort_values(["from", "channel", "time_s"], kind="stable")
-    starts = rows.groupby(["from", "channel"])["time_s"].diff().fillna(float("inf")) > gap_s
+    starts = rows.groupby(["from", "channel"])["time_s"].diff().fillna(math.inf) > gap_s
     starts |= rows.assign(burst=starts.cumsum()).duplicated(["burst", "to"]) & (rows["time_s"].diff() > 0)
     rows = rows.assign(burst=starts.cumsum())
     bursts = rows.loc[starts, ["burst", "from", "channel", "time_s"]]
@@ -28,10 +29,25 @@ def with_silences(rows: pd.DataFrame, gap_s: float) -> pd.DataFrame:
     return pd.concat([rows, heard[heard["delivery"].isna()].assign(delivery=0.0)], ignore_index=True)
 
 
+def with_late_links_down(rows: pd.DataFrame, *, scripted: bool) -> pd.DataFrame:
+    """Adds a zero at the start for each link that appears later.
+
+    In a script of run times, that is any link with no row at 0. A survey visits the links in turn, so there it is a
+    link that is first measured only when others have come round again.
+    """
+    rows = rows.sort_values("time_s", kind="stable")
+    again = rows.duplicated([*_LINK, "channel"])
+    firsts = rows[~again]
+    late = firsts["time_s"] > 0
+    if not scripted:
+        late &= firsts["time_s"] >= firsts["channel"].map(rows[again].groupby("channel")["time_s"].min())
+    return pd.concat([firsts[late].assign(time_s=-math.inf, delivery=0.0), rows], ignore_index=True)
+
+
 def play(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each link at time 0, and its changes. A link is the mean, over its channels, of the latest measurement.
 
-    A channel's first measurement holds from the start, since a survey visits the links in turn.
+    A channel's first measurement holds from the start.
     """
     rows = rows.sort_values("time_s", kind="stable").reset_index(drop=True)
     previous = rows.groupby([*_LINK, "channel"])["delivery"].shift()
