@@ -128,7 +128,10 @@ class _Radio:
             self.ring.readinto(self.payloads[length])
         self.ring_room += length + _RING_OVERHEAD_BYTES
         data[0] = self.sender_key()
-        data[1][_WHOLE] = self.payloads[length]
+        if isinstance(data[1], bytearray):
+            data[1][_WHOLE] = self.payloads[length]
+        else:
+            data[1][:length] = self.payloads[length]
         heard = self.peers_table[data[0]]
         heard[0] = self.rssi[0] - 256
         heard[1] = time_ms
