@@ -44,6 +44,10 @@ def test_a_likely_marker_is_pointed_out(readings):
     assert "missing = [-9999]" in readings("node,value\n1,20\n2,-9999\n").notes[-1]
 
 
+def test_a_station_number_with_grouped_thousands(readings):
+    assert readings("node;value\n29,075,001;1\n29\u00a0075\u00a0001;2\n", per_node="mean").nodes == ["29075001"]
+
+
 def test_spellings_of_one_node(readings):
     names = ["7", " 7", "7.0", "7.00E+00", "７", "Bre\u0301hat", "Bréhat "]
     assert readings("node,value\n" + "".join(f"{n},1\n" for n in names), per_node="mean").nodes == ["7", "Bréhat"]

@@ -207,7 +207,7 @@ def _from_trace(
     rows = rows[timeline.inside | (timeline.run_s < 0)]  # What was measured before the window holds at its start.
     if (gap_s := burst_gap_s(table.preamble)) and (rows["delivery"] > 0).all():
         rows = with_silences(rows, gap_s / keys.speed)
-    initial, changes = play(with_late_links_down(rows, scripted=timeline.as_written))
+    initial, changes = play(with_late_links_down(rows, scripted=timeline.start is None))
     names = np.array(links.nodes, dtype=object)
     links.changes = list(
         zip(

@@ -15,6 +15,7 @@ from hubbub_host.tables import Ints
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\u200b\u200e\u200f\ufeff]")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
 
@@ -24,6 +25,8 @@ def node_name(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_FULL_WIDTH).split())
     if whole := _WHOLE.fullmatch(name):
         return whole[1]
+    if grouped := _GROUPED.fullmatch(name):
+        return name.replace(grouped[1], "")
     if _SCIENTIFIC.fullmatch(name) and (number := Decimal(name.replace(",", "."))) == int(number):
         return str(int(number))
     return name

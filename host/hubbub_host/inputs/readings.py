@@ -50,7 +50,7 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
     if not keep.any():
         raise InputError(label, f"no reading is left. Skipped: {'; '.join(skipped)}.", "Check the choice of columns.")
 
-    rows, time_s, notes = np.flatnonzero(keep), None, []
+    rows, time_s, notes, start = np.flatnonzero(keep), None, [], None
     if samples.times:
         timeline = read_times([column.where(keep.copy()) for column in samples.times], node[rows], keys, keys_at)
         if outside := int((~timeline.inside).sum()):
@@ -61,6 +61,7 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
         order = np.argsort(time_s, kind="stable")
         rows, time_s = rows[order], time_s[order]
         notes.append(timeline.note)
+        start = None if keys.per_node else timeline.start
     elif not keys.regressors and not keys.per_node:
         _refuse_second_rows(samples, rows, node[rows], keys_at)
 
@@ -76,6 +77,7 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
         regressor_names=[column.name for column in samples.numbers[1:]],
         nodes_without_rows=sorted({*nodes, *silent} - set(with_rows), key=natural_order),
         sources=list(files),
+        clock={"start": start, "speed": keys.speed} if start else None,
     )
     if samples.named_by_file and len(files) == 1 and keys.node is None:
         notes.insert(0, f'No column is headed "node", so the file is the one node {quoted(nodes[0])}.')

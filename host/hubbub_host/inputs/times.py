@@ -36,7 +36,7 @@ class Timeline:
     inside: NDArray[np.bool_]  # Per row: whether it is in the window.
     run_s: Floats  # Per row. Negative before the window.
     note: str
-    as_written: bool  # The file gives run time itself.
+    start: str | None  # The date or time of day at run time 0. None where the file gives run time itself.
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,9 @@ def read_times(columns: Sequence[Column], series: Ints, keys: TimeKeys, keys_at:
     if origin or keys.speed != 1:
         begins_s, ends_s = (round((moment - origin) / keys.speed, 2) for moment in (first, last))
         note += f", played from {begins_s:,.12g} s to {ends_s:,.12g} s of the run"
-    return Timeline(inside, run_s.astype(np.float64, copy=False), note + ".", axis.as_written)
+    return Timeline(
+        inside, run_s.astype(np.float64, copy=False), note + ".", None if axis.as_written else axis.show(origin)
+    )
 
 
 def _one_column(column: Column, keys: TimeKeys, reader: DateReader) -> _Axis:
