@@ -62,7 +62,7 @@ def test_what_each_reset_keeps():
 
 def test_the_watchdog_outlives_a_soft_reset_and_can_be_lengthened():
     with VirtualBoards(1) as boards, prompt(boards[0], IMPORTS) as repl:
-        repl.run("machine.WDT(timeout=200); machine.WDT(timeout=60000); time.sleep_ms(300)")
+        repl.run("machine.WDT(timeout=700); machine.WDT(timeout=60000); time.sleep_ms(800)")
         repl.clear()
         assert [boards[0].status()[key] for key in ("watchdog_ms", "boots")] == [60000, 1]
         repl.console.write(b"import machine; machine.WDT(timeout=100)\x04")

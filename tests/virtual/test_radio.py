@@ -139,17 +139,14 @@ def test_an_upset_ring_stays_so_until_a_restart():
 
 
 def test_a_radio_left_joined_stays_so_over_a_soft_reset_and_misses_frames():
-    with radios(1) as (boards, repl):
+    with radios(2) as (boards, repl, sender):
         boards[0].leave_joined(channel=11)
         repl.clear()
         repl.run(RADIO_ON)
         assert repl.evaluate("[station.isconnected(), station.config('channel')]") == [True, 11]
-        repl.run("radio.active(False); radio.config(rxbuf=30000); radio.active(True)")
-
-        for _ in range(100):  # They take 290 ms, and the radio listens for 100 in every 300.
-            boards.transmit(bytes(250), channel=11)
-        repl.run("time.sleep_ms(400)")
-        assert heard(repl) < 100
+        sender.run(f"station.config(channel=11); radio.add_peer({address(boards[0])})")
+        eventually(lambda: delivered(sender, boards[0]))
+        eventually(lambda: not delivered(sender, boards[0]))
         repl.run("station.active(False); station.active(True); station.config(channel=3, pm=station.PM_NONE)")
         assert [boards[0].status()[key] for key in ("joined", "channel", "pm")] == [False, 3, 0]
 

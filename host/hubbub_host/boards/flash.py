@@ -61,7 +61,8 @@ def flash_boards(
         if isinstance(plan, HubbubError):
             raise plan
         if plan.question and not agreed:
-            raise HubbubError(port, f"Left as it was. {plan.question}", "To agree, run `hubbub flash --yes`.")
+            mend = f"To agree, run `hubbub flash --port {port}{' --erase' * erase} --yes`."
+            raise HubbubError(port, f"Left as it was. {plan.question}", mend)
         report = partial(progress, port)
         board = plan.board
         if board is None or plan.erases:

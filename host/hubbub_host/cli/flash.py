@@ -1,6 +1,6 @@
 """`hubbub flash`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -33,24 +33,21 @@ def flash(
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[stage]}")
     bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    tasks = {each: bars.add_task(each.name, total=1, stage="looking") for each in ports}
+    tasks = {each: bars.add_task(each.name, total=1, stage="not started") for each in ports}
 
-    def confirm(questions: Mapping[Port, str]) -> bool:
-        if yes:
-            return True
-        bars.stop()
-        agreed = _ask(questions.items())
-        bars.start()
-        return agreed
+    def show(each: Port, stage: str, share: float) -> None:
+        bars.update(tasks[each], stage=stage, completed=share)
+        bars.start()  # Not before now, or the bars would draw over the question.
 
-    with bars:
+    if console.is_terminal:
+        typer.echo(f"Looking at {', '.join(map(str, ports))}", err=True)
+    try:
         outcomes = flash_boards(
-            ports,
-            images=image or (),
-            erase=erase,
-            confirm=confirm,
-            progress=lambda each, stage, share: bars.update(tasks[each], stage=stage, completed=share),
+            ports, images=image or (), erase=erase, confirm=lambda asked: yes or _ask(asked.items()), progress=show
         )
+    finally:
+        if bars.live.is_started:
+            bars.stop()
     rows = [
         {
             "port": done.board.port.name,
