@@ -1,0 +1,165 @@
+"""The main loop, and what each of the host's messages does."""
+
+import gc
+import io
+import json
+import os
+import sys
+from binascii import hexlify, unhexlify
+from struct import unpack_from
+from time import sleep_ms
+
+import machine
+import network
+
+from hubbub_board import chip, protocol
+from hubbub_board.kernels import copy
+from hubbub_board.line import Line
+from hubbub_board.links import Links
+from hubbub_board.log import Log
+from hubbub_board.radio import Radio
+from hubbub_board.station import Station
+from hubbub_node.compat import TYPE_CHECKING, const, words
+from hubbub_node.rng import Rng
+
+if TYPE_CHECKING:
+    from typing import Any
+
+_LAST_WORDS_MS = const(500)
+
+
+class Driver:
+    def __init__(self) -> None:
+        self.log = Log()
+        self.line = Line(self, self.log)
+        self.station: Station | None = None
+        self._watchdog: Any = None
+        self._led: Any = None
+        self._text = b""
+        self._sample = words(0)
+        self._wanted = [0, 0]
+
+    def step(self) -> None:
+        worked = self.line.read()
+        if self.station:
+            self._watchdog.feed()
+            worked |= self.station.step()
+            if self._led:
+                self._led.value(self.station.running)
+        self.log.tally(False)
+        self.line.write()
+        if not worked:
+            sleep_ms(1)  # A wait in `poll` or `recv` would last a tick of 10 ms, and no frame would end it.
+
+    def about(self) -> bytes:
+        try:
+            with open("/hubbub_firmware.json") as file:
+                firmware = json.load(file)["digest"]
+        except (OSError, ValueError, KeyError):
+            firmware = None
+        about = {
+            "session": self.line.session,
+            "mac": hexlify(network.WLAN(network.STA_IF).config("mac"), ":").decode(),
+            "firmware": firmware,
+            "micropython": sys.implementation.version[:3],
+            "mpy": getattr(sys.implementation, "_mpy", 0),
+            "reset": machine.reset_cause(),
+            "channel": self.station and self.station.radio.channel(),
+        }
+        return json.dumps(about).encode()
+
+    def on_session(self) -> None:
+        if self.line.session:
+            machine.soft_reset()  # Forgets the last run's key and modules. The host asks again.
+        crash = chip.take_crash()
+        if crash:
+            self.log.add_bytes(protocol.CRASHED, crash)
+
+    def on_message(self, kind: int, message: bytearray, end: int) -> None:
+        station = self.station
+        if kind == protocol.TEXT:
+            self._text += message[2:end]
+        elif kind == protocol.SAVE:
+            self._save(bytes(message[2:end]).decode())
+        elif kind == protocol.CONFIGURE:
+            self._configure()
+        elif station is None:
+            return
+        elif kind == protocol.SAMPLE and station.node and end - 2 == 4 * len(self._sample):
+            copy(self._sample, 0, message, 2, end)
+            station.node.on_sample(self._sample)
+        elif kind == protocol.ASK and station.node:
+            self.log.add(protocol.ASKED, unpack_from("<i", message, 2))
+            station.node.log_estimate()
+        elif kind == protocol.SET_LINK:
+            sender, broadcast, unicast = unpack_from("<HHH", message, 2)
+            station.links.chances[2 * sender], station.links.chances[2 * sender + 1] = broadcast, unicast
+        elif kind == protocol.PREPARE:
+            self._wanted[0] = message[2]
+            station.prepare()
+        elif kind == protocol.GO:
+            station.go()
+        elif kind == protocol.STOP:
+            station.stop()
+        elif kind == protocol.RELEASE:
+            self.release()
+
+    def release(self) -> None:
+        """Leave the board quiet, and safe from the watchdog at the prompt."""
+        if self._watchdog:
+            chip.watchdog(False)
+        if self._led:
+            self._led.off()
+        station, self.station = self.station, None
+        if station:
+            station.radio.switch_off()
+
+    def _configure(self) -> None:
+        config, self._text = json.loads(self._text), b""
+        board = config.pop("board")
+        self._watchdog = chip.watchdog(True)
+        if board["led_pin"] is not None:
+            self._led = machine.Pin(board["led_pin"], machine.Pin.OUT)
+        self._sample = words(board["sample_words"])
+        gc.collect()
+        radio = Radio(self.log, [unhexlify(mac) for mac in board["macs"]], board["channel"], board["tx_power_dbm"])
+        links = Links(config["nodes"], board["burst_ms"], Rng(config["seed"], 0))
+        self.station = Station(config, radio, links, self.log, self._want_rows)
+
+    def _save(self, path: str) -> None:
+        if path.endswith(".mpy") and path[1:-3] + "py" in os.listdir("/"):
+            os.remove(path[:-3] + "py")  # It would be imported in preference.
+        with open(path, "wb") as file:
+            file.write(self._text)
+        self._text = b""
+
+    def _want_rows(self, total: int) -> None:
+        self._wanted[1] = total
+        self.log.add(protocol.WANTED, self._wanted)
+
+
+def serve() -> None:
+    """Run until Ctrl-C. After a crash, keep and print its traceback, and reset."""
+    driver = Driver()
+    try:
+        while True:
+            driver.step()
+    except Exception as error:
+        try:
+            if driver.station:
+                driver.station.node = None  # There may be no other memory left.
+            gc.collect()
+            traceback = io.StringIO()
+            sys.print_exception(error, traceback)
+            chip.keep_crash(traceback.getvalue().encode())
+            driver.log.tally(True)
+            for _ in range(_LAST_WORDS_MS):
+                if driver.line.write():
+                    sleep_ms(1)
+            print("\n" + traceback.getvalue())
+        except Exception:
+            pass
+        sleep_ms(_LAST_WORDS_MS)  # Also lets Ctrl-C in, should every start crash.
+        machine.reset()
+    finally:
+        driver.release()

@@ -1,0 +1,141 @@
+"""The ESP-NOW adapter: one frame in flight, a bounded queue behind it, and recovery from the driver's faults."""
+
+import select
+from time import ticks_diff, ticks_ms
+
+import espnow
+import network
+
+from hubbub_board.kernels import copy
+from hubbub_board.protocol import NO_COMPLETION, RESTARTED, RING_OUT_OF_STEP, SENT
+from hubbub_node.compat import TYPE_CHECKING, const
+from hubbub_node.fixed import after
+from hubbub_node.frames import EVERYONE, FRAME_BYTES_MAX
+
+if TYPE_CHECKING:
+    from typing import Any
+
+    from hubbub_board.log import Log
+    from hubbub_node.port import Frame
+
+_RING_BYTES = const(8192)
+_QUEUE_BYTES = const(1024)
+_UNICAST_PEERS = const(19)  # Broadcast takes the twentieth slot.
+_COMPLETION_MS = const(1000)
+_RESTARTS_MAX = const(2)  # In a row, with no send completed between them. Then only a reset is left.
+_BROADCAST = b"\xff\xff\xff\xff\xff\xff"
+
+
+class Radio:
+    """After `receive`, `heard` holds the sender's MAC, the frame and its RSSI."""
+
+    def __init__(self, log: "Log", macs: list[bytes], channel: int, tx_power_dbm: "float | None") -> None:
+        self._log = log
+        self.macs = macs
+        self._channel = channel
+        self._tx_power_dbm = tx_power_dbm
+        self._wifi = network.WLAN(network.STA_IF)
+        self._espnow: Any = espnow.ESPNow()
+        self._poller = select.poll()
+        self._poller.register(self._espnow, select.POLLIN | select.POLLOUT)
+        self._queue = bytearray(_QUEUE_BYTES)  # Each frame follows its length and its receiver.
+        self._views: dict[int, memoryview] = {}  # Of the first frame, by length: slicing allocates.
+        self._peers: list[int] = []
+        self._sent_at = -1
+        self._restarts = self._unsent = self._refused = 0
+        self.queue_end = 0
+        self.heard: list[Any] = [None, bytearray(espnow.MAX_DATA_LEN), 0, 0]
+        self.switch_on()
+        self._first_stats = self._espnow.stats()
+
+    def switch_on(self) -> None:
+        """From off, because a soft reset leaves Wi-Fi as an earlier program had it."""
+        self.switch_off()
+        wifi = self._wifi
+        wifi.active(True)
+        wifi.config(channel=self._channel)
+        wifi.config(pm=wifi.PM_NONE)
+        if self._tx_power_dbm:
+            wifi.config(txpower=self._tx_power_dbm)
+        self._espnow.config(rxbuf=_RING_BYTES)
+        self._espnow.active(True)
+        self._espnow.add_peer(_BROADCAST)
+
+    def switch_off(self) -> None:
+        self._espnow.active(False)
+        self._wifi.active(False)
+        network.WLAN(network.AP_IF).active(False)
+        self._peers.clear()
+        self._sent_at = -1
+
+    def channel(self) -> "Any":
+        return self._wifi.config("channel") if self._wifi.active() else None
+
+    def counts(self) -> tuple[int, int, int, int]:
+        stats, first = self._espnow.stats(), self._first_stats
+        return self._unsent, self._refused, stats[2] - first[2], stats[4] - first[4]
+
+    def receive(self) -> bool:
+        try:
+            return bool(self._espnow.recvinto(self.heard, 0))
+        except ValueError:
+            self._restart(RING_OUT_OF_STEP)
+        except OSError as error:
+            self._restart(error.errno)
+        return False
+
+    def send(self, receiver: int, frame: "Frame") -> None:
+        queue, at = self._queue, self.queue_end
+        if at + 3 + len(frame) > _QUEUE_BYTES or not 0 < len(frame) <= FRAME_BYTES_MAX:
+            self._unsent = after(self._unsent)
+        else:
+            queue[at], queue[at + 1], queue[at + 2] = len(frame), receiver & 255, receiver >> 8
+            self.queue_end = copy(queue, at + 3, frame, 0, len(frame))
+
+    def transmit(self) -> bool:
+        """Hand the next frame over if the last has gone, and say whether it did."""
+        if self._sent_at >= 0:
+            for event in self._poller.ipoll(0):
+                if event[1] & select.POLLOUT:
+                    self._sent_at, self._restarts = -1, 0
+            if self._sent_at >= 0 and ticks_diff(ticks_ms(), self._sent_at) > _COMPLETION_MS:
+                self._escalate(NO_COMPLETION)
+        if self._sent_at >= 0 or not self.queue_end:
+            return False
+        queue = self._queue
+        size, receiver = queue[0], queue[1] | queue[2] << 8
+        if size not in self._views:
+            self._views[size] = memoryview(queue)[3 : 3 + size]
+        try:
+            if receiver == EVERYONE or receiver < len(self.macs):
+                self._espnow.send(self._address(receiver), self._views[size], False)
+                self._sent_at = ticks_ms()
+                self._log.add_bytes(SENT, self._views[size])
+            else:
+                self._unsent = after(self._unsent)
+        except OSError as error:
+            self._refused = after(self._refused)
+            self._escalate(error.errno)
+        self.queue_end = copy(queue, 0, queue, 3 + size, self.queue_end)
+        return True
+
+    def _address(self, receiver: int) -> bytes:
+        """The oldest peer makes way for a new one, which is safe while no frame is in flight."""
+        if receiver == EVERYONE:
+            return _BROADCAST
+        if receiver not in self._peers:
+            if len(self._peers) == _UNICAST_PEERS:
+                self._espnow.del_peer(self.macs[self._peers.pop(0)])
+            self._espnow.add_peer(self.macs[receiver])
+            self._peers.append(receiver)
+        return self.macs[receiver]
+
+    def _escalate(self, error: int) -> None:
+        self._restarts += 1
+        if self._restarts > _RESTARTS_MAX:
+            raise RuntimeError("restarting the radio did not cure error %d" % error)
+        self._restart(error)
+
+    def _restart(self, error: "Any") -> None:
+        self._log.add(RESTARTED, (error if isinstance(error, int) else -1,))
+        self.switch_on()

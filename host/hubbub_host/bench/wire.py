@@ -1,0 +1,140 @@
+"""Lines to bytes and back: the host's half of docs/serial-protocol.md."""
+
+import base64
+import json
+import re
+import string
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hubbub_board.protocol import ABOUT_MARK, COMMAND_MARK
+
+_BASE64 = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
+_OURS = bytes(range(48, 112))
+_TO_OURS, _TO_BASE64 = bytes.maketrans(_BASE64, _OURS), bytes.maketrans(_OURS, _BASE64)
+_FROM_BOARD = re.compile(rb"([$!])([0-o]{10,})")
+_REMAINS = re.compile(rb"[$!][0-o]{10,}?(?=E \(\d|[^0-o]|$)|^\$[0-o]*$|^[0-o]{20,}$")
+_LINE_BYTES_MAX = 4096
+_LOG_HEAD = struct.Struct("<HBi")
+_RECORD_HEAD = struct.Struct("<BBi")
+_RECEIPT = struct.Struct("<iB")  # Shorter than any record.
+PROMPT = b">>> "
+
+
+class Record(NamedTuple):
+    kind: int
+    ticks_ms: int
+    body: bytes
+
+
+class LogLine(NamedTuple):
+    session: int
+    done: int  # The number of the last command that was carried out.
+    first: int  # The number of the first record or, in a receipt, of the next one to come.
+    records: list[Record]
+    ticks_ms: int | None  # Only in a receipt, which has no records.
+    is_drained: bool = False  # A receipt says that no record is waiting.
+
+
+class About(NamedTuple):
+    session: int
+    mac: str
+    firmware: str | None
+    micropython: list[int]
+    mpy: int
+    reset: int
+    channel: int | None
+
+
+class Text(NamedTuple):
+    """What is not the protocol's: boot text, tracebacks, noise, and whatever surrounded a damaged line."""
+
+    text: bytes
+    damaged: int = 0
+
+
+Item = LogLine | About | Text
+
+
+def spell(mark: int, payload: bytes) -> bytes:
+    checked = payload + struct.pack("<I", zlib.crc32(payload))
+    return bytes([mark]) + base64.b64encode(checked).rstrip(b"=").translate(_TO_OURS) + b"\n"
+
+
+def unspell(characters: bytes) -> bytes | None:
+    if len(characters) % 4 == 1:
+        return None
+    checked = base64.b64decode(characters.translate(_TO_BASE64) + b"==")
+    return checked[:-4] if struct.pack("<I", zlib.crc32(checked[:-4])) == checked[-4:] else None
+
+
+def command(session: int, number: int, piece: bytes = b"") -> bytes:
+    return spell(COMMAND_MARK, struct.pack("<HB", session, number) + piece)
+
+
+def message(kind: int, body: bytes = b"") -> bytes:
+    return bytes([len(body), kind]) + body
+
+
+PROBE = command(0, 0)  # No session has the number 0, so any board answers this with an About and changes nothing.
+
+
+class Splitter:
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def feed(self, data: bytes) -> Iterator[Item]:
+        *lines, self._rest = (self._rest + data).split(b"\n")
+        if self._rest.endswith(PROMPT) or len(self._rest) > _LINE_BYTES_MAX:
+            lines.append(self._rest)
+            self._rest = b""
+        for line in lines:
+            yield from _items(line.rstrip(b"\r"))
+
+    def close(self) -> Iterator[Item]:
+        return self.feed(b"\n")
+
+
+def _items(line: bytes) -> Iterator[Item]:
+    start = 0
+    for match in _FROM_BOARD.finditer(line):
+        if item := _decoded(match[1][0], match[2]):
+            yield from _text(line[start : match.start()])
+            yield item
+            start = match.end()
+    yield from _text(line[start:])
+
+
+def _text(text: bytes) -> Iterator[Text]:
+    if text.strip():
+        yield Text(*_REMAINS.subn(b"", text))
+
+
+def _decoded(mark: int, characters: bytes) -> Item | None:
+    payload = unspell(characters)
+    if payload is None:
+        return None
+    try:
+        if mark == ABOUT_MARK:
+            about = json.loads(payload)
+            return About(*(about[field] for field in About._fields))
+        session, done, first = _LOG_HEAD.unpack_from(payload)
+        rest = payload[_LOG_HEAD.size :]
+        if len(rest) == _RECEIPT.size:
+            ticks_ms, is_waiting = _RECEIPT.unpack(rest)
+            return LogLine(session, done, first, [], ticks_ms, not is_waiting)
+        return LogLine(session, done, first, list(split_records(rest)), None)
+    except (ValueError, KeyError, TypeError, struct.error):  # The checksum does not cover the mark.
+        return None
+
+
+def split_records(data: bytes) -> Iterator[Record]:
+    at = 0
+    while at < len(data):
+        size, kind, ticks_ms = _RECORD_HEAD.unpack_from(data, at)
+        at += _RECORD_HEAD.size + size
+        if at > len(data):
+            raise ValueError("the last record is cut short")
+        yield Record(kind, ticks_ms, data[at - size : at])
