@@ -13,13 +13,18 @@ class RunningMean:
 
     def __init__(self, recency: int) -> None:
         self._recency = recency
-        self._count = 0
         self._rest = 0  # Without it, late steps would round to nothing.
+        self.count = 0
         self.mean = 0
 
     def add(self, value: int) -> None:
-        divisor = self._count // self._recency + 1
+        divisor = self.count // self._recency + 1
         total = self._rest + value - self.mean
         self.mean += total // divisor
         self._rest = total % divisor
-        self._count = min(self._count + 1, _COUNT_MAX)
+        self.count = min(self.count + 1, _COUNT_MAX)
+
+    def shorten(self, memory: int) -> None:
+        """Let the past weigh no more than this many new values."""
+        if self.count > memory * self._recency:
+            self.count, self._rest = memory * self._recency, 0

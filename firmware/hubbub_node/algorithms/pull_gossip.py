@@ -1,65 +1,108 @@
 """Pull gossip: equation (2) of Borkar, Makhijani and Sundaresan, "Gossip With Transmission Constraints"."""
 
 from hubbub_node.compat import TYPE_CHECKING, const
-from hubbub_node.fixed import clamp, mul
+from hubbub_node.fixed import clamp
+from hubbub_node.gossip.impairments import Impairments
+from hubbub_node.gossip.polling import Polling
+from hubbub_node.gossip.steps import Steps
 from hubbub_node.layout import Layout
 from hubbub_node.linked import LinkedAlgorithm
-from hubbub_node.neighbours import NO_SLOT
-from hubbub_node.request import Request
+from hubbub_node.running_mean import RunningMean
 
 if TYPE_CHECKING:
     from hubbub_node.node import Node
     from hubbub_node.port import Config, Values
 
 POLL = Layout("poll", 8)
-ANSWER = Layout("answer", 9, "z:i known:B")
+ANSWER = Layout("answer", 9, "z:i relayed:i known:B")
 
-_Z_MAX = const((1 << 28) - 1)
+# The limit depends on the first steps, so all nodes take them together, once the links have their weights.
+WAITING_BEACONS = const(20)
+_Z_MAX = const((1 << 27) - 1)
+_OWED_MAX = const(16)
 
 
 class PullGossip(LinkedAlgorithm):
-    """z_i <- z_i + a (z_j - z_i), starting at the node's first reading. Later readings cannot enter."""
+    """z_i <- z_i + a (z_j - z_i), starting at the node's reading. Later readings cannot enter.
+
+    The limit weights a node by its slowness, so a node catches up on the updates that loss has held back.
+    """
 
     messages = (POLL, ANSWER)
 
     def __init__(self, node: "Node", settings: "Config") -> None:
         super().__init__(node, settings)
-        self._step_q29: int = settings["step_q29"]
-        self._request = Request(self)
-        self._z = [0]
-        self._answer = [0, 0]
+        self._steps = Steps(settings)
+        self._polling = Polling(self, settings)
+        self._impairments = Impairments(node, settings)
+        self._relays = settings["two_hop_q29"] > 0
+        self._mean = RunningMean(1)
+        self._z = 0
+        self._columns = [0] * settings["columns"]
+        self._answer = [0, 0, 0]
         self._known = False
         self._begun = False
+        self._owed = 0
+
+    def start(self) -> None:
+        super().start()
+        wait_ms = WAITING_BEACONS * self.node.config["beacon_ms"]
+        self.node.port.set_timer(self.timer, wait_ms + self.node.rng.below(self.period_ms))
 
     def on_sample(self, sample: "Values") -> None:
-        if not self._known or not (self._begun and self.neighbours.degree):
-            self._z[0], self._known = clamp(sample[0], _Z_MAX), True
+        if not (self._known and self._begun and self.neighbours.degree):
+            self._z, self._known = clamp(sample[0], _Z_MAX - 1), True
+            self._mean.shorten(0)
+            self._polling.forget()
+            self._impairments.forget()
 
     def estimate(self) -> "Values | None":
-        return self._z if self._known else None
+        self._columns[-1] = self._mean.mean if self._mean.count else self._z
+        self._columns[0] = self._z
+        return self._columns if self._known else None
 
     def on_period(self) -> None:
-        # The limit depends on the first steps, so wait until both ends of each link agree on its weight.
-        self._begun = self._begun or self.discovery.is_settled()
-        if not (self._begun and self._known):
-            return
-        request = self._request
-        if request.slot == NO_SLOT:
-            request.begin(self.neighbours.draw(self.node.rng))
-        if request.slot != NO_SLOT:
-            self.node.send(POLL, request.next_try())
+        self._begun = True
+        if self._known:
+            self._impairments.remember(self._z)
+            self._owed = min(self._owed + 1, _OWED_MAX)
+            self._pull()
 
     def on_poll(self, sender: int, body: "Values") -> None:
-        self._answer[0], self._answer[1] = self._z[0], int(self._known)
-        self.node.send(ANSWER, sender, self._answer)
+        answer = self._answer
+        answer[0], answer[1] = self._impairments.delayed(self._z), self._polling.to_relay(self._z)
+        answer[2] = int(self._known)
+        self.node.send(ANSWER, sender, answer)
 
     def on_answer(self, sender: int, body: "Values") -> None:
-        if self._request.is_answered_by(sender) and body[1]:
-            self._z[0] += mul(clamp(body[0], _Z_MAX) - self._z[0], self._step_q29)
+        if not self._polling.is_answered_by(sender):
+            return
+        if body[2]:
+            link = self._impairments
+            self._update(link.noisy(body[0]), link.noisy(body[1]) if self._relays else 0)
+        else:
+            self._update(self._z, self._z)
+        self._pull()
 
     def on_link(self, slot: int, up: bool) -> None:
         if not up:
-            self._request.ends_with(slot)
+            self._polling.ends_with(slot)
+
+    def _pull(self) -> None:
+        while self._owed:
+            if self._polling.draw():
+                self.node.send(POLL, self._polling.next_try())
+                return
+            self._update(self._z, self._polling.to_relay(self._z))
+
+    def _update(self, value: int, relayed: int) -> None:
+        self._owed -= 1
+        self._z = clamp(self._z + self._steps.scale(self._polling.difference(self._z, value, relayed)), _Z_MAX)
+        if not -_Z_MAX < self._z < _Z_MAX:
+            self.spoiled = True
+            self.node.saturated()
+        if len(self._columns) > 1:
+            self._mean.add(self._z)
 
 
 ALGORITHM = PullGossip

@@ -19,7 +19,7 @@ ANSWER = Layout("answer", 10, _FIELDS)
 HALF_TURN = const(1 << 28)
 REFERENCE_MAX = const((1 << 27) - 1)  # Readings stay within a quarter of this, which leaves room to overshoot.
 _SHY_PERIODS = const(3)
-_RELAXATION_Q29 = const(15 << 23)  # 15/16, over 4: short of 1, so that a periodic chain converges too.
+_RANK_FOR_A_READING = const(2)  # More than being named gives.
 
 
 class RlGossip(LinkedAlgorithm):
@@ -34,7 +34,8 @@ class RlGossip(LinkedAlgorithm):
     def __init__(self, node: "Node", settings: "Config") -> None:
         super().__init__(node, settings)
         self.pulls: bool = settings["exchange"] == "pull"
-        self._feedback_shift: int = settings["feedback_shift"]
+        self._feedback_divisor: int = settings["feedback_divisor"]
+        self._relaxation_q27: int = settings["relaxation_q27"]
         self.reading: int | None = None
         self.y = 0
         self.reference = 0
@@ -50,6 +51,9 @@ class RlGossip(LinkedAlgorithm):
         self._estimate = [0]
 
     def on_sample(self, sample: "Values") -> None:
+        if self.reading is None:  # A leader without one would feel its own feedback only late, and overshoot.
+            self.election.own_rank += _RANK_FOR_A_READING
+            self.discovery.hear_election(self.election.epoch, self.election.own_rank, self.node.id)
         self.reading = clamp(sample[0], REFERENCE_MAX)
         if not self.neighbours.degree:
             self.reference = self.reading
@@ -68,17 +72,26 @@ class RlGossip(LinkedAlgorithm):
         self.exchange()
 
     def exchange(self) -> None:
-        neighbours = self.neighbours
-        if neighbours.stay_q29 != self._stay_q29:
-            # The answer does not depend on a node's rate, so each makes up for its self-loop, threefold at most.
-            self._stay_q29 = neighbours.stay_q29
-            self._gain_q27 = divide(_RELAXATION_Q29, max(ONE - self._stay_q29, ONE // 3))
-        self.move(mul(4 * clamp(self.residual(self.pull_of_neighbours()), LIMIT >> 2), self._gain_q27))
+        self.move(self.relaxed(self.residual(self.pull_of_neighbours())))
         if self.pulls:
-            self._turn = (self._turn + 1) % neighbours.degree
-            self.tell(POLL, neighbours.ids[neighbours.nth_link(self._turn)])
+            self.poll()
         else:
             self.tell(STATE, EVERYONE)
+
+    def poll(self) -> None:
+        neighbours = self.neighbours
+        self._turn = (self._turn + 1) % neighbours.degree
+        self.tell(POLL, neighbours.ids[neighbours.nth_link(self._turn)])
+
+    def relaxed(self, residual: int) -> int:
+        if self.neighbours.stay_q29 != self._stay_q29:
+            # The answer does not depend on a node's rate, so each makes up for its self-loop, threefold at most.
+            self._stay_q29 = self.neighbours.stay_q29
+            self._gain_q27 = divide(self._relaxation_q27, max(ONE - self.self_loop_q29(), ONE // 3))
+        return mul(4 * clamp(residual, LIMIT >> 2), self._gain_q27)
+
+    def self_loop_q29(self) -> int:
+        return self.neighbours.stay_q29
 
     def pull_of_neighbours(self) -> int:
         return weighted_difference(self._heard, self.neighbours.weights_q29, self.neighbours.span, self.y)
@@ -89,15 +102,20 @@ class RlGossip(LinkedAlgorithm):
 
     def move(self, step: int) -> None:
         self.y = (self.y + step) & LIMIT
-        if self.election.leader == self.node.id:
-            self._unfed += step
-            fed = self._unfed >> self._feedback_shift
-            self._unfed -= fed << self._feedback_shift
-            self.reference = clamp(self.reference + fed, REFERENCE_MAX)
-            self._beat = after(self._beat)
+        self.feed_back(step)
         self.spoiled = not -REFERENCE_MAX < self.reference < REFERENCE_MAX
         if self.spoiled:
             self.node.saturated()
+
+    def feed_back(self, step: int) -> None:
+        if self.election.leader == self.node.id:
+            self.reference = clamp(self.reference + self.share_of(step), REFERENCE_MAX)
+            self._beat = after(self._beat)
+
+    def share_of(self, step: int) -> int:
+        total = self._unfed + step
+        self._unfed = total % self._feedback_divisor
+        return total // self._feedback_divisor
 
     def tell(self, layout: Layout, receiver: int) -> None:
         state = self._state
@@ -129,9 +147,12 @@ class RlGossip(LinkedAlgorithm):
     def _follow(self, body: "Values") -> None:
         self.reference, self._beat = clamp(body[1], REFERENCE_MAX), body[2] & COUNTER_MASK
         if self._shy:
-            self._shy, self.y = 0, body[0] & LIMIT
-            for slot in range(self.neighbours.span):
-                self._heard[slot] = self.y
+            self.join_at(body[0] & LIMIT)
+
+    def join_at(self, y: int) -> None:
+        self._shy, self.y = 0, y
+        for slot in range(self.neighbours.span):
+            self._heard[slot] = y
 
 
 _LIMIT = const((1 << 29) - 1)

@@ -1,63 +1,169 @@
 """Pull gossip and RL gossip."""
 
-from typing import Literal
+import math
+from dataclasses import replace
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from hubbub_host.algorithms.base import AlgorithmKeys, Setup
-from hubbub_host.chains import stationary, transition_matrix
+from hubbub_host.algorithms import gossip_gains as gains
+from hubbub_host.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
+from hubbub_host.scaling.affine import Scaling, power_of_two_above
 from hubbub_host.scaling.readings import scale_readings
-from hubbub_host.scenario.keys import NodeName
+from hubbub_host.scenario.keys import Between, NodeName
 from hubbub_host.scenario.problem import Problem
+from hubbub_host.scenario.seeds import stream
 from hubbub_node.fixed import ONE
-from hubbub_node.neighbours import SLOTS_MAX
+from hubbub_node.port import Config
+
+Period = Annotated[int, Field(ge=1, le=PERIOD_MS_MAX)]
 
 _STEP_MIN = 1e-6
 _READING_BITS = 25
-_FEEDBACK_SHIFT = 3  # The default's leader feeds back an eighth of each step. The paper's feeds back all of it.
+_NOISE_BITS = 19  # Leaves pull gossip room to wander 250 standard deviations.
+_DELAY_PERIODS_MAX = 100
+_CHOSEN_MAX = 16
+_FEEDBACK_DIVISOR = 8  # The default's leader feeds back an eighth of each step. The paper's feeds back all of it.
+_ROOTS_HEADROOM = 6  # p / q stays below this in a full table.
+_RL = "hubbub_node.algorithms.rl_gossip"
 
 
-class PullGossipKeys(AlgorithmKeys):
-    step: float = Field(default=0.1, ge=_STEP_MIN, le=1)
-
-    def set_up(self, problem: Problem) -> Setup:
-        settings = {"step_q29": round(self.step * ONE)}
-        scaling = scale_readings(problem, _READING_BITS)
-        return Setup("hubbub_node.algorithms.pull_gossip", settings, scaling, ["estimate"])
-
-
-class RlGossipKeys(AlgorithmKeys):
+class GossipKeys(AlgorithmKeys):
     step: float | None = Field(default=None, ge=_STEP_MIN, le=1)
-    exchange: Literal["broadcast", "pull"] = "broadcast"
-    reference: NodeName = "elected"
+    step_halved_after: int | None = Field(default=None, ge=1, le=10**8)
+    node_periods_ms: Between[Period] | list[Period] | dict[str, Period] | None = Field(
+        default=None, union_mode="left_to_right"
+    )
+    compensate_rates: bool | None = None
+    sampling: Literal["p", "sqrt"] | None = None
+    hops: int = Field(default=1, ge=1, le=2)
+    two_hop_share: float = Field(default=0.5, gt=0, lt=1)
+    noise_variance: float = Field(default=0, ge=0)
+    delay_ms: int = Field(default=0, ge=0)
+    running_mean: bool = False
 
+    def _periods_ms(self, problem: Problem) -> list[int]:
+        given, count, key = self.node_periods_ms, len(problem.names), "algorithm.node_periods_ms"
+        if isinstance(given, Between):
+            low, high = sorted((given.low, given.high))
+            return [int(period) for period in stream(problem.seed, "periods").integers(low, high + 1, count)]
+        if isinstance(given, list):
+            if len(given) != count:
+                mend = 'Give one for each node, some by name as in { "3" = 2000 }, or { low = 200, high = 2000 }.'
+                raise problem.source.error(key, f"there are {len(given)} periods for {count} nodes.", mend)
+            return given
+        named = {problem.number_of(name, key): period for name, period in (given or {}).items()}
+        return [named.get(number, self.period_ms) for number in range(count)]
+
+    def _scaling(self, problem: Problem, spread_units: float = math.inf) -> Scaling:
+        scaling = scale_readings(problem, _READING_BITS, spread_units)
+        unit = power_of_two_above(math.sqrt(self.noise_variance) / min(2**_NOISE_BITS, spread_units / 8))
+        if self.noise_variance and unit > scaling.decoder[0, 0]:
+            return replace(scaling, encoder=np.array([[1 / unit]]), decoder=np.array([[unit]]))
+        return scaling
+
+    def _vary(self, setup: Setup, problem: Problem, step: float | None) -> None:
+        """Add the settings that both methods share, and each node's period and step."""
+        periods_ms = self._periods_ms(problem)
+        if self.delay_ms > _DELAY_PERIODS_MAX * min(periods_ms):
+            cause = f"a node remembers enough for a mean delay of {_DELAY_PERIODS_MAX} periods."
+            mend = f"Make it {_DELAY_PERIODS_MAX * min(periods_ms)} or less, or make the periods longer."
+            raise problem.source.error("algorithm.delay_ms", cause, mend)
+        if self.hops == 1 and "two_hop_share" in self.model_fields_set:
+            raise problem.source.error("algorithm.two_hop_share", "with one hop it has no use.", "Set hops = 2.")
+        setup.settings |= {
+            "step_q29": round((step or 0) * ONE),
+            "step_halved_after": self.step_halved_after or 0,
+            "sampling": self.sampling,
+            "two_hop_q29": round(self.two_hop_share * ONE) if self.hops == 2 else 0,
+            "noise": round(math.sqrt(self.noise_variance) * float(setup.scaling.encoder[0, 0])),
+            "delay_ms": self.delay_ms,
+            "columns": len(setup.columns),
+        }
+        if self.node_periods_ms is not None:
+            for number, period_ms in enumerate(periods_ms):
+                own = setup.overrides.setdefault(number, {})
+                own["period_ms"] = period_ms
+                if step and self._compensates():
+                    step_q29 = max(1, round(step * ONE * period_ms / max(periods_ms)))
+                    own["settings"] = setup.settings | {"step_q29": step_q29}
+
+    def _compensates(self) -> bool:
+        """By default: in the paper's importance sampling, and wherever the step is ours to choose."""
+        return self.sampling == "sqrt" or self.step is None if self.compensate_rates is None else self.compensate_rates
+
+
+class PullGossipKeys(GossipKeys):
     def set_up(self, problem: Problem) -> Setup:
-        scaling = scale_readings(problem, _READING_BITS, spread_units=ONE / _growth_of_differences(problem))
-        settings = {"exchange": self.exchange, "feedback_shift": _FEEDBACK_SHIFT}
-        setup = Setup("hubbub_node.algorithms.rl_gossip", settings, scaling, ["estimate"])
-        if self.step is not None:
-            setup.module += "_paper"
-            setup.settings |= {"step_q29": round(self.step * ONE), "feedback_shift": 0}
-        if self.reference != "elected":
-            setup.overrides[problem.number_of(self.reference, "algorithm.reference")] = {"rank": 1}
+        columns = ["estimate", "running_mean"] if self.running_mean else ["estimate"]
+        setup = Setup("hubbub_node.algorithms.pull_gossip", {}, self._scaling(problem), columns)
+        updates = problem.duration_s * 1000 / max(self._periods_ms(problem))
+        step = self.step or gains.pull_step(gains.expected_matrix(problem), updates, self.sampling == "sqrt")
+        self._vary(setup, problem, step)
         return setup
 
 
-def _growth_of_differences(problem: Problem) -> float:
-    """Twice a bound on |y_j - y_i| in spreads, with as much again for overshoot.
+class RlGossipKeys(GossipKeys):
+    exchange: Literal["broadcast", "pull"] = "broadcast"
+    reference: NodeName | Annotated[list[NodeName], Field(min_length=1, max_length=_CHOSEN_MAX)] = "elected"
 
-    At worst, half the nodes' surplus crosses one link of the least weight. Given weights can be far smaller.
-    """
-    count = len(problem.names)
-    growth = float(count * (min(problem.most_heard(), SLOTS_MAX) + 1))
-    if problem.transition:
-        matrix = transition_matrix(count, problem.transition)
-        fundamental = np.linalg.pinv(np.eye(count) - matrix + stationary(matrix))
-        pollers, polled = np.array(list(problem.transition)).T
-        gaps = (np.abs(fundamental[polled[pollers == i]] - fundamental[i]).sum(axis=1) for i in set(pollers))
-        growth = max(growth, 4 * max(float(gap.max()) for gap in gaps))
-    return growth
+    def set_up(self, problem: Problem) -> Setup:
+        if self.step is None:
+            for key in ("step_halved_after", "compensate_rates"):
+                if getattr(self, key):
+                    mend = "Add step, or remove this key: without a step, the answer needs neither."
+                    raise problem.source.error(f"algorithm.{key}", "there is no step for it to change.", mend)
+        if self.sampling and self.exchange == "broadcast":
+            problem.notes.append(
+                'A broadcast reaches all neighbours, so sampling changes nothing. To poll them, set exchange = "pull".'
+            )
+        chosen = self._chosen(problem)
+        settings = self._feedback(problem, chosen)
+        growth = gains.growth_of_differences(problem)
+        if self.reference == "distributed":  # Groups that are apart for a while drift 1 / kappa spreads apart.
+            growth = max(growth, 2 * settings["feedback_divisor"])
+        if self.step and self.sampling == "sqrt":
+            growth *= _ROOTS_HEADROOM
+        setup = Setup(_RL, settings, self._scaling(problem, ONE / growth), ["estimate"])
+        setup.overrides = {number: {"rank": 1} for number in chosen}
+        if self.running_mean:
+            setup.columns += ["running_mean", "reference"]
+        draws = self.sampling and self.exchange == "pull"
+        if self.step:
+            setup.module += "_paper"
+        elif settings["reference_module"] or draws or self.hops == 2 or self._is_studied():
+            setup.module += "_varied"
+        self._vary(setup, problem, self.step)
+        return setup
+
+    def _is_studied(self) -> bool:
+        return bool(self.noise_variance or self.delay_ms or self.running_mean)
+
+    def _chosen(self, problem: Problem) -> list[int]:
+        if self.reference in ("elected", "distributed"):
+            return []
+        names = self.reference if isinstance(self.reference, list) else [self.reference]
+        return sorted({problem.number_of(name, "algorithm.reference") for name in names})
+
+    def _feedback(self, problem: Problem, chosen: list[int]) -> Config:
+        pace, divisor, module = 1.0, 1 if self.step else _FEEDBACK_DIVISOR, None
+        if self.reference == "distributed":
+            matrix = gains.expected_matrix(problem)
+            pace, divisor = gains.local_reference_gains(matrix, self.step, self.exchange == "pull")
+            module = "hubbub_node.gossip.local_reference"
+        elif len(chosen) > 1:
+            divisor *= len(chosen)
+            module = "hubbub_node.gossip.mean_reference"
+        return {
+            "exchange": self.exchange,
+            "relaxation_q27": round(gains.RELAXATION * ONE / 4),
+            "pace_q29": round(pace * ONE),
+            "feedback_divisor": divisor,
+            "reference_module": module,
+            "chosen": chosen,
+            "least_memory": math.ceil(2 / self.step) if self.step else _FEEDBACK_DIVISOR * bool(self.noise_variance),
+        }
 
 
 ALGORITHMS = {"pull-gossip": PullGossipKeys, "rl-gossip": RlGossipKeys}

@@ -25,7 +25,8 @@ def print_style() -> Iterator[None]:
         mpl.rc("axes", titlesize=9, linewidth=0.6, grid=True, axisbelow=True)
         mpl.rc("axes.spines", top=False, right=False)
         mpl.rc("grid", color="#e3e7ec", linewidth=0.5)
-        mpl.rc(("xtick", "ytick"), labelsize=8)
+        mpl.rc("xtick", labelsize=8)
+        mpl.rc("ytick", labelsize=8)
         mpl.rc("legend", fontsize=8, frameon=False)
         mpl.rc("lines", linewidth=1.1, markersize=3.5)
         mpl.rc("pdf", fonttype=42)  # Publishers refuse the default, Type 3.
