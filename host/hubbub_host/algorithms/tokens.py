@@ -1,55 +1,86 @@
-"""Token LMS."""
+"""The token algorithms: LMS, RLS and the aggregated gradient."""
 
-import math
-from typing import ClassVar, Literal
+from abc import abstractmethod
+from typing import Literal
 
 from pydantic import Field
 
-from hubbub_host.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
-from hubbub_host.scaling.regression import scale_for_step, scale_whitened
+from hubbub_host.algorithms.base import PERIOD_MS_MAX, Setup
+from hubbub_host.algorithms.regression import RegressionKeys, SteppedKeys
+from hubbub_host.algorithms.ring import ring_configs
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.fixed import ONE
-from hubbub_node.frames import BODY_BYTES_MAX, FRAME_BYTES_MAX
 from hubbub_node.tokens import TOKEN
+from hubbub_node.walks.learned import LearnedWalk
+from hubbub_node.walks.ring import RingWalk
 
+TOKENS_MAX = 16
 _BEACON_FLOOR_MS = 250  # Hellos at the token's own pace would swamp it.
-_STEP_MANTISSA_MIN = 256
+_WALK_WORDS = {"ring": RingWalk.cargo_words, "learned": LearnedWalk.cargo_words}
 
 
-class TokenLmsKeys(AlgorithmKeys):
-    fits_weights: ClassVar[bool] = True
-
+class TokenKeys(RegressionKeys):
     period_ms: int = Field(default=20, ge=1, le=PERIOD_MS_MAX)
-    step: float | None = Field(default=None, gt=0)
-    walk: Literal["metropolis", "uniform"] = "metropolis"
+    walk: Literal["metropolis", "uniform", "ring", "learned"] = "metropolis"
+    self_loops: bool = True
+    tokens: int = Field(default=1, ge=1, le=TOKENS_MAX)
+
+    @abstractmethod
+    def cargo_words(self, weights: int) -> int: ...
+
+    @abstractmethod
+    def set_up_rule(self, problem: Problem) -> Setup: ...
 
     def set_up(self, problem: Problem) -> Setup:
-        count = problem.regressors.shape[1]
-        _check_fits_frame(problem, count, spare_words=2 if self.step is None else 0)
-        columns = [f"w{index + 1}" for index in range(count)]
-        settings = {"weights": count, "walk": self.walk, "timed": problem.time_s is not None}
-        module = "hubbub_node.algorithms.token_lms"
-        if self.step is None:
-            return Setup(module, settings, scale_whitened(problem), columns, "all", False, _BEACON_FLOOR_MS)
-        scaling, scaled_step = scale_for_step(problem, self.step)
-        shift = min(max(0, math.ceil(math.log2(scaled_step))), 28)
-        mantissa = min(round(scaled_step / 2**shift * ONE), ONE)
-        if mantissa < _STEP_MANTISSA_MIN:
-            least = self.step * _STEP_MANTISSA_MIN / (scaled_step * ONE)
-            cause = f"{self.step:g} is too small for 32-bit arithmetic on these regressors."
-            raise problem.source.error("algorithm.step", cause, f"Make it {1.05 * least:.2g} or more, or remove it.")
-        settings |= {"step_q29": mantissa, "step_shift": shift}
-        feed: Literal["latest", "asked"] = "asked" if problem.time_s is None else "latest"
-        return Setup(module + "_paper", settings, scaling, columns, feed, True, _BEACON_FLOOR_MS)
+        if self.walk == "learned" and not self.self_loops:
+            cause = "the learned walk favours a node by staying there, so it needs self-loops."
+            raise problem.source.error("algorithm.self_loops", cause, "Remove self_loops, or choose another walk.")
+        self.check_fits_frame(problem, TOKEN, lambda count: self.cargo_words(count) + _WALK_WORDS.get(self.walk, 0))
+        setup = self.set_up_rule(problem)
+        setup.beacon_floor_ms = _BEACON_FLOOR_MS
+        walk = self.walk if self.self_loops or self.walk == "ring" else "loopless"
+        shared = {"walk": f"hubbub_node.walks.{walk}", "tokens": self.tokens, "tracks": setup.tracks}
+        setup.settings |= shared | {"uniform": self.walk == "uniform"}
+        planned = ring_configs(problem, setup.settings) if self.walk == "ring" else {}
+        for node, config in setup.overrides.items():
+            own = planned.setdefault(node, {})
+            own["settings"] = own.get("settings", setup.settings) | config["settings"]
+        setup.overrides = planned
+        return setup
 
 
-def _check_fits_frame(problem: Problem, count: int, spare_words: int) -> None:
-    most = (BODY_BYTES_MAX - TOKEN.fixed_bytes) // TOKEN.item_bytes - spare_words
-    if count > most:
-        size = FRAME_BYTES_MAX - BODY_BYTES_MAX + TOKEN.fixed_bytes + (count + spare_words) * TOKEN.item_bytes
-        key = "measurements.weights" if problem.model else "measurements.regressors"
-        cause = f"{count} weights need a frame of {size} bytes, but a frame holds {FRAME_BYTES_MAX}."
-        raise problem.source.error(key, cause, f"Use {most} or fewer, the intercept included.")
+class TokenLmsKeys(TokenKeys, SteppedKeys):
+    def cargo_words(self, weights: int) -> int:
+        return weights + 3 if self.step is None else weights
+
+    def set_up_rule(self, problem: Problem) -> Setup:
+        return self.stepped(problem, "token_lms_paper") or self.whitened(problem, "token_lms")
 
 
-ALGORITHMS = {"token-lms": TokenLmsKeys}
+class TokenIagKeys(TokenKeys, SteppedKeys):
+    def cargo_words(self, weights: int) -> int:
+        return 2 * weights + (4 if self.step is None else 1)
+
+    def set_up_rule(self, problem: Problem) -> Setup:
+        setup = self.stepped(problem, "token_iag_step")
+        if setup is None:
+            return self.whitened(problem, "token_iag")
+        setup.settings["sum_shift"] = (len(problem.names) - 1).bit_length()
+        return setup
+
+
+class TokenRlsKeys(TokenKeys):
+    forgetting: float = Field(default=1, gt=0, le=1)
+
+    def cargo_words(self, weights: int) -> int:
+        return weights * (weights + 3) // 2 + (2 if self.forgetting == 1 else 1)
+
+    def set_up_rule(self, problem: Problem) -> Setup:
+        if self.forgetting == 1:
+            return self.whitened(problem, "token_rls")
+        setup = self.tracking(problem, self.whitened(problem, "token_rls_forgetting"))
+        setup.settings["forgetting_q29"] = round(self.forgetting * ONE)
+        return setup
+
+
+ALGORITHMS = {"token-lms": TokenLmsKeys, "token-rls": TokenRlsKeys, "token-iag": TokenIagKeys}

@@ -10,7 +10,7 @@ from hubbub_host.tables import Floats
 from hubbub_node.fixed import ONE
 
 _RANK_TOLERANCE = 1e-9
-_WEIGHT_HEADROOM = 16
+WEIGHT_HEADROOM = 16
 
 
 @dataclass
@@ -49,14 +49,14 @@ def whiten(regressors: Floats, intercept: bool) -> Whitening:
     return Whitening(centre, matrix, least_norm @ uncentre @ matrix, least_norm[:, 0] * intercept)
 
 
-def scale_whitened(problem: Problem) -> Scaling:
+def scale_whitened(problem: Problem, headroom: float = WEIGHT_HEADROOM) -> Scaling:
     """Whitened regressors, and values on a scale that leaves the weights room."""
     whitening = whiten(problem.regressors, problem.intercept)
     u_scale = power_of_two_above(float(np.abs(whitening.apply(problem.regressors)).max()))
     size = float(problem.value.std()) or float(np.abs(problem.value).max())
     offset = coarse(float(problem.value.mean()), size) if problem.intercept else 0.0
     values = problem.value - offset
-    d_scale = power_of_two_above(max(float(np.abs(values).max()), _WEIGHT_HEADROOM * _rms(values) * u_scale))
+    d_scale = power_of_two_above(max(float(np.abs(values).max()), headroom * _rms(values) * u_scale))
     return Scaling(
         np.r_[whitening.centre, offset],
         _encoder(whitening.matrix / u_scale, 1 / d_scale),
@@ -66,7 +66,7 @@ def scale_whitened(problem: Problem) -> Scaling:
 
 
 def scale_for_step(problem: Problem, step: float) -> tuple[Scaling, float]:
-    """One power of two for all regressors, which leaves LMS's recursion as it is, and the step in those units."""
+    """One power of two for all regressors, which leaves LMS's recursion as it is, and the factor on a step."""
     regressors, values = problem.regressors, problem.value
     count = regressors.shape[1]
     u_scale = power_of_two_above(float(np.abs(regressors).max()))
@@ -75,9 +75,9 @@ def scale_for_step(problem: Problem, step: float) -> tuple[Scaling, float]:
     fitted = float(np.abs(np.linalg.lstsq(regressors, values)[0]).max())
     true = 0.0 if problem.model is None else float(np.abs(problem.model.weights).max())
     largest = max(usual * min(max(1, scaled_step / 4), 64), min(max(fitted, true), 1024 * usual))
-    w_scale = power_of_two_above(_WEIGHT_HEADROOM * largest)
+    w_scale = power_of_two_above(WEIGHT_HEADROOM * largest)
     encoder = _encoder(np.eye(count) / u_scale, 1 / (u_scale * w_scale))
-    return Scaling(np.zeros(count + 1), encoder, np.eye(count) * (w_scale / ONE), np.zeros(count)), scaled_step
+    return Scaling(np.zeros(count + 1), encoder, np.eye(count) * (w_scale / ONE), np.zeros(count)), u_scale**2
 
 
 def _encoder(for_regressors: Floats, for_value: float) -> Floats:
