@@ -1,0 +1,62 @@
+"""When a node broadcasts. Whatever the reasons that have piled up, one frame serves them all."""
+
+from hubbub_node.compat import TYPE_CHECKING, const
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from hubbub_node.node import Node
+
+_FRAME_CREDIT = const(2)  # A tick earns 1.
+_CREDIT_MAX = const(6)
+_IDLE = const(1 << 29)
+
+
+class Voice:
+    """News of the tree's shape goes out at once. News of readings is rationed, and so cannot fill the channel."""
+
+    def __init__(self, node: "Node", step_ms: int, broadcast: "Callable[[], None]") -> None:
+        self._node = node
+        self._step_ms = step_ms
+        self._broadcast = broadcast
+        self._timer = node.add_timer(self._on_timer)
+        self._due_ms = _IDLE  # The latest that the pending frame could come, when it was asked for.
+        self._urgent = 0
+        self._rationed = 0
+        self._credit = _CREDIT_MAX
+        self.quiet_ticks = 0
+
+    def say(self, times: int, earliest_ms: int, latest_ms: int) -> None:
+        self._urgent = max(self._urgent, times)
+        self._arm(earliest_ms, latest_ms)
+
+    def mention(self, times: int) -> None:
+        self._rationed = max(self._rationed, times)
+        if self._credit >= 0:
+            self._arm(0, 2 * self._step_ms)
+
+    def hush(self) -> None:
+        self._urgent = self._rationed = 0
+        self._due_ms = _IDLE
+
+    def tick(self) -> None:
+        self.quiet_ticks = min(self.quiet_ticks + 1, 255)
+        self._credit = min(self._credit + 1, _CREDIT_MAX)
+        if self._rationed:
+            self.mention(1)
+
+    def _arm(self, earliest_ms: int, latest_ms: int) -> None:
+        if 2 * latest_ms <= self._due_ms and (latest_ms or self._due_ms):
+            self._due_ms = latest_ms
+            self._node.port.set_timer(self._timer, 1 + earliest_ms + self._node.rng.below(latest_ms - earliest_ms + 1))
+
+    def _on_timer(self) -> None:
+        self._due_ms = _IDLE
+        if not (self._urgent or self._rationed):
+            return
+        self._urgent, self._rationed = max(0, self._urgent - 1), max(0, self._rationed - 1)
+        self._credit = max(self._credit - _FRAME_CREDIT, -_FRAME_CREDIT)
+        self.quiet_ticks = 0
+        self._broadcast()
+        if self._urgent:
+            self._arm(self._step_ms >> 2, self._step_ms >> 1)
