@@ -36,6 +36,9 @@ class RlGossip(LinkedAlgorithm):
         self.pulls: bool = settings["exchange"] == "pull"
         self._feedback_divisor: int = settings["feedback_divisor"]
         self._relaxation_q27: int = settings["relaxation_q27"]
+        self._hurries: bool = settings["hurries"]
+        self._trend = 0  # A moving mean of the steps,
+        self._swing = 0  # and of their sizes.
         self.reading: int | None = None
         self.y = 0
         self.reference = 0
@@ -72,11 +75,21 @@ class RlGossip(LinkedAlgorithm):
         self.exchange()
 
     def exchange(self) -> None:
-        self.move(self.relaxed(self.residual(self.pull_of_neighbours())))
+        self.move(self.next_step())
         if self.pulls:
             self.poll()
         else:
             self.tell(STATE, EVERYONE)
+
+    def next_step(self) -> int:
+        step = self.relaxed(self.residual(self.pull_of_neighbours()))
+        if self._hurries:
+            # Over-relax, but only while y creeps one way: with late frames, it would keep a swing going.
+            self._trend += (step - self._trend) >> 3
+            self._swing += (abs(step) - self._swing) >> 3
+            if abs(self._trend) > self._swing >> 1:
+                step = clamp(step + (step >> 1))
+        return step
 
     def poll(self) -> None:
         neighbours = self.neighbours

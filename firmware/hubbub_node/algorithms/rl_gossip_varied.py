@@ -5,7 +5,6 @@ import sys
 from hubbub_node.algorithms.rl_gossip import POLL, STATE, RlGossip, weighted_difference
 from hubbub_node.compat import TYPE_CHECKING, const, words
 from hubbub_node.fixed import COUNTER_MASK, LIMIT, ONE, after, clamp, mul, newer
-from hubbub_node.frames import EVERYONE
 from hubbub_node.gossip.impairments import Impairments
 from hubbub_node.gossip.polling import Polling
 from hubbub_node.layout import Layout
@@ -65,11 +64,10 @@ class VariedRlGossip(RlGossip):
 
     def exchange(self) -> None:
         self.impairments.remember(self.y)
-        self.move(mul(self.relaxed(self.residual(self.pull_of_neighbours())), self._pace_q29))
-        if self.pulls:
-            self.poll()
-        else:
-            self.tell(STATE, EVERYONE)
+        super().exchange()
+
+    def next_step(self) -> int:
+        return mul(super().next_step(), self._pace_q29)
 
     def poll(self) -> None:
         """Each neighbour's last y keeps its weight p, so the draw only decides how fresh it is."""

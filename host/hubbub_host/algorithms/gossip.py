@@ -7,8 +7,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from hubbub_host.algorithms import gossip_gains as gains
 from hubbub_host.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
+from hubbub_host.algorithms.gossip_gains import (
+    Gains,
+    expected_matrix,
+    growth_of_differences,
+    local_reference_gains,
+    pull_step,
+)
 from hubbub_host.scaling.affine import Scaling, power_of_two_above
 from hubbub_host.scaling.readings import scale_readings
 from hubbub_host.scenario.keys import Between, NodeName
@@ -24,7 +30,7 @@ _READING_BITS = 25
 _NOISE_BITS = 19  # Leaves pull gossip room to wander 250 standard deviations.
 _DELAY_PERIODS_MAX = 100
 _CHOSEN_MAX = 16
-_FEEDBACK_DIVISOR = 8  # The default's leader feeds back an eighth of each step. The paper's feeds back all of it.
+_NOISY_MEMORY = 8
 _ROOTS_HEADROOM = 6  # p / q stays below this in a full table.
 _RL = "hubbub_node.algorithms.rl_gossip"
 
@@ -99,7 +105,7 @@ class PullGossipKeys(GossipKeys):
         columns = ["estimate", "running_mean"] if self.running_mean else ["estimate"]
         setup = Setup("hubbub_node.algorithms.pull_gossip", {}, self._scaling(problem), columns)
         updates = problem.duration_s * 1000 / max(self._periods_ms(problem))
-        step = self.step or gains.pull_step(gains.expected_matrix(problem), updates, self.sampling == "sqrt")
+        step = self.step or pull_step(expected_matrix(problem), updates, self.sampling == "sqrt")
         self._vary(setup, problem, step)
         return setup
 
@@ -120,7 +126,7 @@ class RlGossipKeys(GossipKeys):
             )
         chosen = self._chosen(problem)
         settings = self._feedback(problem, chosen)
-        growth = gains.growth_of_differences(problem)
+        growth = growth_of_differences(problem)
         if self.reference == "distributed":  # Groups that are apart for a while drift 1 / kappa spreads apart.
             growth = max(growth, 2 * settings["feedback_divisor"])
         if self.step and self.sampling == "sqrt":
@@ -147,22 +153,22 @@ class RlGossipKeys(GossipKeys):
         return sorted({problem.number_of(name, "algorithm.reference") for name in names})
 
     def _feedback(self, problem: Problem, chosen: list[int]) -> Config:
-        pace, divisor, module = 1.0, 1 if self.step else _FEEDBACK_DIVISOR, None
+        picked, module = Gains(divisor=1) if self.step else Gains(), None
         if self.reference == "distributed":
-            matrix = gains.expected_matrix(problem)
-            pace, divisor = gains.local_reference_gains(matrix, self.step, self.exchange == "pull")
+            picked = local_reference_gains(expected_matrix(problem), self.step, self.exchange == "pull")
             module = "hubbub_node.gossip.local_reference"
         elif len(chosen) > 1:
-            divisor *= len(chosen)
+            picked = replace(picked, divisor=picked.divisor * len(chosen))
             module = "hubbub_node.gossip.mean_reference"
         return {
             "exchange": self.exchange,
-            "relaxation_q27": round(gains.RELAXATION * ONE / 4),
-            "pace_q29": round(pace * ONE),
-            "feedback_divisor": divisor,
+            "relaxation_q27": round(picked.relaxation * ONE / 4),
+            "hurries": problem.transition is None and self.exchange == "broadcast" and self.reference != "distributed",
+            "pace_q29": round(picked.pace * ONE),
+            "feedback_divisor": picked.divisor,
             "reference_module": module,
             "chosen": chosen,
-            "least_memory": math.ceil(2 / self.step) if self.step else _FEEDBACK_DIVISOR * bool(self.noise_variance),
+            "least_memory": math.ceil(2 / self.step) if self.step else _NOISY_MEMORY * bool(self.noise_variance),
         }
 
 

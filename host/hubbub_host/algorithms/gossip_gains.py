@@ -1,5 +1,8 @@
 """The steps, gains and headroom that gossip needs on a given network. None depends on a reading."""
 
+from dataclasses import dataclass
+from itertools import product
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -8,12 +11,20 @@ from hubbub_host.scenario.problem import Problem
 from hubbub_host.tables import Floats
 from hubbub_node.neighbours import SLOTS_MAX
 
-RELAXATION = 15 / 16  # Short of 1, so that a periodic chain converges too.
 _USUAL_LINK = 0.3
 _PULL_FOLDS = 16  # Disagreement falls by e this many times in a run.
 _PULL_STEPS = (0.01, 0.5)
 _PACES = (1.0, 0.5, 0.25)
+_RELAXATIONS = (15 / 16, 3 / 4, 1 / 2)
 _DIVISORS = np.unique(np.rint(np.geomspace(1, 2**16, 60)))
+_MARGIN = 1.5  # The network may not turn out as planned.
+
+
+@dataclass(frozen=True)
+class Gains:
+    divisor: int = 8  # 1 / kappa: the share of y's steps that goes into the reference.
+    relaxation: float = 15 / 16  # Short of 1, so that a periodic chain converges too.
+    pace: float = 1.0  # Slows y, and not r.
 
 
 def expected_matrix(problem: Problem) -> Floats:
@@ -33,9 +44,9 @@ def expected_matrix(problem: Problem) -> Floats:
     return matrix[np.ix_(group, group)]
 
 
-def relaxation_gains(matrix: Floats) -> Floats:
-    """The gain with which each node makes up for its self-loop."""
-    return np.asarray(RELAXATION / np.maximum(1 - np.diag(matrix), 1 / 3))
+def rate_gains(matrix: Floats) -> Floats:
+    """The factor by which each node makes up for its self-loop."""
+    return np.asarray(1 / np.maximum(1 - np.diag(matrix), 1 / 3))
 
 
 def pull_step(matrix: Floats, updates: float, by_roots: bool) -> float:
@@ -45,25 +56,31 @@ def pull_step(matrix: Floats, updates: float, by_roots: bool) -> float:
     return float(np.clip(_PULL_FOLDS / max(gap * updates, 1), _PULL_STEPS[0], _PULL_STEPS[1] / ratio))
 
 
-def local_reference_gains(matrix: Floats, step: float | None, pulls: bool) -> tuple[float, int]:
-    """For the distributed reference: the pace of y, as a share of that of r, and 1 / kappa.
+def local_reference_gains(matrix: Floats, step: float | None, pulls: bool) -> Gains:
+    """The gains that make the distributed reference's slowest mode fastest.
 
-    In a mode of I - P with eigenvalue l, y' = -a (l y + r) and r' = -b l r + kappa y'. These make the slowest
-    mode fastest. Where l is complex, y must be the slower of the two.
+    In a mode of I - P with eigenvalue l, y changes by -a (l y + r), and r by -b l r + kappa (change of y).
+    All nodes are taken to step at once: taking turns, as they do, only adds damping.
     """
-    gains = relaxation_gains(matrix)
-    modes = 1 - other_eigenvalues(matrix)
-    b = gains.mean() / (1 + pulls * np.count_nonzero(matrix) / len(matrix) / 4)  # Pulled values are stale.
-    best = (-np.inf, 1.0, 1)
-    for pace in _PACES if step is None else (1.0,):
+    rates = rate_gains(matrix)
+    roots, identity = np.sqrt(rates / rates.mean()), np.eye(len(matrix))
+    modes = 1 - other_eigenvalues(identity - roots[:, None] * (identity - matrix) * roots)
+    staleness = 1 + pulls * np.count_nonzero(matrix) / len(matrix) / 4
+    kappa = _MARGIN / _DIVISORS[:, None]
+    best = (-np.inf, Gains())
+    for relaxation, pace in product(_RELAXATIONS, _PACES if step is None else (1.0,)):
+        b = relaxation * rates.mean()
         a = step or pace * b
-        kappa = 1 / _DIVISORS[:, None]
-        half = ((a + b) * modes + a * kappa) / 2
-        decay = (half - np.sqrt(half**2 - a * b * modes**2)).real
-        decay = np.minimum(decay, (half + np.sqrt(half**2 - a * b * modes**2)).real).min(axis=1, initial=1)
-        decay = np.minimum(decay, np.minimum(a / _DIVISORS, 1 / 8))
-        best = max(best, (float(decay.max()), pace, int(_DIVISORS[decay.argmax()])))
-    return best[1:]
+        decay = np.minimum(a / _DIVISORS, 1 / 8)  # Of the mean of r.
+        for slowing in {1, staleness}:
+            a_now, b_now = step or a / slowing, b / slowing
+            half = ((a_now + b_now) * modes + a_now * kappa) / 2
+            for sign in (1, -1):
+                change = sign * np.sqrt(half**2 - a_now * b_now * modes**2) - half
+                decay = np.minimum(decay, (1 - np.abs(1 + change)).min(axis=1, initial=1))
+        if decay.max() > best[0]:
+            best = decay.max(), Gains(int(_DIVISORS[decay.argmax()]), relaxation, pace)
+    return best[1]
 
 
 def growth_of_differences(problem: Problem) -> float:
