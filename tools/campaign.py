@@ -78,9 +78,9 @@ def draw_scenario(seed: int, algorithm: str | None) -> dict[str, Any]:
     }
     if "-lms" not in name and "token-" not in name:
         return tables | {"measurements": {"values": {"low": size * offset, "high": size * (offset + 1)}}}
-    tokens = rng.choice([1, 1, 2, 3])
-    if name == "token-lms" and tokens > 1:
-        tables["algorithm"] = {"name": name, "tokens": tokens}
+    if name.startswith("token-"):
+        walk = rng.choice(["metropolis", "metropolis", "uniform", "ring"])
+        tables["algorithm"] = {"name": name, "tokens": rng.choice([1, 1, 2, 3]), "walk": walk}
     model = {"weights": [size, -size], "intercept": True, "power": {"low": 0.5, "high": 2}}
     return tables | {"measurements": model | {"noise_variance": size**2 / 10, "rows": 12}}
 

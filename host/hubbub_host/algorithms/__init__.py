@@ -6,7 +6,7 @@ from importlib import import_module
 
 from hubbub_host.algorithms.base import AlgorithmKeys
 
-DEFAULT_FOR_AVERAGE = "rl-gossip"
+DEFAULT_FOR_AVERAGE = "average"
 DEFAULT_FOR_REGRESSION = "token-lms"
 
 

@@ -33,6 +33,10 @@ def load_scenario(path: Path, overrides: dict[str, Any] | None = None) -> Scenar
     except tomllib.TOMLDecodeError as error:
         mend = 'Mend the TOML there: text needs straight "quotes", decimals a point, and paths forward slashes.'
         raise InputError(path, str(error), mend) from None
+    if not tables:
+        raise InputError(
+            path, "the scenario is empty.", "Describe an experiment in it; `hubbub demo` leaves two to copy."
+        )
     for key, value in (overrides or {}).items():
         *names, last = key.split(".")
         table = tables

@@ -106,4 +106,5 @@ def generate(
     value = np.einsum("rnm,rm->rn", regressors, weights[:, keys.intercept :]) + keys.intercept * weights[:, :1]
     value += stream(seed, "noise").standard_normal((rounds, count)) * np.sqrt(model.noise_variance)
     columns = [f"u{column + 1}" for column in range(width)]
-    return Readings(names, node, value.ravel(), regressors.reshape(len(node), width), time_s, "d", columns), model
+    rows = regressors.reshape(len(node), width)
+    return Readings(names, node, value.ravel(), rows, time_s, value_name="d", regressor_names=columns), model
