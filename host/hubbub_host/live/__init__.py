@@ -1,0 +1,1 @@
+"""A run on a page in the browser, as it goes or played back."""

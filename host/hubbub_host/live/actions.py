@@ -1,0 +1,40 @@
+"""Carrying out on a run what the page commands. The runner logs each."""
+
+import networkx as nx
+
+from hubbub_host.errors import InputError
+from hubbub_host.live import calls
+from hubbub_host.live.film import Film
+from hubbub_host.run.runner import Runner
+from hubbub_host.scenario.plan import Fault
+
+
+def act(runner: Runner, film: Film, action: calls.Action) -> None:
+    now_s, pairs = runner.time_s, film.wiring.pairs
+    damage = film.wiring.damage_at(now_s)
+
+    def set_cut(links: set[int] | frozenset[int], cut: bool) -> None:
+        for link in sorted(links - damage.cut if cut else links & damage.cut):
+            runner.set_link_cut(*pairs[link], cut)
+
+    match action:
+        case calls.Reading(node=node, value=value):
+            film.check_node(node)
+            runner.set_reading(node, value)
+        case calls.NodeFault(do=kind, node=node):
+            film.check_node(node)
+            runner.apply(Fault(now_s, kind, [node]))
+            if kind == "heal":
+                set_cut({link for link in damage.cut if node in pairs[link]}, False)
+        case calls.LinkFault(do=kind, links=links):
+            if max(links, default=-1) >= len(pairs):
+                raise InputError(f"link number {max(links)}", "there is none.", "Load the page again.")
+            set_cut(set(links), kind == "cut_links")
+        case calls.Mend():
+            set_cut(damage.cut, False)
+            # No fenced link joins two nodes of one colour, so healing around each colour but one heals them all.
+            colours = nx.greedy_color(nx.Graph(pairs[link] for link in sorted(damage.fenced)))
+            for colour in range(max(colours.values(), default=0)):
+                runner.apply(Fault(now_s, "heal", sorted(node for node in colours if colours[node] == colour)))
+            if damage.stopped:
+                runner.apply(Fault(now_s, "start", sorted(damage.stopped)))

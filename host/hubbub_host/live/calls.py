@@ -1,0 +1,68 @@
+"""All that the page may ask or command. Nodes and links go by their numbers in the answer to `Setup`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
+
+SPEEDS = (0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 100, 1000)
+
+
+class _Call(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Setup(_Call):
+    do: Literal["setup"]
+
+
+class View(_Call):
+    """The network at one time, by default the latest, and what moved since another."""
+
+    do: Literal["view"]
+    at_s: NonNegativeFloat | None = None
+    since_s: NonNegativeFloat | None = None
+    node: NonNegativeInt | None = None
+
+
+class History(_Call):
+    do: Literal["history"]
+    from_s: NonNegativeFloat
+    to_s: NonNegativeFloat
+    column: NonNegativeInt = 0
+    node: NonNegativeInt | None = None
+
+
+class NodeFault(_Call):
+    do: Literal["stop", "start", "reboot", "cut", "heal"]
+    node: NonNegativeInt
+
+
+class Reading(_Call):
+    do: Literal["reading"]
+    node: NonNegativeInt
+    value: float
+
+
+class LinkFault(_Call):
+    do: Literal["cut_links", "heal_links"]
+    links: list[NonNegativeInt]
+
+
+class Mend(_Call):
+    """Start every stopped node and heal every cut."""
+
+    do: Literal["mend"]
+
+
+class Pause(_Call):
+    do: Literal["pause", "resume"]
+
+
+class Speed(_Call):
+    do: Literal["speed"]
+    speed: float = Field(ge=SPEEDS[0], le=SPEEDS[-1])
+
+
+Question = Setup | View | History
+Action = NodeFault | Reading | LinkFault | Mend
+Call = Annotated[Question | Action | Pause | Speed, Field(discriminator="do")]

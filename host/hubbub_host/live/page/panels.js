@@ -1,0 +1,92 @@
+// All the page's text. It is only ever set as text, so a user's names cannot become markup.
+
+import { RAMP, rgb } from "./paint.js";
+import { clock, counted, exact, percent, rough } from "./words.js";
+
+const PLACES = { sim: "in the emulator", virtual: "on virtual boards", boards: "on boards" };
+
+export const element = (id) => document.getElementById(id);
+
+export function write(id, text) {
+  if (element(id).textContent !== text) element(id).textContent = text;
+}
+
+function make(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
+function fill(id, children) {
+  const text = children.map((child) => child.textContent).join("");
+  if (element(id).textContent !== text) element(id).replaceChildren(...children);
+}
+
+let messageTimer;
+
+/** Shown for a few seconds, or with `stays` until the next. */
+export function tell(text, stays = false) {
+  clearTimeout(messageTimer);
+  write("message", text);
+  element("message").hidden = !text;
+  if (text && !stays) messageTimer = setTimeout(() => tell(""), 7000);
+}
+
+export function showSetup(setup) {
+  document.title = `${setup.name} · hubbub`;
+  write("title", `${setup.name} · ${setup.algorithm} ${PLACES[setup.on] ?? setup.on}`);
+  write("measure", setup.is_fit ? "excess mean square" : "over the readings' spread");
+  write("quantity", setup.is_fit || setup.columns[0] === "value" ? "" : `of ${setup.columns[0]}`);
+  element("ramp").style.background = `linear-gradient(to right, ${RAMP.map(rgb).join(", ")})`;
+  element("column").hidden = !setup.is_fit;
+  element("column").append(...setup.columns.map((name, index) => new Option(`w${index + 1}: ${name}`, index)));
+  element("pick").append(...setup.names.map((name, node) => new Option(name, node)));
+  element("speed").append(...setup.speeds.map((speed) => new Option(`${speed}×`, speed, false, speed === 1)));
+}
+
+export function showView(setup, view, column) {
+  const stopped = new Set(view.stopped);
+  const misfits = view.misfit.filter((_, node) => !stopped.has(node));
+  const on = misfits.filter((misfit) => misfit !== null && misfit <= setup.tolerance).length;
+  const all = on > 0 && on === misfits.length;
+  let headline = `${on} of ${counted(misfits.length, "node")} on target`;
+  if (!misfits.length) headline = "All nodes are stopped";
+  else if (view.saturated.length) headline = `Arithmetic saturated in ${counted(view.saturated.length, "node")}`;
+  else if (misfits.every((misfit) => misfit === null)) headline = "No estimates yet";
+  else if (all && on > 1) headline = `All ${on} nodes on target`;
+  write("headline", view.groups.length > 1 ? `${headline}, in ${view.groups.length} groups` : headline);
+  element("headline").className = view.saturated.length ? "off" : all ? "on" : "";
+
+  const weight = setup.is_fit ? ` w${column + 1}` : "";
+  write("target-label", view.groups.length > 1 ? `Largest group's target${weight}` : `Target${weight}`);
+  write("target", exact(view.target?.[column] ?? null, view.within));
+  write("error-label", setup.is_fit ? "Worst weight error" : "Worst error");
+  write("error", rough(view.error));
+  write("frames", view.load ? Math.round(view.load[0]).toLocaleString("en") : "–");
+  write("load", view.load ? percent(view.load[1]) : "–");
+  if (view.walks.length) element("token-key").hidden = false;
+  fill("marks", view.marks.map(([timeS, text]) => make("li", `${clock(timeS)} ${text}`)));
+  element("mend").disabled = !(view.stopped.length || view.cut.length || view.fenced.length);
+}
+
+/** `isolated` says that all the node's links are cut. */
+export function showCard(setup, view, column, isolated) {
+  const { number, reading, rows, estimate, target } = view.node;
+  const [stopped, misfit] = [view.stopped.includes(number), view.misfit[number]];
+  let state = misfit <= setup.tolerance ? "on target" : "off target";
+  if (stopped) state = "stopped";
+  else if (view.saturated.includes(number)) state = "saturated";
+  else if (misfit === null) state = "no estimate yet";
+  write("card-name", `Node ${setup.names[number]}`);
+  write("card-state", isolated ? `${state}, cut off` : state);
+  const shown = (value) => exact(value, view.within);
+  const values = [
+    setup.is_fit ? ["Rows", rows.toLocaleString("en")] : ["Reading", shown(reading)],
+    [setup.is_fit ? `w${column + 1}` : "Estimate", shown(stopped ? null : estimate[column])],
+    ["Target", shown(stopped ? null : target[column])],
+  ];
+  fill("card-values", values.map(([name, value]) => make("li", `${name} `, make("b", value))));
+  write("power", stopped ? "Start" : "Stop");
+  write("isolate", isolated ? "Rejoin" : "Cut off");
+  element("reading-form").hidden = setup.is_fit;
+}

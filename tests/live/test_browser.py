@@ -1,0 +1,215 @@
+"""Chromium on the page, with `hubbub run --live` and `hubbub play` behind it."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from running import Run, write_csv
+
+READINGS = [10.0, 20.0, 30.0, 40.0, 50.0, 90.0]
+BLUE, GREY = [10, 110, 189], [211, 216, 223]
+
+
+def scenario(folder, kind="ring", duration_s=36000, readings=READINGS, more=""):
+    path = folder / "class.toml"
+    path.write_text(
+        f"duration_s = {duration_s}\n[network]\nkind = '{kind}'\n[measurements]\nvalues = {readings}\n"
+        f"[algorithm]\nname = 'rl-gossip'\nperiod_ms = 100\n{more}"
+    )
+    return path
+
+
+def events(folder, *kinds):
+    with closing(sqlite3.connect(folder / "run.sqlite")) as db:
+        rows = db.execute("SELECT kind, detail FROM events ORDER BY rowid").fetchall()
+    return [(kind, json.loads(detail)) for kind, detail in rows if kind in kinds]
+
+
+def on_network(page, script, argument=None):
+    return page.evaluate(f"async (it) => {{ const {{ network }} = await import('./main.js'); {script} }}", argument)
+
+
+def place(page, *nodes):
+    """On the screen, midway between these nodes."""
+    box = page.locator("#network").bounding_box()
+    points = np.array(on_network(page, "return network.points"))
+    return points[list(nodes)].mean(axis=0) + np.array([box["x"], box["y"]])
+
+
+def expect_colour(page, node, wanted):
+    """Of a pixel inside the node, clear of its label."""
+    script = """
+        const [x, y] = network.points[it.node], deadline = performance.now() + 60000;
+        for (;;) {
+          const seen = [...network.surface.pen.getImageData(x, y - 0.75 * network.radius, 1, 1).data].slice(0, 3);
+          if (String(seen) === String(it.wanted) || performance.now() > deadline) return seen;
+          await new Promise((resolve) => setTimeout(resolve, 50));
+        }"""
+    assert on_network(page, script, {"node": node, "wanted": wanted}) == wanted
+
+
+def expect_agreement(page, headline, readings):
+    expect(page.locator("#target")).to_have_text(f"{np.mean(readings):.5g}")
+    expect(page.locator("#headline")).to_have_text(headline)
+
+
+def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, serve, page):
+    out = tmp_path / "run"
+    run = serve("run", scenario(tmp_path), "--live", "--out", out, "--no-report")
+    page.goto(run.address)
+    page.select_option("#speed", "30")
+    expect_agreement(page, "All 6 nodes on target", READINGS)
+    expect_colour(page, 5, BLUE)
+
+    page.mouse.click(*place(page, 5))
+    expect(page.locator("#card-name")).to_have_text("Node 6")
+    page.get_by_role("button", name="Stop").click()
+    expect_agreement(page, "All 5 nodes on target", READINGS[:5])
+    expect_colour(page, 5, GREY)
+
+    page.select_option("#pick", label="1")
+    expect(page.locator("#card-name")).to_have_text("Node 1")
+    for typed, complaint in (("warm", "plain number"), ("1,000", "plain number"), ("1e9", "Choose a reading from")):
+        page.fill("#reading", typed)
+        page.keyboard.press("Enter")
+        expect(page.locator("#message")).to_contain_text(complaint)
+    page.fill("#reading", "112,5")
+    page.keyboard.press("Enter")
+    changed = [112.5, *READINGS[1:]]
+    expect_agreement(page, "All 5 nodes on target", changed[:5])
+    page.keyboard.press("Escape")
+
+    page.mouse.click(*place(page, 1, 2))
+    expect(page.locator("#marks li").first).to_contain_text("Link 2 – 3 cut")
+    expect_agreement(page, "All 5 nodes on target, in 2 groups", changed[2:5])
+
+    page.click("#mend")
+    expect_agreement(page, "All 6 nodes on target", changed)
+    page.click("#pause")
+    expect(page.locator("#pause")).to_have_text("Play")
+    paused_at = page.inner_text("#clock")
+    for _ in range(4):
+        page.wait_for_event("response")
+    assert page.inner_text("#clock") == paused_at
+
+    page.locator("#slider").fill("0")  # A look back, in which nothing can be changed.
+    expect(page.locator("#headline")).to_have_text("No estimates yet")
+    expect(page.locator("#mend")).to_be_hidden()
+    page.click("#follow")
+    expect(page.locator("#clock")).to_have_text(paused_at)
+
+    run.interrupt()  # Ctrl-C reaches a paused run.
+    expect(page.locator("#message")).to_contain_text(f"hubbub play {out}")
+    assert run.finish()[0] == 1
+    assert events(out, "speed", "stop", "reading", "cut_link", "heal_link", "start", "pause") == [
+        ("speed", {"speed": 30}),
+        ("stop", {"nodes": [5]}),
+        ("reading", {"value": 112.5}),
+        ("cut_link", {"nodes": [1, 2]}),
+        ("heal_link", {"nodes": [1, 2]}),
+        ("start", {"nodes": [5]}),
+        ("pause", {}),
+    ]
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary["target"] == pytest.approx(np.mean(changed))
+    assert summary["error"] < 1e-3 * np.ptp(changed)
+
+
+def test_a_drag_splits_the_network_and_a_reboot_is_logged(tmp_path, serve, page):
+    out = tmp_path / "run"
+    page.goto(serve("run", scenario(tmp_path), "--live", "--out", out, "--no-report").address)
+    page.select_option("#speed", "30")
+    first, second = place(page, 3, 4), place(page, 5, 0)
+    page.mouse.move(*(first + 0.03 * (first - second)))
+    page.mouse.down()
+    page.mouse.move(*(second + 0.03 * (second - first)), steps=3)
+    page.mouse.up()
+    expect(page.locator("#marks li").first).to_contain_text("2 links cut")
+    expect_agreement(page, "All 6 nodes on target, in 2 groups", READINGS[:4])
+
+    page.select_option("#pick", label="1")
+    page.click("#isolate")
+    expect_agreement(page, "All 6 nodes on target, in 3 groups", READINGS[1:4])
+    page.get_by_role("button", name="Rejoin").click()  # It heals the link that the drag cut as well.
+    expect_agreement(page, "All 6 nodes on target", READINGS)
+    page.click("#reboot")
+    expect(page.locator("#marks li").first).to_contain_text("Node 1 rebooted")
+    assert events(out, "cut", "heal", "reboot") == [(kind, {"nodes": [0]}) for kind in ("cut", "heal", "reboot")]
+
+
+def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, serve, page):
+    names = ["<img src=x onerror=alert(1)>", "</script><b>bold</b>", "Brest & Łódź", "d"]
+    readings = [1.0, 2.0, 6.0, 11.0]
+    run = Run(
+        tmp_path,
+        duration_s=60,
+        network={"kind": "complete"},
+        measurements={
+            "file": write_csv(tmp_path / "readings.csv", node=names, **{"<i>t</i>": readings}),
+            "value": "<i>t</i>",
+        },
+        algorithm={"name": "rl-gossip", "period_ms": 100},
+        faults=[{"at_s": 30, "kind": "stop", "nodes": [names[0]]}],
+    )
+    playback = serve("play", run.folder)
+    page.goto(playback.address)
+    page.click("#pause")
+    page.locator("#slider").fill("29")
+    expect_agreement(page, "All 4 nodes on target", readings)
+    page.select_option("#pick", label=names[1])
+    expect(page.locator("#card-name")).to_have_text(f"Node {names[1]}")
+    expect(page.locator("#card-values b").nth(1)).to_have_text(f"{run.at(29).estimate[names[1]]:.5g}")
+    expect(page.locator("#power")).to_be_hidden()
+
+    page.select_option("#speed", "100")
+    page.click("#pause")
+    expect(page.locator("#clock")).to_have_text("1:00.0 / 1:00")
+    expect(page.locator("#pause")).to_have_text("Play")
+    expect_agreement(page, "All 3 nodes on target", readings[1:])
+    expect(page.locator("#marks")).to_have_text(f"0:30 Node {names[0]} stopped")
+    expect(page.locator("#quantity")).to_have_text("of <i>t</i>")
+    assert page.locator("img, #card-name b, #marks b, #quantity i").count() == 0
+    playback.interrupt()
+    assert playback.finish()[0] == 0
+    expect(page.locator("#message")).to_contain_text("has stopped")
+
+
+def test_a_token_fit_plays_back_with_its_weights(tmp_path, serve, page):
+    run = Run(
+        tmp_path,
+        duration_s=10,
+        network={"kind": "grid", "nodes": 9},
+        measurements={"weights": [2.0, -0.5], "rows": 50},
+        algorithm={"name": "token-lms"},
+    )
+    fit = np.linalg.lstsq(run.plan.problem.regressors, run.plan.problem.value, rcond=None)[0]
+    page.goto(serve("play", run.folder).address)
+    page.click("#pause")
+    page.locator("#slider").fill("9")
+    expect(page.locator("#token-key")).to_be_visible()
+    for index, weight in enumerate(fit):
+        page.select_option("#column", index=index)
+        expect(page.locator("#target")).to_have_text(f"{weight:.5g}".replace("-", "−"))
+
+
+def test_virtual_boards_recover_from_a_stop_on_the_page(tmp_path, serve, page, mp64):
+    readings = [10.0, 20.0, 60.0]
+    path = scenario(tmp_path, "complete", 600, readings, "[log]\nevery_ms = 250")
+    page.goto(serve("run", path, "--live", "--on", "virtual", "--out", tmp_path / "run", "--no-report").address)
+    expect(page.locator("#title")).to_contain_text("on virtual boards")
+    expect(page.locator("#frames")).to_have_text(re.compile("[1-9]"))
+    expect(page.locator("#pause")).to_be_disabled()
+    page.select_option("#pick", label="3")
+    page.get_by_role("button", name="Stop").click()
+    expect_agreement(page, "All 2 nodes on target", readings[:2])
+
+
+def test_a_run_that_nobody_watches_ends_by_itself(tmp_path, serve):
+    run = serve("run", scenario(tmp_path, duration_s=1), "--live", "--out", tmp_path / "run", "--no-report")
+    assert run.finish()[0] == 0
+    assert json.loads((tmp_path / "run" / "summary.json").read_text())["finished"]

@@ -1,0 +1,154 @@
+"""What the page is told, against the run's other files and plain arithmetic."""
+
+import json
+import sqlite3
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hubbub_host.errors import InputError
+from hubbub_host.live import calls, moments
+from hubbub_host.live.actions import act
+from hubbub_host.live.film import Film
+from hubbub_host.live.ledger import Ledger
+from hubbub_host.run.log import RunLog, open_log
+from hubbub_host.run.runner import run_plan
+from running import Run, plan_of
+
+READINGS = [3.0, 8.0, 1.0, 20.0, 13.0, 5.0]
+AVERAGE = {"measurements": {"values": READINGS}, "algorithm": {"name": "rl-gossip", "period_ms": 100}}
+
+
+def view(film, at_s=None, **more):
+    return json.loads(json.dumps(film.answer(calls.View(do="view", at_s=at_s, **more)), allow_nan=False))
+
+
+def finished(log):
+    film = Film(log)
+    film.finish(log)
+    return film
+
+
+def run_acting(folder, script, **tables):
+    """Carries out {time: action}, and gives what a live page saw at each pulse."""
+    seen, films = [], []
+
+    def watch(runner):
+        films[:] = films or [Film(runner.log)]
+        runner.pulse_ms = 250
+        films[0].catch_up(runner.time_s)
+        if runner.time_s in script:
+            act(runner, films[0], script[runner.time_s])
+            films[0].catch_up(runner.time_s)
+        seen.append(view(films[0], node=0))
+
+    run_plan(plan_of(folder, **tables), folder / "run", watcher=watch)
+    return seen
+
+
+def test_live_and_playback_show_the_same_and_the_right_targets(tmp_path):
+    script = {
+        5.25: calls.NodeFault(do="stop", node=3),
+        10.0: calls.Reading(do="reading", node=0, value=17.0),
+        15.5: calls.LinkFault(do="cut_links", links=[0]),
+        20.25: calls.NodeFault(do="cut", node=4),
+        25.25: calls.Mend(do="mend"),
+    }
+    seen = run_acting(tmp_path, script, duration_s=30, network={"kind": "ring"}, **AVERAGE)
+    targets = {live["at_s"]: live["target"] for live in seen}
+    for time_s, readings in {
+        4.5: READINGS,
+        9.5: [3, 8, 1, 13, 5],
+        14.5: [17, 8, 1, 13, 5],
+        19.5: [17, 13, 5],
+        29.5: [17, 8, 1, 20, 13, 5],
+    }.items():
+        assert targets[time_s] == [pytest.approx(np.mean(readings))]
+    with open_log(tmp_path / "run") as log:
+        film = finished(log)
+        for live in seen:
+            if live["at_s"] % 1:  # On the second itself, a live page does not have that second's estimates yet.
+                played = view(film, live["at_s"], node=0)
+                for key in ("stopped", "cut", "fenced", "strengths", "groups", "marks"):
+                    assert live[key] == played[key], (live["at_s"], key)
+                for key in ("misfit", "target", "error"):
+                    assert live[key] == pytest.approx(played[key], abs=1e-12), (live["at_s"], key)
+                assert live["node"]["reading"] == played["node"]["reading"] == (3 if live["at_s"] < 10 else 17)
+
+
+def test_mending_heals_any_mixture_of_cuts(tmp_path):
+    script = {time_s: calls.NodeFault(do="cut", node=node) for node, time_s in enumerate((0.25, 0.5, 0.75))}
+    script[2.25] = calls.Mend(do="mend")
+    seen = run_acting(tmp_path, script, duration_s=4, network={"kind": "complete"}, **AVERAGE)
+    assert (len(seen[8]["fenced"]), seen[8]["groups"]) == (5 + 4 + 3, [3, 1, 1, 1])
+    assert (seen[-1]["fenced"], seen[-1]["groups"]) == ([], [6])
+
+
+@pytest.mark.parametrize("action", [calls.NodeFault(do="stop", node=6), calls.LinkFault(do="cut_links", links=[0, 6])])
+def test_an_action_on_nothing_is_refused(tmp_path, action):
+    with pytest.raises(InputError, match="number 6: there is none"):
+        run_acting(tmp_path, {0.0: action}, duration_s=1, network={"kind": "ring"}, **AVERAGE)
+
+
+def test_errors_and_load_agree_with_the_run_s_files(tmp_path):
+    run = Run(tmp_path, duration_s=20, network={"kind": "line"}, **AVERAGE)
+    with open_log(run.folder) as log:
+        film = finished(log)
+        errors = np.abs(run.at(3).estimate - np.mean(READINGS))
+        assert view(film, 3.5)["misfit"] == pytest.approx(list(errors / np.ptp(READINGS)))
+        assert view(film)["error"] == pytest.approx(run.summary["error"])
+
+        frames = pd.read_sql("SELECT *, length(payload) AS size FROM frames", log.db)
+        frames = frames[(frames.time_s >= 8) & (frames.time_s < 10)]
+        sent_us = (frames.attempts * (536 + 8 * frames["size"]) + 304 * frames.acks).groupby(frames.sender).sum()
+        heard_us = np.convolve(sent_us, [1, 1, 1], "same")
+        shown = view(film, 10.0, since_s=9.9)
+        assert shown["load"] == pytest.approx([len(frames) / 2, heard_us.max() / 2e6], rel=0.02)
+        assert sorted(frame[0] for frame in shown["frames"]) == sorted(frames.time_s[frames.time_s > 9.9])
+        with pytest.raises(InputError, match="has ended"):
+            film.answer(calls.Mend(do="mend"))
+
+
+def test_a_long_run_is_thinned_but_keeps_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(moments, "_MOMENTS_MAX", 16)
+    run = Run(tmp_path, duration_s=10.1, log={"every_ms": 100}, network={"kind": "ring"}, **AVERAGE)
+    with open_log(run.folder) as log:
+        history = finished(log).answer(calls.History(do="history", from_s=0, to_s=99, node=2))
+    assert 8 <= len(history["time_s"]) <= 16
+    assert history["time_s"][-1] == 10.1
+    assert history["course"] == pytest.approx([run.at(time_s).estimate["3"] for time_s in history["time_s"]])
+
+
+def test_each_side_of_a_partition_shows_its_own_token(tmp_path):
+    run = Run(
+        tmp_path,
+        duration_s=30,
+        network={"kind": "line", "nodes": 6},
+        measurements={"weights": [1.0], "rows": 20},
+        algorithm={"name": "token-lms"},
+        faults=[{"at_s": 10, "kind": "cut", "nodes": [1, 2, 3]}],
+    )
+    with open_log(run.folder) as log:
+        film = finished(log)
+        (walk,) = view(film, 9.0)["walks"]
+        assert np.abs(np.diff([node for _, node in walk])).max() == 1
+        assert sorted([*{node // 3 for _, node in walk}] for walk in view(film, 29.0)["walks"]) == [[0], [1]]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.lists(st.floats(0, 5000), max_size=20), max_size=4), st.floats(0, 5000), st.floats(0, 5000))
+def test_a_ledger_finds_and_sums_rows_in_any_order(batches, after_s, until_s):
+    log, ledger, times = RunLog(sqlite3.connect(":memory:")), Ledger("rows", 1, "0", "2"), []
+    log.db.execute("CREATE TABLE rows (time_s REAL)")
+    for batch in batches:
+        times += batch
+        log.insert("rows", [(time_s,) for time_s in batch])
+        ledger.catch_up(log, max(times, default=0))
+    found = ledger.between(log, after_s, until_s, "time_s", "time_s", 100)
+    assert [time_s for (time_s,) in found] == sorted(time_s for time_s in times if after_s < time_s <= until_s)
+    counts = np.bincount((np.array(times) // ledger.bin_s).astype(int), minlength=len(ledger.rows))
+    assert (ledger.rows == counts).all()
+    assert (ledger.amounts[:, 0] == 2 * counts).all()
