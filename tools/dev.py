@@ -60,6 +60,10 @@ def lint(arguments: list[str]) -> None:
     call("ruff", "check", *arguments)
     call("ruff", "format", "--check")
     call("mypy")
+    stubs = ENVIRONMENT / "typings"  # They replace the standard library's, so they cannot share the environment.
+    if not stubs.exists():
+        call("python", "-m", "pip", "install", "--quiet", "--target", stubs, "micropython-esp32-stubs")
+    call("mypy", "--config-file", "firmware/mypy.ini")
     call("lint-imports")
 
 

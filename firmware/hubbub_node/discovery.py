@@ -20,6 +20,7 @@ _SILENT = const(32)  # Then it is pinged, since the MAC's retries get a unicast 
 _GONE = const(48)
 _PINGS_PER_BEACON = const(2)  # A ping to a dead node costs six airtimes.
 _BRIDGE_GAP = const(4)
+_ENTRIES_AT = const(7)
 _LINKED = const(0x8000)  # Marks a hello's entry whose consent the sender has seen.
 
 
@@ -31,8 +32,9 @@ class Discovery:
         self.table = table = Neighbours(node.config)
         self.election = Election(node.id, node.config["rank"])
         self._trials = Trials(node.config["nodes"])
-        self._seen_seqs = words(table.capacity)
+        self._seen_seqs = [0] * table.capacity
         self._silences = bytearray(table.capacity)  # For a slot that is not linked, the age of our offer.
+        self._places = bytearray(bytes((_ENTRIES_AT,)) * table.capacity)  # Where each one's last hello listed us.
         self._hello = [0] * 6
         self._wanted = words(table.capacity)
         self._gap = 1
@@ -142,12 +144,13 @@ class Discovery:
 
     def _on_hello(self, sender: int, body: "Values") -> None:
         table, own_id = self.table, self._node.id
-        entry = -1
-        for index in range(HELLO.vector_at, HELLO.vector_at + body[6]):
-            if body[index] & 0x7FFF == own_id:
-                entry = body[index]
-                break
-        slot = table.slot_of[sender]
+        slot, end = table.slot_of[sender], _ENTRIES_AT + body[6]
+        place = _ENTRIES_AT if slot == NO_SLOT else self._places[slot]
+        if place >= end or body[place] & 0x7FFF != own_id:
+            place = _ENTRIES_AT
+            while place < end and body[place] & 0x7FFF != own_id:
+                place += 1
+        entry = body[place] if place < end else -1
         if slot == NO_SLOT:
             slot = self._consider(sender, body, entry >= 0)
             if slot == NO_SLOT:
@@ -158,6 +161,7 @@ class Discovery:
                 self._drop(slot)
                 self._trials.allow_another(sender)
             return
+        self._places[slot] = place
         if not linked:
             self._link(slot, body[1])
         elif table.degrees[slot] != body[1]:

@@ -67,13 +67,16 @@ class Neighbours:
         return worst
 
     def reweigh(self) -> None:
-        """The given weights, or Metropolis's: 1 / max(degree, degree), where a degree counts the node itself."""
+        """The given weights, or Metropolis's: 1 / max(degree, degree), where a degree counts the node itself.
+
+        Those are cut to 14 bits, which halves the work of multiplying by them. Both ends cut alike, so P stays symmetric.
+        """
         self.stay_q29 = ONE
         for slot in range(self.span):
             if not self.is_linked(slot):
                 weight_q29 = 0
             elif self.told is None:
-                weight_q29 = ONE // (1 + max(self.degree, self.degrees[slot]))
+                weight_q29 = (ONE >> 15) // (1 + max(self.degree, self.degrees[slot])) << 15
             else:
                 weight_q29 = self.told[self.ids[slot]]
             self.weights_q29[slot] = weight_q29

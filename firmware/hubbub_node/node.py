@@ -52,8 +52,8 @@ class Node:
         self.timers: list[Callable[[], None]] = []
         self.on_reboot: list[Callable[[int], None]] = []  # Told the number of a node that has restarted.
         # One entry per node of the run, so that no sender is ever forgotten and no replay slips past.
-        self._boots = words(config["nodes"], -1)
-        self.last_seqs = words(config["nodes"])
+        self._boots: list[int] = [-1] * config["nodes"]
+        self.last_seqs: list[int] = [0] * config["nodes"]
         self._layouts: list[Layout | None] = [None] * KINDS
         self._handlers: list[Any] = [None] * KINDS
         self.sealer = Sealer(unhexlify(config["key"]), config["run"], self.id, self._layouts)
@@ -69,14 +69,16 @@ class Node:
         opened = self.sealer.open(frame)
         if isinstance(opened, int):
             self.count(opened)
-        elif opened[2] != self.id and opened[2] != EVERYONE:
+            return
+        kind, sender, receiver, boot, seq, body = opened
+        if receiver != self.id and receiver != EVERYONE:
             self.count(FOREIGN)
-        elif opened[1] >= len(self._boots) or not 0 <= opened[4] <= COUNTER_MASK:
+        elif sender >= len(self._boots) or not 0 <= seq <= COUNTER_MASK:
             self.count(MALFORMED)
-        elif opened[1] == self.id:
+        elif sender == self.id:
             self.count(REPLAYED)
         else:
-            self.accept(opened[0], opened[1], opened[3], opened[4], opened[5])
+            self.accept(kind, sender, boot, seq, body)
 
     def accept(self, kind: int, sender: int, boot: int, seq: int, body: "Values") -> None:
         """Take an opened frame. The emulator opens a broadcast once and calls this on each node that heard it."""

@@ -20,12 +20,11 @@ class Rng:
 
     def below(self, count: int) -> int:
         """An integer from 0 to count - 1, for a count up to 2**29."""
-        if count > 0x8000:
-            return (self.below(0x8000) << 14 | self.below(0x4000)) % count
         first, second = self._first, self._second
         self._first = first = 30903 * (first & _HALF) + (first >> 15)
         self._second = second = 31596 * (second & _HALF) + (second >> 15)
-        return ((first ^ second >> 3) & _HALF) * count >> 15
+        bits = (first ^ second >> 3) & _HALF
+        return bits * count >> 15 if count <= 0x8000 else (bits << 14 | second & 0x3FFF) % count
 
     def around(self, delay_ms: int) -> int:
         """The delay, give or take an eighth, so that two hidden senders do not collide period after period."""

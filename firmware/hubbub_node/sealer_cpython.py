@@ -1,6 +1,7 @@
 """The Sealer of sealer.py on CPython, where struct and the cryptography library do its work in C."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from struct import Struct
 from typing import Any
 
@@ -40,18 +41,23 @@ class Sealer:
         self._layouts = layouts
         self._run = run
         self._sender = sender
+        self._packers: dict[Layout, Callable[..., bytes]] = {}
 
     def seal(
         self, layout: Layout, receiver: int, boot: int, seq: int, fields: Values, vector: Values, count: int
     ) -> bytes:
         if layout.item_bytes:
             fields = (*fields, count, *vector[:count])
-        data = _struct(layout, count, HEADER.codes).pack(
-            FORMAT, layout.kind, self._run, self._sender, receiver, boot, seq, *fields
-        )
+            pack = self._packer(layout, count)
+        else:
+            pack = self._packers.get(layout) or self._packers.setdefault(layout, self._packer(layout, 0))
+        data = pack(receiver, boot, seq, *fields)
         cmac = self._new_cmac()
         cmac.update(data)
         return data + cmac.finalize()[:TAG_BYTES]
+
+    def _packer(self, layout: Layout, count: int) -> Callable[..., bytes]:
+        return partial(_struct(layout, count, HEADER.codes).pack, FORMAT, layout.kind, self._run, self._sender)
 
     def open(self, frame: Any) -> int | tuple[Any, ...]:
         end = len(frame) - TAG_BYTES

@@ -6,5 +6,5 @@ ACK_US = 304
 ACK_GAP_US = 10
 IDLE_US = 50
 SLOT_US = 20
-FIRST_WINDOW_SLOTS = 32  # Doubles with each retry.
+FIRST_WINDOW_BITS = 5  # A back-off is one of 2 ** 5 slots, and of twice as many with each retry.
 ATTEMPTS_MAX = 6  # Not documented by the vendor; users report five retries.

@@ -18,6 +18,8 @@ class EventQueue:
         self.now_us = 0.0
         self.order = count()  # Breaks ties, first come first served.
         self.heap: list[Event] = [[inf, -1, nothing]]
+        # Two in three events are the radio's, and due within a millisecond. A heap of their own stays tiny.
+        self.soon: list[Event] = [[inf, -1, nothing]]
 
     def at(self, time_us: float, action: Callable[[], None]) -> Event:
         event = [time_us, next(self.order), action]
@@ -25,8 +27,8 @@ class EventQueue:
         return event
 
     def run_until(self, end_us: float) -> None:
-        heap = self.heap
-        while heap[0][0] <= end_us:
-            self.now_us, _, action = heappop(heap)
+        heap, soon = self.heap, self.soon
+        while (first := soon if soon[0][0] <= heap[0][0] else heap)[0][0] <= end_us:
+            self.now_us, _, action = heappop(first)
             action()
         self.now_us = end_us

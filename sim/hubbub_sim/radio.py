@@ -7,7 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 from hubbub_node.frames import EVERYONE
-from hubbub_sim.airtime import ACK_GAP_US, ACK_US, ATTEMPTS_MAX, BYTE_US, FIRST_WINDOW_SLOTS, FRAME_US, IDLE_US, SLOT_US
+from hubbub_sim.airtime import ACK_GAP_US, ACK_US, ATTEMPTS_MAX, BYTE_US, FIRST_WINDOW_BITS, FRAME_US, IDLE_US, SLOT_US
 from hubbub_sim.events import Event, EventQueue, nothing
 from hubbub_sim.links import Link
 
@@ -40,6 +40,7 @@ class Radio:
         self._events = events
         self._channel = channel
         self._random = channel.rng.random
+        self._random_bits = channel.rng.getrandbits
         self._bit = 1 << number
         self.links: dict[int, Link] = {}
         self.reach = self._bit  # Who senses this radio and is jammed by it: itself, and all that it has a link to.
@@ -78,9 +79,9 @@ class Radio:
         events = self._events
         start_us = events.now_us if events.now_us > idle_from_us else idle_from_us
         if self._channel.shared:
-            start_us += IDLE_US + SLOT_US * int(self._random() * (FIRST_WINDOW_SLOTS << self._attempts))
+            start_us += IDLE_US + SLOT_US * self._random_bits(FIRST_WINDOW_BITS + self._attempts)
             self._event = [start_us, next(events.order), self._sense]
-            heappush(events.heap, self._event)
+            heappush(events.soon, self._event)
         else:
             self._transmit(start_us)
 
@@ -113,7 +114,7 @@ class Radio:
         end_us: float = start_us + FRAME_US + BYTE_US * len(self._frame)  # type: ignore[arg-type]
         arrival = self._end_broadcast if self._receiver == EVERYONE else self._end_unicast
         self._event = [end_us, next(self._events.order), arrival]
-        heappush(self._events.heap, self._event)
+        heappush(self._events.soon, self._event)
         return end_us
 
     def _end_broadcast(self) -> None:

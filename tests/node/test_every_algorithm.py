@@ -87,6 +87,11 @@ def test_no_stray_or_damaged_frame_changes_what_a_node_does(tmp_path):
     assert min(rejected[:3]) > 100
 
 
+def opened(node, frame):
+    parts = node.sealer.open(frame)
+    return None if isinstance(parts, int) else parts[5]
+
+
 def senseless(rng, code):
     ends = {"B": (0, 255), "H": (0, 65535), "b": (-128, 127), "h": (-32768, 32767)}.get(code, (-(2**31), 2**31 - 1))
     likely = [0, 1, 2, 3, 5, 0x8000, 0x8001, -1, LIMIT, -LIMIT, 2**30 - 1, -(2**30), *ends]
@@ -102,8 +107,8 @@ def test_no_senseless_frame_stops_a_node_even_with_a_valid_tag(tmp_path, micropy
     for step in range(500):
         sender = rng.choice(nodes)
         layout = rng.choice([*SERVICE_FRAMES[:1], *sender.algorithm.messages * 2, *SERVICE_FRAMES])
-        real = [frame for frame in sender.frames if frame[1] == layout.kind]
-        genuine = sender.sealer.open(real[-1])[5] if real and rng.random() < 0.7 else None
+        real = [body for frame in sender.frames[:60] if frame[1] == layout.kind and (body := opened(sender, frame))]
+        genuine = real[-1] if real and rng.random() < 0.7 else None
         most = (BODY_BYTES_MAX - layout.fixed_bytes) // layout.item_bytes if layout.vector else 0
         count = genuine[layout.vector_at - 1] if genuine and most else rng.choice([0, min(1, most), most])
         body = [senseless(rng, code) for code in layout.codes + layout.vector[-1:] * count]

@@ -50,7 +50,8 @@ void set_up(std::vector<double> x, std::vector<double> y, double range, bool pul
         node.device = devices.Get(i);
         node.pull = pull, node.loss = loss, node.period = period;
         for (size_t j = 0; j < x.size(); j++)
-            if (j != i && std::hypot(x[i] - x[j], y[i] - y[j]) <= range) node.near.push_back(devices.Get(j)->GetAddress());
+            if (j != i && std::hypot(x[i] - x[j], y[i] - y[j]) <= range)
+                node.near.push_back(devices.Get(j)->GetAddress());
         node.device->SetReceiveCallback(MakeCallback(&Gossiper::hear, &node));
         Simulator::Schedule(Seconds(period * node.random->GetValue()), &Gossiper::tick, &node);
     }

@@ -174,15 +174,18 @@ _LIMIT = const((1 << 29) - 1)
 @micropython.viper
 def weighted_difference(values: ptr32, weights_q29: ptr32, count: int, own: int) -> int:
     """The sum of weight * (value - own), each difference taken the short way round a circle of 2**29."""
-    high = 0
-    middle = 16
+    high = middle = 0
+    low = 16
+    turn = HALF_TURN - own
     for index in range(count):
-        difference = (((values[index] & _LIMIT) - own + HALF_TURN) & _LIMIT) - HALF_TURN
-        d_high, d_low = difference >> 15, difference & 0x7FFF
-        w_high, w_low = weights_q29[index] >> 15, weights_q29[index] & 0x7FFF
-        high += d_high * w_high
-        middle += (d_high * w_low + d_low * w_high + (d_low * w_low >> 15) + 256) >> 9
-    return 2 * high + (middle >> 5)
+        difference = ((values[index] + turn) & _LIMIT) - HALF_TURN
+        weight = weights_q29[index]
+        high += (difference >> 15) * (weight >> 15)
+        middle += (difference & 0x7FFF) * (weight >> 15)
+        weight &= 0x7FFF
+        if weight:
+            low += ((difference >> 15) * weight + ((difference & 0x7FFF) * weight >> 15) + 256) >> 9
+    return 2 * high + ((low + (middle >> 9)) >> 5)
 
 
 ALGORITHM = RlGossip

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from hubbub_host.tables import Floats
 LOG_NAME = "run.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x48554242  # "HUBB"
+_ROWS_PER_INSERT = 20
 _ROWS_AT_ONCE = 20_000
 _LAST_COMMIT_WAIT_MS = 3_600_000
 _IDENTITY = ("application_id", "user_version")
@@ -42,8 +44,14 @@ class RunLog:
         self.db = db
 
     def insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Many rows to a statement take half the time of one each."""
         if rows:
-            self.db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+            row = f"({','.join('?' * len(rows[0]))})"
+            whole = len(rows) - len(rows) % _ROWS_PER_INSERT
+            batches = ([*chain(*rows[at : at + _ROWS_PER_INSERT])] for at in range(0, whole, _ROWS_PER_INSERT))
+            if whole:
+                self.db.executemany(f"INSERT INTO {table} VALUES {','.join([row] * _ROWS_PER_INSERT)}", batches)
+            self.db.executemany(f"INSERT INTO {table} VALUES {row}", rows[whole:])
 
     def commit_unless_read(self) -> None:
         """A reader, such as `hubbub report` on a run in progress, only puts the commit off."""

@@ -1,8 +1,10 @@
 """Playing a plan's timeline on a fleet."""
 
+import gc
 import heapq
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,19 @@ def run_plan(plan: Plan, folder: Path, open_fleet: OpenFleet = open_emulator, wa
     refuse_earlier_run(folder)
     with open_fleet(plan) as fleet, create_log(folder, plan.problem.regressors.shape[1], plan.setup.columns) as log:
         record_plan(log, plan, fleet.target)
-        Runner(plan, fleet, log, watcher).run()
+        with _rare_collections():
+            Runner(plan, fleet, log, watcher).run()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run makes millions of short-lived tuples, and each few hundred would have the collector search the nodes."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 class Runner:
