@@ -34,7 +34,7 @@ class PaperRlGossip(VariedRlGossip):
         return self.polling.to_relay(self.y) if self.pulls else super().to_relay()
 
     def on_answer(self, sender: int, body: "Values") -> None:
-        self.on_state(sender, body)
+        super().on_answer(sender, body)
         slot = self.polling.slot
         if self.polling.is_answered_by(sender):
             self._update(self.polling.difference(self.y, self._heard[slot], self._relayed[slot]))

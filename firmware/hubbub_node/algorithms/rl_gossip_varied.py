@@ -2,7 +2,7 @@
 
 import sys
 
-from hubbub_node.algorithms.rl_gossip import POLL, STATE, RlGossip, weighted_difference
+from hubbub_node.algorithms.rl_gossip import POLL, REFERENCE_MAX, STATE, RlGossip, weighted_difference
 from hubbub_node.compat import TYPE_CHECKING, const, words
 from hubbub_node.fixed import COUNTER_MASK, LIMIT, ONE, after, clamp, mul, newer
 from hubbub_node.gossip.impairments import Impairments
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from hubbub_node.node import Node
     from hubbub_node.port import Config, Values
 
-_FIELDS = "y:i reference:i beat:i relayed:i changes:i"
-_VECTOR_AT = const(6)
+_FIELDS = "y:i reference:i beat:i relayed:i changes:i mean:i"
+_VECTOR_AT = const(7)
 _DRAWS_MAX = const(8)
 
 
@@ -46,7 +46,7 @@ class VariedRlGossip(RlGossip):
         self._recent = RunningMean(3)
         self._overall = RunningMean(1)
         self._changes = 0
-        self._state = [0] * 5
+        self._state = [0] * 6
         self._columns = [0] * settings["columns"]
 
     def on_sample(self, sample: "Values") -> None:
@@ -57,7 +57,7 @@ class VariedRlGossip(RlGossip):
 
     def estimate(self) -> "Values | None":
         columns = self._columns
-        columns[0] = self._recent.mean if self._least_memory and self._recent.count else self.reference
+        columns[0] = self._smoothed()
         if len(columns) > 1:
             columns[1], columns[2] = self._overall.mean if self._overall.count else self.reference, self.reference
         return None if self.reading is None else columns
@@ -107,7 +107,7 @@ class VariedRlGossip(RlGossip):
     def tell(self, layout: Layout, receiver: int) -> None:
         state = self._state
         state[0], state[1], state[2] = self.impairments.delayed(self.y), self.reference, self._beat
-        state[3], state[4] = self.to_relay() if self._two_hop_q29 else 0, self._changes
+        state[3], state[4], state[5] = self.to_relay() if self._two_hop_q29 else 0, self._changes, self._smoothed()
         carried = () if self._offset is None else self._offset.carried
         self.node.send(self.messages[layout.kind - STATE.kind], receiver, state, carried, len(carried))
 
@@ -125,6 +125,17 @@ class VariedRlGossip(RlGossip):
         if body[4] != self._changes and newer(body[4], self._changes):
             self._note_change(body[4] & COUNTER_MASK)
 
+    def on_poll(self, sender: int, body: "Values") -> None:
+        # A node that is seldom polled has few samples of the reference, so the two ends pool their means.
+        if self._link_of[sender] != NO_SLOT:
+            self._recent.mean = (self._recent.mean + clamp(body[5], REFERENCE_MAX) + (self.y & 1)) >> 1
+        super().on_poll(sender, body)
+
+    def on_answer(self, sender: int, body: "Values") -> None:
+        if self._link_of[sender] != NO_SLOT:
+            self._recent.mean = clamp(body[5], REFERENCE_MAX)
+        self.on_state(sender, body)
+
     def on_link(self, slot: int, up: bool) -> None:
         super().on_link(slot, up)
         self._start_link(slot)
@@ -140,6 +151,9 @@ class VariedRlGossip(RlGossip):
         self.impairments.forget()
         for slot in range(self.neighbours.span):
             self._start_link(slot)
+
+    def _smoothed(self) -> int:
+        return self._recent.mean if self._least_memory and self._recent.count else self.reference
 
     def _start_link(self, slot: int) -> None:
         self._relayed[slot] = self.y

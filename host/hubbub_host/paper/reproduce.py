@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -47,8 +47,14 @@ def reproduce(
         for paper, findings in found.items():
             for plate in findings.plates:
                 save_plate(plate, folder / f"{paper}-{plate.name}")
+    if quick:
+        found = {paper: _unjudged(findings) for paper, findings in found.items()}
     _write_claims(folder, found, quick)
     return found
+
+
+def _unjudged(findings: Findings) -> Findings:
+    return replace(findings, claims=[replace(claim, verdict="not judged") for claim in findings.claims])
 
 
 def _prepare(folder: Path, papers: Sequence[str]) -> None:

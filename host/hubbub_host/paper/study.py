@@ -27,7 +27,7 @@ class Claim:
     place: str  # In the paper: "Fig. 1", "Eq. (8)".
     claim: str
     measured: str
-    verdict: Literal["holds", "holds in part", "does not hold", "erratum", "left open"]  # From the numbers.
+    verdict: Literal["holds", "holds in part", "does not hold", "erratum", "left open", "not judged"]
 
 
 @dataclass(frozen=True)
