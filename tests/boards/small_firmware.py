@@ -7,7 +7,7 @@ from hubbub_host.errors import HubbubError
 MAIN = b"""
 import machine, time
 from hubbub_node.kernel import double
-print('hubbub', double(21))
+print('!GREETINGS' + str(double(21)))
 watchdog = machine.WDT(timeout=20000)
 while True:
     watchdog.feed()

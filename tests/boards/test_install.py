@@ -37,7 +37,7 @@ def test_compiled_firmware_runs_and_is_skipped_the_second_time(micropythons):
                 manifest = json.loads(repl.evaluate("open('/hubbub_firmware.json').read()"))
                 assert manifest == manifest_of(SOURCES)._asdict()
                 repl.restart()
-                expect(repl, b"hubbub 42")
+                expect(repl, b"!GREETINGS42")
 
 
 def test_an_update_mends_damage_removes_leftovers_and_keeps_the_users_files(board):
@@ -145,8 +145,8 @@ def test_a_file_that_reads_back_wrong_fails_the_install(board, monkeypatch):
     ("main", "conditions", "message"),
     [
         (b"import hubbub_absent", {}, "stopped with ImportError: no module named 'hubbub_absent'"),
-        (b"import time\ntime.sleep(99)", {}, "stays silent"),
-        (b"import network\nnetwork.WLAN(0).active(True)\nprint('hubbub')", {"brownout": "radio"}, "browns out"),
+        (b"import time\nprint('! no greeting')\ntime.sleep(99)", {}, "stays silent"),
+        (b"import network\nnetwork.WLAN(0).active(True)\nprint('!GREETINGS00')", {"brownout": "radio"}, "browns out"),
     ],
 )
 def test_firmware_that_does_not_start_is_a_failure(board, monkeypatch, main, conditions, message):

@@ -172,7 +172,7 @@ def rounds(count):
     for _ in range(count):
         radio.send(EVERYONE, b'ping', False)
         for _ in poller.ipoll(0): pass
-        radio.recvinto(data, 0); watchdog.feed(); time.ticks_ms(); time.sleep_ms(1); sys.stdout.write('\\n')
+        radio.recvinto(data, 0); watchdog.feed(); time.ticks_ms(); time.sleep_ms(1); sys.stdout.write('ab\\n', 2, 1)
 def allocated():
     rounds(3); gc.collect(); before = gc.mem_alloc(); rounds(15)
     return gc.mem_alloc() - before

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from threading import Event
 
+from hubbub_board.protocol import ABOUT_MARK
 from hubbub_host.boards.compile import board_files
 from hubbub_host.boards.console import Console, diagnose
 from hubbub_host.boards.discovery import await_return
@@ -15,7 +16,7 @@ from hubbub_host.boards.repl import ExchangeError, FlashFullError, RawRepl, with
 from hubbub_host.errors import HubbubError
 
 GREETING_TIMEOUT_S = 15.0
-GREETING = re.compile(rb"hubbub|[#@!<{$%~]")
+GREETING = re.compile(rb"%c[0-o]{10,}\r?\n" % ABOUT_MARK)  # The line that the firmware prints on starting.
 
 Report = Callable[[str, float], None]  # A stage's name, and how much of it is done.
 
@@ -138,7 +139,7 @@ def _await_greeting(console: Console) -> None:
     console.heard.clear()
     deadline = time.monotonic() + GREETING_TIMEOUT_S
     while line := console.read_through(b"\n", b">>> ", timeout_s=deadline - time.monotonic()):
-        if is_greeting(line):
+        if GREETING.search(line):
             return
         if line.endswith(b">>> ") or console.heard.count(b"rst:0x") > 3:
             break
@@ -152,7 +153,3 @@ def _await_greeting(console: Console) -> None:
         f"The firmware was installed, but {f'stopped with {error}' if error else 'stays silent'}.",
         "See whether the board's boot.py keeps main.py from running, or run `hubbub flash --erase`.",
     )
-
-
-def is_greeting(line: bytes) -> bool:
-    return bool(GREETING.match(line))

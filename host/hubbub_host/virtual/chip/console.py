@@ -48,10 +48,10 @@ def read_byte() -> int:
     return _byte[0]
 
 
-def write(data: "Any", kind: int = messages.TEXT) -> int:
+def write(data: "Any", kind: int = messages.TEXT, start: int = 0, count: int = 0x3FFFFFFF) -> int:
     global _queued_us, _queued_at_ms
     written = 0
-    while link.staged.write(data, written, OUTPUT_QUEUE_BYTES):
+    while link.staged.write(data, start + written, min(count - written, OUTPUT_QUEUE_BYTES)):
         length = link.post(kind)
         written += length
         if kind == messages.TEXT:
@@ -76,9 +76,11 @@ class Stream(native.IOBase):  # type: ignore[misc]
         return native.select.POLLOUT | (native.select.POLLIN if ring.any() else 0)  # type: ignore[no-any-return]
 
     def write(self, data: "Any", first: int = -1, second: int = -1) -> int:
-        if first >= 0:  # MicroPython's streams take a length, or an offset and a length.
-            data = memoryview(data)[:first] if second < 0 else memoryview(data)[first : first + second]
-        return write(data, messages.TEXT if self._text else messages.OUTPUT)
+        kind = messages.TEXT if self._text else messages.OUTPUT
+        if first < 0:
+            return write(data, kind)
+        # MicroPython's streams also take a length, or an offset and a length.
+        return write(data, kind, 0, first) if second < 0 else write(data, kind, first, second)
 
     def flush(self) -> None:
         pass

@@ -1,0 +1,128 @@
+"""Taking out of the firmware what only costs a board memory. Each line keeps its number, for tracebacks.
+
+MicroPython keeps every distinct name, and each module's imports, on the heap, and folds a constant only within the
+module that declares it. So constants are written out, imports that nothing needs any more are dropped, and names
+that no outsider uses are drawn from one small stock. Together that is about a tenth of a node's heap.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import count
+
+Edit = tuple[int, int, int, int, str]  # First line and column, last line and column, and the new text.
+_KNOWN_TO_THE_COMPILER = {"micropython", "const"}
+# Users' algorithms call into these, perhaps with keywords.
+_PUBLIC = {f"hubbub_node.{name}" for name in ("algorithm", "layout", "node", "rng", "user")}
+
+
+def slim(sources: Mapping[str, bytes]) -> dict[str, bytes]:
+    """`sources` is by path on the board. Public constants stay declared, for users' code and the REPL."""
+    modules = {path: path[1:-3].replace("/", ".") for path in sources}
+    trees = {modules[path]: ast.parse(source) for path, source in sources.items()}
+    constants = {module: _constants_in(tree) for module, tree in trees.items()}
+    constants.setdefault("hubbub_node.compat", {}).update(TYPE_CHECKING=False, ON_MICROPYTHON=True)
+    aliases = _aliases_of_private_attributes(trees)
+    keywords = {node.arg for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.keyword)}
+    slimmed = {}
+    for path, module in modules.items():
+        tree = trees[module]
+        edits = [*_fold_imports(tree, constants), *_rename_attributes(tree, aliases)]
+        if module not in _PUBLIC:
+            edits += _rename_arguments(tree, {"self", *keywords})
+        slimmed[path] = _edited(sources[path], edits)
+    return slimmed
+
+
+def _constants_in(tree: ast.Module) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("const"), [value])):
+                found[name] = eval(compile(ast.Expression(value), "const", "eval"), {"__builtins__": {}}, found)
+    return found
+
+
+def _fold_imports(tree: ast.Module, constants: dict[str, dict[str, int]]) -> Iterator[Edit]:
+    imports = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.module in constants]
+    known = {
+        alias.name: constants[str(node.module)][alias.name]
+        for node in imports
+        for alias in node.names
+        if alias.name in constants[str(node.module)] and not alias.asname
+    }
+    names = [node for node in _code_in(tree) if isinstance(node, ast.Name)]
+    yield from (_replace(name, f"({known[name.id]})") for name in names if name.id in known)
+    needed = {name.id for name in names} - set(known) - _KNOWN_TO_THE_COMPILER
+    for node in imports:
+        kept = [alias for alias in node.names if (alias.asname or alias.name) in needed]
+        yield _replace(node, ast.unparse(ast.ImportFrom(node.module, kept, 0)) if kept else "pass")
+
+
+def _aliases_of_private_attributes(trees: dict[str, ast.Module]) -> dict[str, str]:
+    """Two attributes share an alias only if no object can have both. Methods keep their names, for tracebacks."""
+    classes = [node for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+    own: dict[str, set[str]] = defaultdict(set)
+    bases: dict[str, set[str]] = defaultdict(set)
+    for definition in classes:
+        bases[definition.name] |= {ast.unparse(base).split(".")[-1] for base in definition.bases}
+        own[definition.name] |= {node.attr for node in ast.walk(definition) if _is_of_self(node)}  # type: ignore[attr-defined]
+
+    def with_inherited(name: str) -> set[str]:
+        return own[name].union(*map(with_inherited, bases[name] - {name}))
+
+    families = [with_inherited(definition.name) for definition in classes]
+    everything = [node for tree in trees.values() for node in ast.walk(tree)]
+    used_otherwise = {node.attr for node in everything if isinstance(node, ast.Attribute) and not _is_of_self(node)}
+    used_otherwise |= {node.name for node in everything if isinstance(node, ast.FunctionDef)}
+    used_otherwise |= {node.id for node in everything if isinstance(node, ast.Name)}
+    used_otherwise |= {node.value for node in everything if isinstance(node, ast.Constant) and type(node.value) is str}
+    aliases: dict[str, str] = {}
+    for name in sorted(set().union(*families) - used_otherwise):
+        if name.startswith("_") and not name.startswith("__"):
+            taken = {aliases.get(other) for family in families if name in family for other in family}
+            aliases[name] = next(alias for number in count() if (alias := f"_{number}") not in taken)
+    return aliases
+
+
+def _is_of_self(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
+
+
+def _rename_attributes(tree: ast.Module, aliases: dict[str, str]) -> Iterator[Edit]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr in aliases:
+            yield _replace(node, f"self.{aliases[node.attr]}")
+
+
+def _rename_arguments(tree: ast.Module, kept: set[str | None]) -> Iterator[Edit]:
+    bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.ClassDef))]
+    for function in (node for body in bodies for node in body if isinstance(node, ast.FunctionDef)):
+        names = [argument.arg for argument in function.args.args if argument.arg not in kept]
+        aliases = {name: f"_{number}" for number, name in enumerate(names)}
+        for node in (inner for outer in (*function.args.args, *function.body) for inner in _code_in(outer)):
+            if isinstance(node, ast.Name) and node.id in aliases:
+                yield _replace(node, aliases[node.id])
+            elif isinstance(node, ast.arg) and node.arg in aliases:
+                yield node.lineno, node.col_offset, node.lineno, node.col_offset + len(node.arg), aliases[node.arg]
+
+
+def _code_in(node: ast.AST) -> Iterator[ast.AST]:
+    """As ast.walk, but for annotations, which MicroPython does not evaluate."""
+    yield node
+    for field, value in ast.iter_fields(node):
+        if field not in ("annotation", "returns"):
+            for child in value if isinstance(value, list) else [value]:
+                if isinstance(child, ast.AST):
+                    yield from _code_in(child)
+
+
+def _replace(node: ast.expr | ast.stmt, text: str) -> Edit:
+    return node.lineno, node.col_offset, node.end_lineno or node.lineno, node.end_col_offset or 0, text
+
+
+def _edited(source: bytes, edits: list[Edit]) -> bytes:
+    lines = source.split(b"\n")
+    for first, start, last, end, text in sorted(edits, reverse=True):
+        lines[first - 1 : last] = [lines[first - 1][:start] + text.encode() + lines[last - 1][end:]] + [b""] * (last - first)
+    return b"\n".join(lines)
