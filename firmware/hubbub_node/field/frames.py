@@ -1,0 +1,25 @@
+"""The frames and records of the field layer."""
+
+from hubbub_node.compat import const
+from hubbub_node.layout import Layout
+
+# An order is a counter that gateways step: odd means run, even means pause, and the highest holds.
+BEACON = Layout("beacon", 4, "cycle:i phase_ms:i wary:B order:i")
+# "I have a way to the gateway in this round", and "I have taken this part of a status from `to`".
+CALL = Layout("gateway_call", 5, "round:i order:i survey:i probes:H hops:B to:H origin:H part:B")
+STATUS = Layout("gateway_status", 6, "round:i via:H origin:H hops:B part:B parts:B", "word:i")
+PROBE = Layout("survey_probe", 7, "survey:i probes:H counts:B")
+FIELD_FRAMES = (BEACON, CALL, STATUS, PROBE)
+
+NO_WAY = const(255)  # As a call's hops.
+PART_WORDS = const(24)
+# A status is these words, then `width` of the estimate (-1 where it is spoiled), then a survey's result if any.
+HEALTH = "boot order up_s awake_s heard rejected saturations log_percent failed_reads width"
+
+WINDOW = Layout("window", 24, "cycle:i late_ms:i heard:H")  # At its close. `heard` counts nodes.
+JOINED = Layout("joined", 25, "neighbour:H cycle:i")  # The node has moved to another schedule.
+ORDER = Layout("order", 26, "order:i")
+USAGE = Layout(  # Since boot.
+    "usage", 27, "up_s:i awake_s:i awake_ms:H wakes:i frames:i bytes:i beacons:i gateway_frames:i gateway_bytes:i"
+)
+FIELD_RECORDS = (WINDOW, JOINED, ORDER, USAGE)

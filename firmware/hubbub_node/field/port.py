@@ -1,0 +1,19 @@
+"""What a driver gives the field layer, beyond a node's Port. Types only: a board never imports this."""
+
+from typing import Protocol
+
+from hubbub_node.port import Port
+
+
+class FieldPort(Port, Protocol):
+    def now_ms(self) -> int:
+        """Ticks that wrap at 2**30, and go on during sleep."""
+
+    def set_radio(self, on: bool) -> None:
+        """It is on at boot. While it is off, the driver may sleep until the next timer, keeping its RAM."""
+
+    def rssi(self) -> int:
+        """Of the frame that is being received, in dBm; 0 where unknown."""
+
+    def keep_order(self, order: int) -> int:
+        """Keep the highest order of this run through resets, and return it."""

@@ -1,0 +1,1 @@
+"""A gateway to a deployed run."""

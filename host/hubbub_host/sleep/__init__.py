@@ -1,0 +1,1 @@
+"""Shared wake windows: their keys, and what they cost in charge."""
