@@ -1,18 +1,34 @@
 """The three-interpreter check: record a run in the emulator, and play each node's inputs on real MicroPython."""
 
+import atexit
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 import hubbub_node
+from hubbub_host.boards.firmware import firmware_sources
 from hubbub_host.run.emulated import EmulatedFleet
 from hubbub_sim.recording import RecordingNode
 from running import Run
 
 FIRMWARE = str(Path(hubbub_node.__file__).parents[1])
 PLAYER = str(Path(__file__).with_name("replay_inputs.py"))
+
+
+@cache
+def as_flashed():
+    """A folder with the sources that a board gets."""
+    folder = Path(mkdtemp(prefix="hubbub-firmware-"))
+    atexit.register(shutil.rmtree, folder)
+    for path, source in firmware_sources().items():
+        (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path[1:]).write_bytes(source)
+    return folder
 
 
 def run_script(interpreter, *arguments):
@@ -57,6 +73,6 @@ def assert_same_bytes(folder, micropythons, nodes):
     assert frames
     assert [line.split()[2] for line in expected if line.startswith("send")] == frames
     for interpreter in micropythons:
-        played = run_script(interpreter, PLAYER, FIRMWARE, path).splitlines()
+        played = run_script(interpreter, PLAYER, as_flashed(), path).splitlines()
         for number, (theirs, ours) in enumerate(zip(played, expected, strict=True)):
             assert theirs == ours, f"{interpreter}, output {number}"

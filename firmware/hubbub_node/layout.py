@@ -20,11 +20,14 @@ class Layout:
         self.kind = kind
         self.fields = fields
         self.vector = vector
-        self.codes = "".join(field[-1] for field in fields.split()) + ("B" if vector else "")
-        self.widths = bytearray(calcsize("<" + code) for code in self.codes)
+        self.widths = bytes(calcsize("<" + code) for code in self.codes)
         self.fixed_bytes = sum(self.widths)
         self.item_bytes = calcsize("<" + vector[-1]) if vector else 0
-        self.vector_at = len(self.codes)
+        self.vector_at = len(self.widths)
+
+    @property
+    def codes(self) -> str:
+        return "".join(field[-1] for field in self.fields.split()) + ("B" if self.vector else "")
 
     def names(self) -> list[str]:
         return [field[:-2] for field in self.fields.split()]

@@ -69,7 +69,7 @@ class Neighbours:
     def reweigh(self) -> None:
         """The given weights, or Metropolis's: 1 / max(degree, degree), where a degree counts the node itself.
 
-        Those are cut to 14 bits, which halves the work of multiplying by them. Both ends cut alike, so P stays symmetric.
+        Those are cut to 14 bits, which halves the work of multiplying by them. P stays exactly symmetric.
         """
         self.stay_q29 = ONE
         for slot in range(self.span):

@@ -7,6 +7,8 @@ from importlib import metadata, resources
 from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
+from hubbub_host.boards.slim import slim
+
 PACKAGES = ("hubbub_node", "hubbub_board")
 MAIN = "/main.py"
 MANIFEST = "/hubbub_firmware.json"
@@ -26,11 +28,11 @@ def short_hash(content: bytes) -> str:
 
 @cache
 def firmware_sources() -> Mapping[str, bytes]:
-    """By path on the board."""
+    """By path on the board, slimmed for it."""
     sources = dict(source for package in PACKAGES for source in _walk(resources.files(package), f"/{package}"))
     if "/hubbub_board/main.py" in sources:
         sources[MAIN] = sources.pop("/hubbub_board/main.py")
-    return dict(sorted(sources.items()))
+    return slim(dict(sorted(sources.items())))
 
 
 def firmware_version() -> str:

@@ -9,53 +9,67 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import count
+from typing import TypeGuard
 
 Edit = tuple[int, int, int, int, str]  # First line and column, last line and column, and the new text.
+_ON_A_BOARD = {"TYPE_CHECKING": False, "ON_MICROPYTHON": True}
 _KNOWN_TO_THE_COMPILER = {"micropython", "const"}
-# Users' algorithms call into these, perhaps with keywords.
-_PUBLIC = {f"hubbub_node.{name}" for name in ("algorithm", "layout", "node", "rng", "user")}
+# Users' algorithms import these, so their constants stay declared and their arguments keep their names.
+_PUBLIC = {f"hubbub_node.{name}" for name in ("algorithm", "frames", "layout", "node", "rng", "user")}
 
 
 def slim(sources: Mapping[str, bytes]) -> dict[str, bytes]:
-    """`sources` is by path on the board. Public constants stay declared, for users' code and the REPL."""
-    modules = {path: path[1:-3].replace("/", ".") for path in sources}
+    """`sources` is by path on the board."""
+    modules = {path: path[1:-3].replace("/", ".").removesuffix(".__init__") for path in sources}
     trees = {modules[path]: ast.parse(source) for path, source in sources.items()}
     constants = {module: _constants_in(tree) for module, tree in trees.items()}
-    constants.setdefault("hubbub_node.compat", {}).update(TYPE_CHECKING=False, ON_MICROPYTHON=True)
     aliases = _aliases_of_private_attributes(trees)
     keywords = {node.arg for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.keyword)}
     slimmed = {}
     for path, module in modules.items():
         tree = trees[module]
-        edits = [*_fold_imports(tree, constants), *_rename_attributes(tree, aliases)]
+        edits = [*_fold_constants(module, tree, constants), *_rename_attributes(tree, aliases)]
         if module not in _PUBLIC:
             edits += _rename_arguments(tree, {"self", *keywords})
         slimmed[path] = _edited(sources[path], edits)
     return slimmed
 
 
-def _constants_in(tree: ast.Module) -> dict[str, int]:
-    found: dict[str, int] = {}
+def _declarations(tree: ast.Module) -> Iterator[tuple[ast.stmt, str, ast.expr]]:
     for statement in tree.body:
         match statement:
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("const"), [value])):
-                found[name] = eval(compile(ast.Expression(value), "const", "eval"), {"__builtins__": {}}, found)
+                yield statement, name, value
+
+
+def _constants_in(tree: ast.Module) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for _, name, value in _declarations(tree):
+        found[name] = eval(compile(ast.Expression(value), "const", "eval"), {"__builtins__": {}}, found)
     return found
 
 
-def _fold_imports(tree: ast.Module, constants: dict[str, dict[str, int]]) -> Iterator[Edit]:
+def _fold_constants(module: str, tree: ast.Module, constants: dict[str, dict[str, int]]) -> Iterator[Edit]:
     imports = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.module in constants]
-    known = {
-        alias.name: constants[str(node.module)][alias.name]
-        for node in imports
-        for alias in node.names
-        if alias.name in constants[str(node.module)] and not alias.asname
-    }
-    names = [node for node in _code_in(tree) if isinstance(node, ast.Name)]
-    yield from (_replace(name, f"({known[name.id]})") for name in names if name.id in known)
-    needed = {name.id for name in names} - set(known) - _KNOWN_TO_THE_COMPILER
+    known = {} if module in _PUBLIC else dict(constants[module])
+    dropped = [statement for statement, name, _ in _declarations(tree) if name in known]
     for node in imports:
-        kept = [alias for alias in node.names if (alias.asname or alias.name) in needed]
+        for alias in node.names:
+            local, declared = alias.asname or alias.name, constants[str(node.module)] | _ON_A_BOARD
+            known |= {local: declared[alias.name]} if alias.name in declared else {}
+            inner = constants.get(f"{node.module}.{alias.name}", {})
+            known |= {f"{local}.{name}": value for name, value in inner.items()}
+    needed: set[str] = set()
+    folded: set[ast.AST] = set()
+    for used in (node for statement in tree.body if statement not in dropped for node in _code_in(statement)):
+        if isinstance(used, ast.Name | ast.Attribute) and ast.unparse(used) in known:
+            folded |= set(ast.walk(used))
+            yield _replace(used, f"({known[ast.unparse(used)]})")
+        elif isinstance(used, ast.Name) and used not in folded:
+            needed.add(used.id)
+    yield from (_replace(statement, "pass") for statement in dropped)
+    for node in imports:
+        kept = [alias for alias in node.names if (alias.asname or alias.name) in needed - _KNOWN_TO_THE_COMPILER]
         yield _replace(node, ast.unparse(ast.ImportFrom(node.module, kept, 0)) if kept else "pass")
 
 
@@ -66,7 +80,7 @@ def _aliases_of_private_attributes(trees: dict[str, ast.Module]) -> dict[str, st
     bases: dict[str, set[str]] = defaultdict(set)
     for definition in classes:
         bases[definition.name] |= {ast.unparse(base).split(".")[-1] for base in definition.bases}
-        own[definition.name] |= {node.attr for node in ast.walk(definition) if _is_of_self(node)}  # type: ignore[attr-defined]
+        own[definition.name] |= {node.attr for node in ast.walk(definition) if _is_of_self(node)}
 
     def with_inherited(name: str) -> set[str]:
         return own[name].union(*map(with_inherited, bases[name] - {name}))
@@ -85,7 +99,7 @@ def _aliases_of_private_attributes(trees: dict[str, ast.Module]) -> dict[str, st
     return aliases
 
 
-def _is_of_self(node: ast.AST) -> bool:
+def _is_of_self(node: ast.AST) -> TypeGuard[ast.Attribute]:
     return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
 
 
@@ -124,5 +138,6 @@ def _replace(node: ast.expr | ast.stmt, text: str) -> Edit:
 def _edited(source: bytes, edits: list[Edit]) -> bytes:
     lines = source.split(b"\n")
     for first, start, last, end, text in sorted(edits, reverse=True):
-        lines[first - 1 : last] = [lines[first - 1][:start] + text.encode() + lines[last - 1][end:]] + [b""] * (last - first)
+        edited = lines[first - 1][:start] + text.encode() + lines[last - 1][end:]
+        lines[first - 1 : last] = [edited] + [b""] * (last - first)
     return b"\n".join(lines)
