@@ -89,7 +89,7 @@ class Driver:
             copy(self._sample, 0, message, 2, end)
             station.node.on_sample(self._sample)
         elif kind == protocol.ASK and station.node:
-            self.log.add(protocol.ASKED, unpack_from("<i", message, 2))
+            self.log.add_words(protocol.ASKED, unpack_from("<i", message, 2))
             station.node.log_estimate()
         elif kind == protocol.SET_LINK:
             sender, broadcast, unicast = unpack_from("<HHH", message, 2)
@@ -122,7 +122,7 @@ class Driver:
             self._led = machine.Pin(board["led_pin"], machine.Pin.OUT)
         self._sample = words(board["sample_words"])
         gc.collect()
-        radio = Radio(self.log, [unhexlify(mac) for mac in board["macs"]], board["channel"], board["tx_power_dbm"])
+        radio = Radio(self.log, unhexlify(board["macs"]), board["channel"], board["tx_power_dbm"])
         links = Links(config["nodes"], board["burst_ms"], Rng(config["seed"], 0))
         self.station = Station(config, radio, links, self.log, self._want_rows)
 
@@ -135,7 +135,7 @@ class Driver:
 
     def _want_rows(self, total: int) -> None:
         self._wanted[1] = total
-        self.log.add(protocol.WANTED, self._wanted)
+        self.log.add_words(protocol.WANTED, self._wanted)
 
 
 def serve() -> None:

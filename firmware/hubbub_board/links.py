@@ -3,8 +3,11 @@
 from time import ticks_add, ticks_diff
 
 from hubbub_board.protocol import CERTAIN
-from hubbub_node.compat import words
+from hubbub_node.compat import TYPE_CHECKING, words
 from hubbub_node.rng import Rng
+
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Links:
@@ -17,7 +20,7 @@ class Links:
         self._spell_ends = words(nodes if burst_ms else 0, -1)
         self._is_up = bytearray(len(self._spell_ends))
 
-    def passes(self, sender: int, is_unicast: bool, now: int) -> bool:
+    def passes(self, sender: int, is_unicast: bool, now: "Any") -> bool:
         chance, rng = self.chances[2 * sender], self._rng
         if not self._burst_ms or chance == 0 or chance == CERTAIN:
             return rng.below(CERTAIN) < self.chances[2 * sender + is_unicast]

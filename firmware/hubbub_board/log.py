@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from hubbub_node.layout import Layout
     from hubbub_node.port import Frame, Values
 
-_BYTES = const(2048)
+_BYTES = const(1536)
 _HEAD = const(6)  # The body's length, the kind, the ticks.
 _TALLY_BYTES = const(18)
 _TALLY_EVERY_MS = const(1000)
 
 
 class Log:
-    """Receptions may fill half of it, and sends and visits two thirds, so that they never crowd out an estimate."""
+    """Receptions may fill half of it, and sends and visits three quarters, so that they never crowd out an estimate."""
 
     def __init__(self) -> None:
         self._buffer = bytearray(_BYTES)
@@ -39,13 +39,19 @@ class Log:
         if self._begin(kind, len(body)):
             self.end = copy(self._buffer, self.end, body, 0, len(body))
 
+    def add_words(self, kind: int, values: "Values") -> None:
+        if self._begin(kind, 4 * len(values)):
+            for value in values:
+                pack_into("<i", self._buffer, self.end, value)
+                self.end += 4
+
     def tally(self, at_once: bool) -> None:
         """Log the totals of what was dropped."""
         if at_once or (self._tally_due and not 0 <= ticks_diff(ticks_ms(), self._tallied_at) < _TALLY_EVERY_MS):
             self._tally_due = self.end + _TALLY_BYTES > _BYTES
             if not self._tally_due:
                 self._tallied_at = ticks_ms()
-                self.add(DROPPED, self._dropped)
+                self.add_words(DROPPED, self._dropped)
 
     def take(self, target: bytearray, at: int, most: int) -> int:
         """Move whole records, at least one and else up to `most` bytes, and return where they end."""
@@ -58,7 +64,7 @@ class Log:
         return at
 
     def _begin(self, kind: int, size: int) -> bool:
-        room = _BYTES // 2 if kind == HEARD else _BYTES * 2 // 3 if kind == SENT or kind == VISIT.kind else _BYTES
+        room = _BYTES // 2 if kind == HEARD else _BYTES * 3 // 4 if kind == SENT or kind == VISIT.kind else _BYTES
         if self.end + _HEAD + size > room or size > BODY_MAX:
             index = 0 if kind == HEARD else 1 if kind == SENT else 2
             self._dropped[index] = after(self._dropped[index])

@@ -1,7 +1,6 @@
-"""The serial protocol's numbers and layouts, for board and host alike. docs/serial-protocol.md explains them."""
+"""The serial protocol's numbers, for board and host alike. docs/serial-protocol.md explains them."""
 
 from hubbub_node.compat import const
-from hubbub_node.layout import Layout
 
 COMMAND_MARK = const(35)  # "#", which makes a command a comment at MicroPython's prompt.
 LOG_MARK = const(36)  # "$"
@@ -22,15 +21,16 @@ ASK = const(8)
 STOP = const(9)
 RELEASE = const(10)
 
-# The driver's records, beside the node's own. The bodies of the first two are plain bytes.
-SENT = const(128)
-CRASHED = const(129)
+# The driver's records, beside the node's own.
+SENT = const(128)  # The frame.
+CRASHED = const(129)  # The end of a traceback.
 HEARD = const(130)  # The frame's own sender, boot and seq, then minus its RSSI.
-ASKED = Layout("asked", 131, "ask:i")
-WANTED = Layout("wanted", 132, "life:B total:i")
-DROPPED = Layout("dropped", 133, "heard:i sent:i records:i")
-RESTARTED = Layout("radio_restart", 134, "error:i")
-STOPPED = Layout("radio", 135, "unsent:i refused:i unacknowledged:i overruns:i")
+# These hold 32-bit integers.
+ASKED = const(131)  # The request's number.
+WANTED = const(132)  # PREPARE's number, and the rows wanted since.
+DROPPED = const(133)  # Totals: receptions, sends, other records.
+RESTARTED = const(134)  # The radio's error.
+STOPPED = const(135)  # Totals of frames: unsent, refused, unacknowledged, overruns.
 
 NO_COMPLETION = const(0)  # Errors that have no number of ESP-NOW's.
 RING_OUT_OF_STEP = const(1)

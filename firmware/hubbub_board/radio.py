@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from hubbub_board.log import Log
     from hubbub_node.port import Frame
 
-_RING_BYTES = const(8192)
-_QUEUE_BYTES = const(1024)
+_RING_BYTES = const(4096)
+_QUEUE_BYTES = const(768)
 _UNICAST_PEERS = const(19)  # Broadcast takes the twentieth slot.
 _COMPLETION_MS = const(1000)
 _RESTARTS_MAX = const(2)  # In a row, with no send completed between them. Then only a reset is left.
@@ -29,9 +29,10 @@ _BROADCAST = b"\xff\xff\xff\xff\xff\xff"
 class Radio:
     """After `receive`, `heard` holds the sender's MAC, the frame and its RSSI."""
 
-    def __init__(self, log: "Log", macs: list[bytes], channel: int, tx_power_dbm: "float | None") -> None:
+    def __init__(self, log: "Log", macs: bytes, channel: int, tx_power_dbm: "float | None") -> None:
         self._log = log
-        self.macs = macs
+        self._macs = macs
+        self._mac = bytearray(6)
         self._channel = channel
         self._tx_power_dbm = tx_power_dbm
         self._wifi = network.WLAN(network.STA_IF)
@@ -41,7 +42,7 @@ class Radio:
         self._queue = bytearray(_QUEUE_BYTES)  # Each frame follows its length and its receiver.
         self._views: dict[int, memoryview] = {}  # Of the first frame, by length: slicing allocates.
         self._peers: list[int] = []
-        self._sent_at = -1
+        self._sent_at: Any = -1
         self._restarts = self._unsent = self._refused = 0
         self.queue_end = 0
         self.heard: list[Any] = [None, bytearray(espnow.MAX_DATA_LEN), 0, 0]
@@ -75,6 +76,13 @@ class Radio:
         stats, first = self._espnow.stats(), self._first_stats
         return self._unsent, self._refused, stats[2] - first[2], stats[4] - first[4]
 
+    def mac_of(self, node: int) -> "bytearray | None":
+        """The next call overwrites it."""
+        if 6 * node >= len(self._macs):
+            return None
+        copy(self._mac, 0, self._macs, 6 * node, 6 * node + 6)
+        return self._mac
+
     def receive(self) -> bool:
         try:
             return bool(self._espnow.recvinto(self.heard, 0))
@@ -107,7 +115,7 @@ class Radio:
         if size not in self._views:
             self._views[size] = memoryview(queue)[3 : 3 + size]
         try:
-            if receiver == EVERYONE or receiver < len(self.macs):
+            if receiver == EVERYONE or self.mac_of(receiver):
                 self._espnow.send(self._address(receiver), self._views[size], False)
                 self._sent_at = ticks_ms()
                 self._log.add_bytes(SENT, self._views[size])
@@ -119,23 +127,23 @@ class Radio:
         self.queue_end = copy(queue, 0, queue, 3 + size, self.queue_end)
         return True
 
-    def _address(self, receiver: int) -> bytes:
+    def _address(self, receiver: int) -> "Frame | None":
         """The oldest peer makes way for a new one, which is safe while no frame is in flight."""
         if receiver == EVERYONE:
             return _BROADCAST
         if receiver not in self._peers:
             if len(self._peers) == _UNICAST_PEERS:
-                self._espnow.del_peer(self.macs[self._peers.pop(0)])
-            self._espnow.add_peer(self.macs[receiver])
+                self._espnow.del_peer(self.mac_of(self._peers.pop(0)))
+            self._espnow.add_peer(self.mac_of(receiver))
             self._peers.append(receiver)
-        return self.macs[receiver]
+        return self.mac_of(receiver)
 
-    def _escalate(self, error: int) -> None:
+    def _escalate(self, error: "Any") -> None:
         self._restarts += 1
         if self._restarts > _RESTARTS_MAX:
-            raise RuntimeError("restarting the radio did not cure error %d" % error)
+            raise RuntimeError("restarting the radio did not cure error %s" % error)
         self._restart(error)
 
     def _restart(self, error: "Any") -> None:
-        self._log.add(RESTARTED, (error if isinstance(error, int) else -1,))
+        self._log.add_words(RESTARTED, (error if isinstance(error, int) else -1,))
         self.switch_on()

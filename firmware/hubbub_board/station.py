@@ -12,6 +12,7 @@ from hubbub_node.node import Node
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from hubbub_board.links import Links
     from hubbub_board.log import Log
@@ -33,8 +34,8 @@ class Station:
     ) -> None:
         self._config = config
         self._log = log
-        self._deadlines: list[int] = []
-        self._prepared_at = 0
+        self._deadlines: list[Any] = []
+        self._prepared_at: Any = 0
         self._reception = bytearray(9)
         self.radio = radio
         self.links = links
@@ -52,7 +53,7 @@ class Station:
         self._deadlines.clear()
         gc.collect()
         self._prepared_at = ticks_ms()
-        self.node = Node(self._config, self)  # type: ignore[arg-type]
+        self.node = Node(self._config, self)
         self.node.start()
 
     def go(self) -> None:
@@ -68,7 +69,7 @@ class Station:
         if self.node:
             self.node.log_state()
         self._log.tally(True)
-        self._log.add(STOPPED, self.radio.counts())
+        self._log.add_words(STOPPED, self.radio.counts())
 
     def set_timer(self, timer: int, delay_ms: int) -> None:
         while len(self._deadlines) <= timer:
@@ -93,14 +94,14 @@ class Station:
             node.timers[due]()
         return radio.transmit() or worked or due != _UNSET
 
-    def _admits(self, now: int) -> bool:
+    def _admits(self, now: "Any") -> bool:
         """Filter and log our own boards' frames. All others go to the node, which rejects and counts them."""
-        heard, macs = self.radio.heard, self.radio.macs
+        heard = self.radio.heard
         frame = heard[1]
         if len(frame) < HEADER.fixed_bytes:
             return True
         sender = frame[_SENDER_AT] | frame[_SENDER_AT + 1] << 8
-        if sender >= len(macs) or macs[sender] != heard[0]:
+        if self.radio.mac_of(sender) != heard[0]:
             return True
         if not self.links.passes(sender, frame[_RECEIVER_AT + 1] != 255, now):
             return False

@@ -32,6 +32,7 @@ class Bench:
         self.stdin = self.stdout = self.buffer = self
         self.ticks = TICKS_MASK - 20_000
         self.ring = None
+        self.peers_table = {}
         self.ticks_add, self.ticks_diff = time.ticks_add, time.ticks_diff
         self.ticks_ms, self.sleep_ms = self.ticks_ms, self.sleep_ms  # `from time import` takes no method.
         self.peers = self.sent = self.written = self.size = self.sender = self.input_at = 0
@@ -106,6 +107,8 @@ class Bench:
         size, self.size = self.size, 0
         if size:
             heard[0], heard[2] = self.macs[self.sender], -60
+            if heard[0] not in self.peers_table:  # The real module keeps this much of each sender.
+                self.peers_table[bytes(bytearray(heard[0]))] = [0, 0]
             heard[1][self.whole] = self.views[size]
         return size
 

@@ -7,11 +7,11 @@ from queue import Empty, SimpleQueue
 
 from hubbub_board import protocol
 from hubbub_host.bench.connection import Arrival
-from hubbub_host.bench.finding import Found, Search
 from hubbub_host.bench.keys import BoardsKeys
 from hubbub_host.bench.links import DeskLinks
 from hubbub_host.bench.member import Member
 from hubbub_host.bench.outages import Outages
+from hubbub_host.bench.reaching import Found, Search
 from hubbub_host.bench.setup import USER_MODULE, BoardSetup
 from hubbub_host.bench.transcript import Transcript
 from hubbub_host.bench.wire import message
@@ -41,9 +41,13 @@ class BoardFleet:
         self._transcript = Transcript(plan, self._links)
         self._outages: Outages | None = None
         self._time_s = 0.0
+        self._planned_starts: dict[float, list[int]] = {}
+        for fault in plan.faults:
+            if fault.kind == "start":
+                self._planned_starts.setdefault(fault.at_s, []).extend(fault.nodes)
         self._asked_s: float | None = None
         self._watched_at = 0.0
-        self._has_begun = self._is_ending = False
+        self._is_ending = False
         setup = BoardSetup(plan, keys, [board.about.mac for board in boards])
         self.members = [
             Member(node, board.connection, board.about, setup, self._links, self._transcript)
@@ -75,8 +79,10 @@ class BoardFleet:
         log.set_meta(boards=boards)
 
     def advance(self, time_s: float) -> None:
-        if not self._has_begun:
+        if not self._transcript.has_begun:
             self._begin()
+        for node in self._planned_starts.pop(self._time_s, ()):  # Logged even for a node that should be running.
+            self._note_planned(node)
         self._serve_until(lambda: False, self._transcript.began_s + time_s)
         self._time_s = time_s
 
@@ -144,7 +150,6 @@ class BoardFleet:
     def _begin(self) -> None:
         """Time 0 comes once every node has its first rows."""
         self._await_ready(Member.has_said_all)
-        self._has_begun = True
         self._transcript.began_s = time.perf_counter()
         for member in self.members:
             member.go()
@@ -210,7 +215,7 @@ class BoardFleet:
         for member in self.members:
             if member.connection is arrival.connection:
                 member.on_arrival(arrival)
-                if self._outages and self._has_begun:
+                if self._outages and self._transcript.has_begun:
                     self._outages.update(member)
 
     def _watch(self) -> None:
@@ -219,7 +224,7 @@ class BoardFleet:
             self._take_back(self._search.found.get())
         for member in self.members:
             member.watch()
-            if self._outages and self._has_begun:
+            if self._outages and self._transcript.has_begun:
                 self._outages.update(member)
         self._search.in_use = {member.port.name for member in self.members if member.connection}
         self._search.missing = {member.about.mac for member in self.members if not member.connection}

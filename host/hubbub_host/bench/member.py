@@ -3,12 +3,13 @@
 import struct
 import time
 from collections import Counter
+from collections.abc import Iterator
 
 from hubbub_board import protocol
 from hubbub_host.bench.connection import Arrival, Connection
 from hubbub_host.bench.console import ConsoleText
 from hubbub_host.bench.links import DeskLinks
-from hubbub_host.bench.reader import Reader
+from hubbub_host.bench.reader import LATE_S, Reader
 from hubbub_host.bench.session import Session
 from hubbub_host.bench.setup import BoardSetup, sample_messages
 from hubbub_host.bench.transcript import Transcript
@@ -51,6 +52,8 @@ class Member:
         self._log = log
         self._life = 0
         self._asks = 0
+        self._rows_late_s = 0.0
+        self._has_told_late = False
         self._restarted_at = 0.0
         self._has_told_crash = False
         self._open_session()
@@ -87,7 +90,7 @@ class Member:
 
     def inject(self, samples: list[Sample]) -> None:
         if self.wanted:
-            self.session.send_rows(sample_messages(samples))
+            self.session.send_rows(self._timed_until_drawn(samples, time.perf_counter()))
             self.send(b"")
 
     def ask(self, time_s: float) -> None:
@@ -121,7 +124,10 @@ class Member:
         connection.session = self.session
 
     def watch(self) -> None:
-        now_s = time.perf_counter()
+        now_s, late_s = time.perf_counter(), round(max(self._rows_late_s, 0), 3)
+        if late_s > LATE_S and not self._has_told_late:
+            self._log.notice(self._log.run_time_s(), self.node, "late", f"got a row {late_s} s late", by_s=late_s)
+        self._has_told_late = late_s > LATE_S
         if self.connection and now_s - self.answered_at > SILENT_S:
             self._go_down("silent", "does not answer")
             if self.console.recent and PROMPT in self.console.recent[-1]:
@@ -130,6 +136,10 @@ class Member:
     def diagnosis(self) -> tuple[str, str] | None:
         found = diagnose(b"\n".join(self.console.recent))
         return found and (found.cause, found.mend)
+
+    def _timed_until_drawn(self, samples: list[Sample], queued_s: float) -> Iterator[bytes]:
+        self._rows_late_s = time.perf_counter() - max(queued_s, self._log.began_s)
+        yield from sample_messages(samples)
 
     def _on_line(self, line: LogLine, arrived_s: float) -> None:
         self.answered_at = arrived_s
@@ -153,7 +163,7 @@ class Member:
         self.resets += 1
         self.has_lost_ram = True
         self._log.notice(time_s, self.node, "reset", f"was reset ({cause})", cause=cause)
-        if not self.is_held:
+        if self._log.has_begun:
             self._log.event(self.reader.time_s, self.node, "log_gap", cause="reset", records=None)
             self.console.recent.clear()
         self.radio_counts.update(self.reader.radio_counts)
@@ -176,7 +186,8 @@ class Member:
 
     def _on_traceback(self, traceback: str, time_s: float) -> None:
         last_line = traceback.rstrip().rpartition("\n")[2]
-        if not last_line.startswith("KeyboardInterrupt"):
+        was_typed = 'File "<stdin>"' in traceback  # The prompt has run the rest of an interrupted command.
+        if not was_typed and not last_line.startswith("KeyboardInterrupt"):
             self.crash, self._has_told_crash = (time_s, traceback), True
             self._log.notice(time_s, self.node, "crash", f"crashed: {last_line}", traceback=traceback)
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from threading import Event
 
 from hubbub_board.protocol import BODY_MAX
-from hubbub_host.bench.finding import Found, Search, reach
 from hubbub_host.bench.fleet import BoardFleet
 from hubbub_host.bench.keys import BoardsKeys
+from hubbub_host.bench.reaching import Found, Search, reach
 from hubbub_host.boards.discovery import Port, candidate_ports, find_ports
 from hubbub_host.boards.flash import ensure_firmware
 from hubbub_host.boards.parallel import on_each
@@ -42,7 +42,7 @@ def open_virtual(plan: Plan) -> Iterator[BoardFleet]:
 
 
 def _keys_of(plan: Plan) -> BoardsKeys:
-    keys: BoardsKeys = getattr(plan.scenario.keys, "boards", BoardsKeys())
+    keys = plan.scenario.keys.boards
     for name in keys.macs:
         plan.problem.number_of(name, "boards.macs")
     if (words := max(plan.samples.shape[1], len(plan.setup.columns))) > WORDS_MAX:

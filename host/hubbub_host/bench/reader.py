@@ -13,8 +13,8 @@ from hubbub_node.layout import Layout
 
 LATE_S = 1.0
 
-_DRIVER_RECORDS = (protocol.ASKED, protocol.WANTED, protocol.DROPPED, protocol.RESTARTED, protocol.STOPPED)
-_LAYOUTS = {layout.kind: layout for layout in (*records.RECORDS, *_DRIVER_RECORDS)}
+_LAYOUTS = {layout.kind: layout for layout in records.RECORDS}
+_RADIO_COUNTS = ("unsent", "refused", "unacknowledged", "overruns")
 _RADIO_ERRORS = {
     protocol.NO_COMPLETION: "a send that never completed",
     protocol.RING_OUT_OF_STEP: "a receive ring out of step",
@@ -56,12 +56,8 @@ class Reader:
         self.asks: dict[int, float] = {}  # The run's time of each request for an estimate that is still open.
         self.time_s = 0.0  # Of the latest record. It never runs backwards.
         self.lost = 0
-        self.stops = 0
         self.boot: int | None = None
         self.radio_counts: dict[str, int] = {}
-
-    def has_answered(self, time_s: float) -> bool:
-        return self._answered_s >= time_s
 
     def read(self, line: LogLine, arrived_s: float) -> None:
         if line.ticks_ms is not None:
@@ -87,35 +83,37 @@ class Reader:
             transcript.sent(time_s, node, record.body)
         elif record.kind == protocol.CRASHED:
             self._on_crash(record.body)
+        elif protocol.ASKED <= record.kind <= protocol.STOPPED:
+            self._take_from_driver(record.kind, struct.unpack(f"<{len(record.body) // 4}i", record.body))
         elif record.kind in _LAYOUTS:
-            self._take_fields(_LAYOUTS[record.kind], *unpack(_LAYOUTS[record.kind], record.body))
+            self._take_from_node(_LAYOUTS[record.kind], *unpack(_LAYOUTS[record.kind], record.body))
         else:
             transcript.event(time_s, node, "record", number=record.kind, body=record.body.hex())
 
-    def _take_fields(self, layout: Layout, fields: tuple[int, ...], vector: tuple[int, ...]) -> None:
-        transcript, node, time_s = self._transcript, self._node, self.time_s
-        if layout is protocol.ASKED:
-            self._begin_answer(fields[0])
-        elif layout is records.ESTIMATE or layout is records.NO_RESULT:
-            if self._answering_s is None:
-                self._lose(1)  # The record that told its time was lost.
-            elif not self.has_answered(self._answering_s):
-                transcript.records.append((self._answering_s, node, layout, fields, vector))
-                self._answered_s = self._answering_s
-        elif layout is protocol.WANTED:
-            self._on_wanted(*fields)
-        elif layout is protocol.DROPPED:
-            self._count_dropped(fields)
-        elif layout is protocol.RESTARTED:
-            cause = _RADIO_ERRORS.get(fields[0], f"error {fields[0]}")
-            transcript.notice(time_s, node, layout.name, f"restarted its radio after {cause}", cause=cause)
-        elif layout is protocol.STOPPED:
-            self.radio_counts = dict(zip(layout.names(), fields, strict=True))
-            self.stops += 1
+    def _take_from_driver(self, kind: int, words: tuple[int, ...]) -> None:
+        if kind == protocol.ASKED:
+            self._begin_answer(words[0])
+        elif kind == protocol.WANTED:
+            self._on_wanted(*words)
+        elif kind == protocol.DROPPED:
+            self._count_dropped(words)
+        elif kind == protocol.RESTARTED:
+            cause = _RADIO_ERRORS.get(words[0], f"error {words[0]}")
+            told = f"restarted its radio after {cause}"
+            self._transcript.notice(self.time_s, self._node, "radio_restart", told, cause=cause)
         else:
-            if layout is records.BOOT:
-                self.boot = fields[0]
-            transcript.records.append((time_s, node, layout, fields, vector))
+            self.radio_counts = dict(zip(_RADIO_COUNTS, words, strict=True))
+
+    def _take_from_node(self, layout: Layout, fields: tuple[int, ...], vector: tuple[int, ...]) -> None:
+        if layout is records.BOOT:
+            self.boot = fields[0]
+        if layout is not records.ESTIMATE and layout is not records.NO_RESULT:
+            self._transcript.records.append((self.time_s, self._node, layout, fields, vector))
+        elif self._answering_s is None:
+            self._lose(1)  # The record that told its time was lost.
+        elif self._answering_s > self._answered_s:
+            self._transcript.records.append((self._answering_s, self._node, layout, fields, vector))
+            self._answered_s = self._answering_s
 
     def _begin_answer(self, ask: int) -> None:
         self._answering_s = asked_s = self.asks.pop(ask, None)

@@ -20,13 +20,14 @@ class BoardSetup:
     def __init__(self, plan: Plan, keys: BoardsKeys, macs: list[str]) -> None:
         self.keys = keys
         self.key = secrets.token_hex(16)
+        self.run = secrets.randbelow(1 << 16)
         self._plan = plan
         self._shared = {
             "key": self.key,
-            "run": secrets.randbelow(1 << 16),
+            "run": self.run,
             "module": plan.setup.module if plan.setup.module_source is None else USER_MODULE,
             "board": {
-                "macs": [mac.replace(":", "") for mac in macs],
+                "macs": "".join(macs).replace(":", ""),
                 "channel": keys.channel,
                 "tx_power_dbm": keys.tx_power_dbm,
                 "led_pin": keys.led_pin,

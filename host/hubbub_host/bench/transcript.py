@@ -42,6 +42,10 @@ class Transcript:
         self._receptions: deque[tuple[float, FrameId, int, int]] = deque()
         self._listening: dict[int, tuple[float, float]] = {}  # Since when it heard nothing, and how much it missed.
 
+    @property
+    def has_begun(self) -> bool:
+        return self.began_s < math.inf
+
     def run_time_s(self, host_s: float | None = None) -> float:
         elapsed_s = (time.perf_counter() if host_s is None else host_s) - self.began_s
         return min(round(max(elapsed_s, 0.0), 6), self.end_s)

@@ -1,0 +1,9 @@
+"""The result of one check."""
+
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    check: str
+    seen: str
+    mend: str | None = None  # Only where the check failed.

@@ -1,0 +1,96 @@
+"""The heap of the whole firmware on 32-bit MicroPython: driver, node and algorithm, precompiled, with 32 neighbours.
+
+python tools/board_heap.py [FRAMES]
+
+Each algorithm runs in an emulated room of 33 nodes. What one node heard is then played to the real driver.
+"""
+
+import json
+import struct
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hubbub_board import protocol
+from hubbub_host.algorithms import known_algorithms
+from hubbub_host.bench.keys import BoardsKeys
+from hubbub_host.bench.links import DeskLinks
+from hubbub_host.bench.setup import BoardSetup, sample_messages
+from hubbub_host.bench.wire import command, message
+from hubbub_host.boards.compile import board_files
+from hubbub_host.boards.firmware import firmware_sources
+from hubbub_host.run.feeder import Feeder
+from hubbub_host.run.log import open_log
+from hubbub_host.run.runner import run_plan
+from hubbub_host.scenario.load import check_scenario
+from hubbub_host.scenario.plan import Plan, make_plan
+from hubbub_host.scenario.source import Source
+from node_cost import SCRIPTS, WEIGHTS, micropython
+
+NODES = 33
+RECORDED_PERIODS = 40
+
+
+def compile_firmware(folder: Path) -> Path:
+    mpy = int(micropython("-c", "import sys; print(sys.implementation._mpy)"))
+    for path, content in board_files(firmware_sources(), mpy).items():
+        (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path[1:]).write_bytes(content)
+    return folder
+
+
+def soak(firmware: Path, name: str, frames: int) -> dict[str, Any]:
+    """What tools/micropython/soak_board.py prints."""
+    fits = known_algorithms()[name].fits_weights
+    count = 5 if name == "token-rls" else WEIGHTS
+    tables = {
+        "duration_s": RECORDED_PERIODS / 2,
+        "network": {"kind": "complete", "nodes": NODES, "delivery": 1.0},
+        "measurements": {"weights": [1.0] * count, "rows": 20} if fits else {},
+        "algorithm": {"name": name},
+        "log": {"receptions": True},
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        plan = make_plan(check_scenario(tables, Source(folder / "room.toml")))
+        run_plan(plan, folder)
+        with open_log(folder) as log:
+            heard = log.db.execute("SELECT time_s, payload FROM receptions WHERE receiver = 0 ORDER BY 1").fetchall()
+        setup = BoardSetup(plan, BoardsKeys(), [f"02:00:00:00:00:{node:02x}" for node in range(NODES)])
+        (folder / "commands").write_bytes(_commands(plan, setup))
+        (folder / "frames").write_bytes(_recording(heard, setup.run))
+        output = micropython(SCRIPTS / "soak_board.py", firmware, folder / "commands", folder / "frames", frames)
+    result: dict[str, Any] = json.loads(output)
+    return result
+
+
+def _commands(plan: Plan, setup: BoardSetup) -> bytes:
+    stream = setup.config(0) + b"".join(DeskLinks(plan.problem.delivery).messages_to(0))
+    stream += message(protocol.PREPARE, b"\1") + b"".join(sample_messages(Feeder(plan).rows_at_boot(0)))
+    stream += message(protocol.GO)
+    pieces = [stream[at : at + protocol.PIECE_BYTES_MAX] for at in range(0, len(stream), protocol.PIECE_BYTES_MAX)]
+    return b"".join(command(1, number, piece) for number, piece in enumerate([b"", *pieces, b""]))
+
+
+def _recording(heard: list[tuple[float, bytes]], run: int) -> bytes:
+    """Each frame after its length and the milliseconds since the last."""
+    times_ms = [0] + [round(time_s * 1000) for time_s, _ in heard]
+    return b"".join(
+        struct.pack("<BH2sH", len(frame), times_ms[index + 1] - times_ms[index], frame, run) + frame[4:]
+        for index, (_, frame) in enumerate(heard)
+    )
+
+
+def main() -> None:
+    frames = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
+    print("| algorithm | heap (KB) | bytes allocated a frame |\n| --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        firmware = compile_firmware(Path(folder))
+        for name in known_algorithms():
+            result = soak(firmware, name, frames)
+            print(f"| {name} | {max(result['heaps']) / 1024:.1f} | {result['allocated_a_frame']:.2g} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
