@@ -1,8 +1,8 @@
 """Frames to bytes and back on MicroPython, in buffers that are made once."""
 
 from hubbub_node.cmac import Cmac
-from hubbub_node.compat import TYPE_CHECKING, const, words
-from hubbub_node.frames import BODY_BYTES_MAX, FORMAT, FRAME_BYTES_MAX, HEADER, KINDS, TAG_BYTES
+from hubbub_node.compat import TYPE_CHECKING, words
+from hubbub_node.frames import BODY_BYTES_MAX, FORMAT, FRAME_BYTES_MAX, HEADER, HELLO, KINDS, TAG_BYTES
 from hubbub_node.layout import Layout
 from hubbub_node.records import FOREIGN, FORGED, MALFORMED
 
@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from hubbub_node.port import Values
-
-_VIEWS_MAX = const(12)
 
 
 class Sealer:
@@ -38,7 +36,7 @@ class Sealer:
         for index in range(TAG_BYTES):
             buffer[end + index] = tag[index]
         if end not in self._views:
-            if len(self._views) == _VIEWS_MAX:  # Hellos pass through many lengths on the way to their last.
+            if layout is HELLO:  # Hellos pass through many lengths on the way to their last.
                 self._views.clear()
             self._views[end] = memoryview(buffer)[: end + TAG_BYTES]
         return self._views[end]
