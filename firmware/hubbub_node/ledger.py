@@ -36,7 +36,8 @@ class LedgerAlgorithm(TokenAlgorithm):
 
     def on_new_token(self, token: Token, issuer: bool) -> None:
         """The old sums hold shares of nodes that may be gone, and only a new start gets those out."""
-        cargo, share, first, sums = token.cargo, self.shares[token.index], self._first, len(self.fresh)
+        cargo, share = token.cargo, self.shares[token.index]
+        first, sums = self._first, len(self.fresh)
         for index in range(sums):
             share[index] = 0
             if issuer:
@@ -64,7 +65,8 @@ class LedgerAlgorithm(TokenAlgorithm):
         cargo[first + sums] = share[sums] = shift
 
     def swap_share(self, token: Token) -> None:
-        cargo, share, first, trust_q29 = token.cargo, self.shares[token.index], self._first, self.walk.trust_q29
+        cargo, share = token.cargo, self.shares[token.index]
+        first, trust_q29 = self._first, self.walk.trust_q29
         for index in range(len(self.fresh)):
             fresh = self.fresh[index] if trust_q29 == LIMIT else mul(self.fresh[index], trust_q29)
             cargo[first + index] = clamp(cargo[first + index] - share[index] + fresh)

@@ -44,7 +44,8 @@ class Solver:
 
     def _factor(self, largest: int) -> None:
         """L D L^T, always on the largest pivot, so that no multiplier exceeds 1."""
-        system, factors, order, count = self._system, self._factors, self._order, len(self.w)
+        system, factors = self._system, self._factors
+        order, count = self._order, len(self.w)
         doublings = 0
         while 0 < largest <= _TOP >> (doublings + 1):
             doublings += 1
@@ -76,7 +77,8 @@ class Solver:
 
     def _refine(self) -> int:
         """Correct w by what is left of p - R w, and return the largest change."""
-        factors, order, rest, w, count = self._factors, self._order, self._rest, self.w, len(self.w)
+        factors, order = self._factors, self._order
+        rest, w, count = self._rest, self.w, len(self.w)
         for done in range(count):
             i = order[done]
             total = self._system[i][count]

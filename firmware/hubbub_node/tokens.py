@@ -191,7 +191,8 @@ class TokenAlgorithm(LinkedAlgorithm):
         node.send(TOKEN, request.next_try(), token.head, token.cargo, len(token.cargo))
 
     def _hold(self, token: Token) -> None:
-        node, head, visit, other = self.node, token.head, self._visit, self._latest
+        node, head = self.node, token.head
+        visit, other = self._visit, self._latest
         token.held = True
         token.request.begin(NO_SLOT)
         self.election.own_rank = head[_HOPS]

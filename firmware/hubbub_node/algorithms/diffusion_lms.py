@@ -81,7 +81,8 @@ class DiffusionLms(LinkedAlgorithm):
             self._anchored[slot], self._informed = 1, True
 
     def _adapt(self) -> None:
-        count, w, moments, neighbours = len(self._w), self._w, self._moments, self.neighbours
+        count, w = len(self._w), self._w
+        moments, neighbours = self._moments, self.neighbours
         moments.narrow(self._shift)
         while moments.largest > _MOMENT_MAX // count:  # More rows than the host planned for.
             moments.narrow(moments.shift + 1)
@@ -101,7 +102,8 @@ class DiffusionLms(LinkedAlgorithm):
                 w[index] = self._checked(w[index] - divide(slope, curvature))
 
     def _offer(self) -> None:
-        count, w, offers, neighbours = len(self._w), self._w, self._offers, self.neighbours
+        count, w = len(self._w), self._w
+        offers, neighbours = self._offers, self.neighbours
         at = 0
         for _ in range(neighbours.span):
             if at + count >= len(offers):

@@ -38,7 +38,8 @@ class SteppedTokenIag(TokenAlgorithm):
         cargo[2 * count] = 1 if issuer else clamp(cargo[2 * count] + 1)
 
     def update(self, token: Token) -> bool:
-        count, cargo, share, row = len(self.w), token.cargo, self._shares[token.index], self._samples.take()
+        count, cargo = len(self.w), token.cargo
+        share, row = self._shares[token.index], self._samples.take()
         error = 0 if row is None else residual(cargo, row, count)
         in_range = error != LIMIT
         inverse_q29 = divide(1, max(cargo[2 * count], 1))

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 _ROWS_MAX = const(32)
 _WORDS_MAX = const(400)
-_FLOOR_Q29 = const(1 << 25)  # No node's share is below a sixteenth of the largest.
+_FLOOR_Q29 = const(1 << 24)  # No node's share is below 1/32 of the largest.
 
 
 class LearnedWalk(Walk):
     """A node's noise level is the mean size of the present estimate's errors on a few of its rows.
 
     So the large errors of the start are forgotten at once. The token carries the least level, whose that is,
-    and the sender's level.
+    and the sender's share: what 1 / noise variance comes to there, as a fraction of the largest.
     """
 
     cargo_words = 3
@@ -27,12 +27,12 @@ class LearnedWalk(Walk):
     def __init__(self, algorithm: "TokenAlgorithm", settings: "Config", at: int) -> None:
         super().__init__(algorithm, settings, at)
         width = settings["weights"] + 1
-        self.note = [0]  # Our level; 0 while unknown.
+        self.note = [LIMIT]
         self._id = algorithm.node.id
         self._tracks: bool = settings["tracks"]
         self._rows = [words(width) for _ in range(min(_ROWS_MAX, _WORDS_MAX // width))]
         self._seen = 0
-        self._levels = words(self.neighbours.capacity)
+        self._shares_q29 = words(self.neighbours.capacity)
 
     def on_row(self, row: "Values") -> None:
         """Keep the latest rows for a filter that tracks, and otherwise a fair draw from all of them."""
@@ -46,7 +46,7 @@ class LearnedWalk(Walk):
                 kept[index] = row[index]
 
     def hear(self, slot: int, note: int) -> None:
-        self._levels[slot] = note
+        self._shares_q29[slot] = max(note, _FLOOR_Q29) if note else LIMIT
 
     def issue(self, token: "Token") -> None:
         token.cargo[self.at] = 0
@@ -57,27 +57,21 @@ class LearnedWalk(Walk):
             level = 1
             for index in range(rows):
                 level += abs(residual(w, self._rows[index], len(w))) // rows
-            self.note[0] = level = min(level, LIMIT)
+            level = min(level, LIMIT)
             if cargo[at] <= 0 or level < cargo[at] or cargo[at + 1] == self._id:
                 cargo[at], cargo[at + 1] = level, self._id
-        cargo[at + 2] = self.note[0]
-        self.trust_q29 = _share_q29(cargo[at], self.note[0])
+            ratio_q29 = divide(cargo[at], level)
+            self.trust_q29 = min(max(mul(ratio_q29, ratio_q29), _FLOOR_Q29), LIMIT)
+        cargo[at + 2] = self.note[0] = self.trust_q29
 
     def next_slot(self, token: "Token") -> int:
         neighbours = self.neighbours
         slot = neighbours.nth_link(self.rng.below(neighbours.degree + 1))
         if slot == NO_SLOT:
             return NO_SLOT
-        theirs = _share_q29(token.cargo[self.at], self._levels[slot]) // (neighbours.degrees[slot] + 1)
+        theirs = self._shares_q29[slot] // (neighbours.degrees[slot] + 1)
         ours = self.trust_q29 // (neighbours.degree + 1)
         return slot if theirs >= ours or self.rng.below(ONE) < divide(theirs, ours) else NO_SLOT
-
-
-def _share_q29(least: int, level: int) -> int:
-    if level <= max(least, 0):
-        return LIMIT
-    ratio_q29 = divide(least, level)
-    return max(mul(ratio_q29, ratio_q29), _FLOOR_Q29)
 
 
 WALK = LearnedWalk

@@ -31,9 +31,9 @@ class DiffusionLmsKeys(SteppedKeys):
         count = problem.regressors.shape[1]
         scaling = setup.scaling
         regressors = (problem.regressors - scaling.centre[:-1]) @ scaling.encoder[:-1, :-1] / ONE
-        traces = np.bincount(problem.node, np.square(regressors).sum(axis=1) * ONE)
-        pull = float(traces.mean()) / count * _pull_per_curvature(problem)
-        shift = math.ceil(math.log2(max(traces.max() * count / _SUM_MAX, pull / _SUM_MAX, 1)))
+        diagonals = np.array([np.bincount(problem.node, np.square(column) * ONE) for column in regressors.T])
+        pull = float(diagonals.mean()) * _pull_per_curvature(problem)
+        shift = math.ceil(math.log2(max(diagonals.max() * count / _SUM_MAX, pull / _SUM_MAX, 1)))
         setup.settings |= {"shift": shift, "pull": round(pull / 2**shift)}
         return setup
 
