@@ -11,6 +11,7 @@ import numpy as np
 
 from hubbub_host.run.log import RunLog
 from hubbub_host.scenario.plan import Plan
+from hubbub_node.field.frames import FIELD_FRAMES
 from hubbub_node.frames import SERVICE_FRAMES
 from hubbub_node.records import COUNTERS, COUNTS, ESTIMATE, NO_RESULT, VISIT
 from hubbub_sim.emulator import Record
@@ -21,7 +22,7 @@ _ROWS_AT_ONCE = 100_000
 def record_plan(log: RunLog, plan: Plan, target: str) -> None:
     problem, setup, scenario = plan.problem, plan.setup, plan.scenario
     model = problem.model
-    messages = import_module(setup.module).ALGORITHM.messages
+    messages = import_module(setup.module).ALGORITHM.messages + (FIELD_FRAMES if "field" in plan.configs[0] else ())
     log.set_meta(
         name=scenario.source.path.stem,
         scenario_text=scenario.source.text,
@@ -38,6 +39,7 @@ def record_plan(log: RunLog, plan: Plan, target: str) -> None:
         value_name=problem.value_name,
         regressor_names=problem.regressor_names,
         intercept=problem.intercept,
+        battery=scenario.keys.battery.model_dump(),
         clock=problem.clock,
         timed=problem.time_s is not None,
         weighted=problem.transition is not None,

@@ -47,15 +47,20 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
+def _usual_pulse_ms(plan: Plan, fleet: Fleet) -> float:
+    if fleet.target != "sim":
+        return 200
+    sleep = plan.scenario.keys.sleep
+    return 1000 * sleep.every_s if sleep else float(min(_PULSE_BEACONS * plan.configs[0]["beacon_ms"], 1000))
+
+
 class Runner:
     def __init__(self, plan: Plan, fleet: Fleet, log: RunLog, watcher: Watcher | None = None) -> None:
         self.plan, self.fleet, self.log = plan, fleet, log
         self.feeder = Feeder(plan)
         self.time_s = 0.0
         self.running = set(range(len(plan.configs)))
-        self.pulse_ms: float = min(
-            _PULSE_BEACONS * plan.configs[0]["beacon_ms"], 1000 if fleet.target == "sim" else 200
-        )
+        self.pulse_ms = _usual_pulse_ms(plan, fleet)
         self._delivery = dict(plan.problem.delivery)
         self._cut_links: set[tuple[int, int]] = set()
         self._watcher = watcher

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from hubbub_host.bench.keys import BoardsKeys
+from hubbub_host.gateway.keys import GatewayKeys
 from hubbub_host.inputs.keys import LinksKeys, ReadingsKeys
 from hubbub_host.limits import NODES_MAX, ROWS_MAX
 from hubbub_host.section import Section
+from hubbub_host.sleep.keys import BatteryKeys, SleepKeys
 from hubbub_host.tables import Floats
 
 Number = TypeVar("Number")
@@ -80,4 +82,7 @@ class ScenarioKeys(Section):
     algorithm: dict[str, Any] = Field(default_factory=dict)
     log: LogKeys = LogKeys()
     boards: BoardsKeys = BoardsKeys()
+    sleep: SleepKeys | None = None
+    battery: BatteryKeys = BatteryKeys()
+    gateway: GatewayKeys | None = None
     faults: list[FaultKeys] = Field(default_factory=list)

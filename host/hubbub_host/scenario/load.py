@@ -49,7 +49,7 @@ def load_scenario(path: Path, overrides: dict[str, Any] | None = None) -> Scenar
 
 
 def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
-    keys = _validate(ScenarioKeys, tables, source, ())
+    keys = _paced_by_sleep(_validate(ScenarioKeys, tables, source, ()))
     regression = bool(keys.measurements.regressors or keys.measurements.weights or keys.measurements.intercept)
     name = keys.algorithm.get("name", DEFAULT_FOR_REGRESSION if regression else DEFAULT_FOR_AVERAGE)
     algorithms = known_algorithms()
@@ -63,6 +63,19 @@ def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
         mend = f'Choose an algorithm such as "{DEFAULT_FOR_REGRESSION}", or remove the regressors.'
         raise source.error("algorithm.name", f"{name} finds an average, but the measurements are a regression.", mend)
     return Scenario(source, keys, algorithm)
+
+
+def _paced_by_sleep(keys: ScenarioKeys) -> ScenarioKeys:
+    """Nodes that sleep have news once a cycle, so by default that is how often they are logged and given rows."""
+    if keys.sleep is None:
+        return keys
+    cycle = {"every_ms": 1000 * keys.sleep.every_s}
+    changes: dict[str, Any] = {}
+    if "every_ms" not in keys.log.model_fields_set:
+        changes["log"] = keys.log.model_copy(update=cycle)
+    if keys.measurements.every_ms is None and (keys.measurements.drift or keys.measurements.jumps):
+        changes["measurements"] = keys.measurements.model_copy(update=cycle)
+    return keys.model_copy(update=changes)
 
 
 def _validate(model: type[Model], tables: dict[str, Any], source: Source, prefix: tuple[str, ...]) -> Model:

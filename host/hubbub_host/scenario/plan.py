@@ -10,6 +10,7 @@ from hubbub_host.algorithms.base import Setup
 from hubbub_host.scenario.load import Scenario
 from hubbub_host.scenario.problem import Problem, make_problem
 from hubbub_host.scenario.seeds import stream
+from hubbub_host.sleep.keys import field_config
 from hubbub_node.fixed import ONE
 from hubbub_node.neighbours import SLOTS_MAX
 from hubbub_node.port import Config
@@ -50,7 +51,11 @@ def make_plan(scenario: Scenario, live: bool = False) -> Plan:
     setup = scenario.algorithm.set_up(problem)
     samples = setup.scaling.encode(problem.regressors, problem.value)
     faults.sort(key=lambda fault: fault.at_s)
-    return Plan(scenario, problem, setup, samples, faults, _configs(problem, setup, scenario.algorithm.period_ms))
+    configs = _configs(problem, setup, scenario.algorithm.period_ms)
+    sleep, gateway = scenario.keys.sleep, scenario.keys.gateway
+    if sleep or gateway:
+        configs = [config | {"field": field_config(sleep, bool(gateway and gateway.held))} for config in configs]
+    return Plan(scenario, problem, setup, samples, faults, configs)
 
 
 def _configs(problem: Problem, setup: Setup, period_ms: int) -> list[Config]:
