@@ -4,7 +4,7 @@ DRAWN = STUDIED | {"sampling": "sqrt", "step": 0.2, "step_halved_after": 50}
 UNEQUAL = {"node_periods_ms": {"low": 100, "high": 400}}
 CASES = {
     "pull gossip, all variations": ({"name": "pull-gossip"} | DRAWN | UNEQUAL, READINGS),
-    "RL, all variations": ({"name": "rl-gossip", "exchange": "pull", "reference": [1, 4, 6]} | DRAWN, READINGS),
+    "RL, all variations": ({"name": "rl-gossip", "exchange": "pull", "reference": [1, 2]} | DRAWN, READINGS),
     "RL, distributed": ({"name": "rl-gossip", "reference": "distributed"} | STUDIED, READINGS),
     "RL, drawn polls": ({"name": "rl-gossip", "period_ms": 200, "exchange": "pull", "sampling": "p"}, READINGS),
 }

@@ -2,12 +2,10 @@
 
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.fixed import clamp
-from hubbub_node.gossip.impairments import Impairments
 from hubbub_node.gossip.polling import Polling
 from hubbub_node.gossip.steps import Steps
 from hubbub_node.layout import Layout
 from hubbub_node.linked import LinkedAlgorithm
-from hubbub_node.running_mean import RunningMean
 
 if TYPE_CHECKING:
     from hubbub_node.node import Node
@@ -34,11 +32,9 @@ class PullGossip(LinkedAlgorithm):
         super().__init__(node, settings)
         self._steps = Steps(settings)
         self._polling = Polling(self, settings)
-        self._impairments = Impairments(node, settings)
         self._relays = settings["two_hop_q29"] > 0
-        self._mean = RunningMean(1)
-        self._z = 0
-        self._columns = [0] * settings["columns"]
+        self.z = 0
+        self._columns = [0]
         self._answer = [0, 0, 0]
         self._known = False
         self._begun = False
@@ -51,58 +47,59 @@ class PullGossip(LinkedAlgorithm):
 
     def on_sample(self, sample: "Values") -> None:
         if not (self._known and self._begun and self.neighbours.degree):
-            self._z, self._known = clamp(sample[0], _Z_MAX - 1), True
-            self._mean.shorten(0)
-            self._polling.forget()
-            self._impairments.forget()
+            self.begin_at(clamp(sample[0], _Z_MAX - 1))
+
+    def begin_at(self, z: int) -> None:
+        self.z, self._known = z, True
+        self._polling.forget()
 
     def estimate(self) -> "Values | None":
-        self._columns[-1] = self._mean.mean if self._mean.count else self._z
-        self._columns[0] = self._z
+        self._columns[0] = self.z
         return self._columns if self._known else None
 
     def on_period(self) -> None:
         self._begun = True
         if self._known:
-            self._impairments.remember(self._z)
             self._owed = min(self._owed + 1, _OWED_MAX)
             self._pull()
 
     def on_poll(self, sender: int, body: "Values") -> None:
         answer = self._answer
-        answer[0], answer[1] = self._impairments.delayed(self._z), self._polling.to_relay(self._z)
-        answer[2] = int(self._known)
+        answer[0], answer[1], answer[2] = self.to_send(), self._polling.to_relay(self.z), int(self._known)
         self.node.send(ANSWER, sender, answer)
 
     def on_answer(self, sender: int, body: "Values") -> None:
         if not self._polling.is_answered_by(sender):
             return
         if body[2]:
-            link = self._impairments
-            self._update(link.noisy(body[0]), link.noisy(body[1]) if self._relays else 0)
+            self.update(self.received(body[0]), self.received(body[1]) if self._relays else 0)
         else:
-            self._update(self._z, self._z)
+            self.update(self.z, self.z)
         self._pull()
 
     def on_link(self, slot: int, up: bool) -> None:
         if not up:
             self._polling.ends_with(slot)
 
+    def to_send(self) -> int:
+        return self.z
+
+    def received(self, value: int) -> int:
+        return value
+
     def _pull(self) -> None:
         while self._owed:
             if self._polling.draw():
                 self.node.send(POLL, self._polling.next_try())
                 return
-            self._update(self._z, self._polling.to_relay(self._z))
+            self.update(self.z, self._polling.to_relay(self.z))
 
-    def _update(self, value: int, relayed: int) -> None:
+    def update(self, value: int, relayed: int) -> None:
         self._owed -= 1
-        self._z = clamp(self._z + self._steps.scale(self._polling.difference(self._z, value, relayed)), _Z_MAX)
-        if not -_Z_MAX < self._z < _Z_MAX:
+        self.z = clamp(self.z + self._steps.scale(self._polling.difference(self.z, value, relayed)), _Z_MAX)
+        if not -_Z_MAX < self.z < _Z_MAX:
             self.spoiled = True
             self.node.saturated()
-        if len(self._columns) > 1:
-            self._mean.add(self._z)
 
 
 ALGORITHM = PullGossip

@@ -1,1 +1,1 @@
-"""The parts from which the variants of pull gossip and RL gossip are built. The default imports none of them."""
+"""The parts from which the variants of pull gossip and RL gossip are built. RL gossip's default imports none."""

@@ -35,9 +35,10 @@ class MeanReference:
         carried = self.carried
         if body[vector_at - 1] == len(carried):
             for index in range(0, len(carried), 2):
-                if newer(body[vector_at + index + 1], carried[index + 1]):
-                    carried[index] = body[vector_at + index] & LIMIT
-                    carried[index + 1] = body[vector_at + index + 1] & COUNTER_MASK
+                part, count = body[vector_at + index] & LIMIT, body[vector_at + index + 1] & COUNTER_MASK
+                # During an election, two nodes can give the spare part the same count.
+                if part > carried[index] if count == carried[index + 1] else newer(count, carried[index + 1]):
+                    carried[index], carried[index + 1] = part, count
             self._add_up()
 
     def on_link(self, slot: int) -> None:

@@ -15,11 +15,13 @@ from hubbub_host.algorithms.gossip_gains import (
     local_reference_gains,
     pull_step,
 )
+from hubbub_host.inputs.names import node_name
 from hubbub_host.scaling.affine import Scaling, power_of_two_above
 from hubbub_host.scaling.readings import scale_readings
 from hubbub_host.scenario.keys import Between, NodeName
 from hubbub_host.scenario.problem import Problem
 from hubbub_host.scenario.seeds import stream
+from hubbub_host.scenario.source import choose_from
 from hubbub_node.fixed import ONE
 from hubbub_node.port import Config
 
@@ -32,6 +34,8 @@ _DELAY_PERIODS_MAX = 100
 _CHOSEN_MAX = 16
 _NOISY_MEMORY = 8
 _ROOTS_HEADROOM = 6  # p / q stays below this in a full table.
+_DEFAULT_SETTINGS = ("exchange", "relaxation_q27", "hurries", "feedback_divisor")
+_REFERENCES = ("elected", "distributed")
 _RL = "hubbub_node.algorithms.rl_gossip"
 
 
@@ -95,6 +99,9 @@ class GossipKeys(AlgorithmKeys):
                     step_q29 = max(1, round(step * ONE * period_ms / max(periods_ms)))
                     own["settings"] = setup.settings | {"step_q29": step_q29}
 
+    def _is_studied(self) -> bool:
+        return bool(self.noise_variance or self.delay_ms or self.running_mean)
+
     def _compensates(self) -> bool:
         """By default: in the paper's importance sampling, and wherever the step is ours to choose."""
         return self.sampling == "sqrt" or self.step is None if self.compensate_rates is None else self.compensate_rates
@@ -106,6 +113,8 @@ class PullGossipKeys(GossipKeys):
         setup = Setup("hubbub_node.algorithms.pull_gossip", {}, self._scaling(problem), columns)
         updates = problem.duration_s * 1000 / max(self._periods_ms(problem))
         step = self.step or pull_step(expected_matrix(problem), updates, self.sampling == "sqrt")
+        if self._is_studied():
+            setup.module += "_varied"
         self._vary(setup, problem, step)
         return setup
 
@@ -141,14 +150,16 @@ class RlGossipKeys(GossipKeys):
         elif settings["reference_module"] or draws or self.hops == 2 or self._is_studied():
             setup.module += "_varied"
         self._vary(setup, problem, self.step)
+        if setup.module == _RL:  # Each key costs a node heap.
+            setup.settings = {key: setup.settings[key] for key in _DEFAULT_SETTINGS}
         return setup
 
-    def _is_studied(self) -> bool:
-        return bool(self.noise_variance or self.delay_ms or self.running_mean)
-
     def _chosen(self, problem: Problem) -> list[int]:
-        if self.reference in ("elected", "distributed"):
+        if self.reference in _REFERENCES:
             return []
+        if isinstance(self.reference, str) and node_name(self.reference) not in problem.names + problem.left_out:
+            mend = choose_from(self.reference, [*_REFERENCES, *problem.names])
+            raise problem.source.error("algorithm.reference", f"node {self.reference} is not in the network.", mend)
         names = self.reference if isinstance(self.reference, list) else [self.reference]
         return sorted({problem.number_of(name, "algorithm.reference") for name in names})
 

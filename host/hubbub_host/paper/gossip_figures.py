@@ -1,15 +1,17 @@
 """Figures 1 to 5 of the gossip paper."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 from numpy.typing import ArrayLike
 
 from hubbub_host.paper.gossip_runs import Trace
-from hubbub_host.paper.plates import print_figure
+from hubbub_host.paper.plates import COLUMN_IN
 from hubbub_host.paper.study import Plate
 from hubbub_host.report.style import COLOURS
 
@@ -48,28 +50,42 @@ def plates(runs: Mapping[str, list[Trace]]) -> list[Plate]:
         ),
         _plate(
             "fig3",
-            "Figure 3. RL gossip with the same noise. With a constant step the reference keeps fluctuating, but "
+            "Figure 3. RL gossip with the same noise. With a constant step node 1's reference fluctuates, but "
             "about the target. hubbub's estimate weights its n-th value by n², which forgets the start.",
             rl,
             _rl_curves(rl),
             1e-4,
         ),
-        _plate(
-            "fig4",
-            "Figure 4. Polling by P and by Q ∝ √P, without noise: the iterate's error, with equation (9) mended.",
-            pull,
-            _sampling_curves([first[name] for name in ("pull", "roots", "compensated")], noise=False),
-            1e-4,
-        ),
+        _sampling_plate([runs[name] for name in ("pull", "roots", "compensated")]),
         _plate(
             "fig5",
             "Figure 5. The same with noise. Bold lines are the running means and faint ones the iterates. "
-            "Compensated steps are smaller, and so let in less noise.",
+            "The three runs meet the same noise. Compensated steps are smaller, and so let in less of it.",
             noisy,
             _sampling_curves([first[f"{name}, noise"] for name in ("pull", "roots", "compensated")], noise=True),
             1e-2,
         ),
     ]
+
+
+def _sampling_plate(runs: list[list[Trace]]) -> Plate:
+    """One graph's limit is mostly chance, so a second panel has those of all graphs."""
+    caption = (
+        "Figure 4. Polling by P and by Q ∝ √P, without noise and with equation (9) mended. Left: the iterate's error "
+        "on the first graph. Right: the final error on each graph, and the median."
+    )
+    curves = _sampling_curves([traces[0] for traces in runs], noise=False)
+    plate = _plate("fig4", caption, runs[0][0], curves, 1e-4, beside=True)
+    axes, finals = plate.figure.axes[1], {}
+    for place, (traces, curve) in enumerate(zip(runs, curves, strict=True)):
+        errors = [trace.errors["estimate"].iloc[-1] for trace in traces]
+        finals[curve.column.replace("iterate", "final")] = errors
+        across = place + np.linspace(-0.2, 0.2, len(errors))
+        axes.plot(across, np.maximum(errors, 1e-4), "o", color=curve.style["color"], markersize=2.2, clip_on=False)
+        axes.hlines(float(np.median(errors)), place - 0.38, place + 0.38, color="black", linewidth=0.9, zorder=3)
+    axes.set(xlabel="All graphs", xlim=(-0.6, 2.6), xticks=[])
+    by_graph = pd.DataFrame({"graph": range(1, len(runs[0]) + 1)} | finals)
+    return replace(plate, numbers=pd.concat([plate.numbers, by_graph], axis=1))
 
 
 def _pull_curves(trace: Trace, width: float) -> list[Curve]:
@@ -103,13 +119,14 @@ def _sampling_curves(traces: list[Trace], noise: bool) -> list[Curve]:
     return curves
 
 
-def _plate(name: str, caption: str, trace: Trace, curves: list[Curve], floor: float) -> Plate:
-    figure, (axes,) = print_figure()
+def _plate(name: str, caption: str, trace: Trace, curves: list[Curve], floor: float, beside: bool = False) -> Plate:
+    figure = Figure(figsize=(COLUMN_IN, 2.7), layout="constrained")
+    axes = figure.subplots(1, 2, sharey=True, width_ratios=(4, 1))[0] if beside else figure.subplots()
     for curve in curves:
         axes.semilogy(trace.steps, curve.values, label=curve.label, **curve.style)
     axes.set(xlabel="Time step $n$", ylabel="Error of the worst node", xlim=(0, trace.steps[-1]), ylim=(floor, 1))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.locator_params(axis="x", nbins=4, steps=[1, 2, 3, 5, 10])
+    axes.locator_params(axis="x", nbins=3 if beside else 4, steps=[1, 2, 3, 4, 5, 10])
     legend = figure.legend(
         loc="outside upper center",
         ncols=3 if len(axes.get_legend_handles_labels()[0]) == 3 else 2,
