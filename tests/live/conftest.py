@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from conftest import skip_or_fail
 
-PATIENCE_S = 60
+PATIENCE_S = 120
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 

@@ -58,7 +58,7 @@ def expect_agreement(page, headline, readings):
     expect(page.locator("#headline")).to_have_text(headline)
 
 
-def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, serve, page):
+def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, page, serve):
     out = tmp_path / "run"
     run = serve("run", scenario(tmp_path), "--live", "--out", out, "--no-report")
     page.goto(run.address)
@@ -120,7 +120,7 @@ def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, serve, page):
     assert summary["error"] < 1e-3 * np.ptp(changed)
 
 
-def test_a_drag_splits_the_network_and_a_reboot_is_logged(tmp_path, serve, page):
+def test_a_drag_splits_the_network_and_a_reboot_is_logged(tmp_path, page, serve):
     out = tmp_path / "run"
     page.goto(serve("run", scenario(tmp_path), "--live", "--out", out, "--no-report").address)
     page.select_option("#speed", "30")
@@ -142,7 +142,7 @@ def test_a_drag_splits_the_network_and_a_reboot_is_logged(tmp_path, serve, page)
     assert events(out, "cut", "heal", "reboot") == [(kind, {"nodes": [0]}) for kind in ("cut", "heal", "reboot")]
 
 
-def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, serve, page):
+def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, page, serve):
     names = ["<img src=x onerror=alert(1)>", "</script><b>bold</b>", "Brest & Łódź", "d"]
     readings = [1.0, 2.0, 6.0, 11.0]
     run = Run(
@@ -171,7 +171,7 @@ def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, serve, page)
     expect(page.locator("#clock")).to_have_text("1:00.0 / 1:00")
     expect(page.locator("#pause")).to_have_text("Play")
     expect_agreement(page, "All 3 nodes on target", readings[1:])
-    expect(page.locator("#marks")).to_have_text(f"0:30 Node {names[0]} stopped")
+    expect(page.locator("#marks")).to_have_text(f"Node {names[0]} stopped at 0:30")
     expect(page.locator("#quantity")).to_have_text("of <i>t</i>")
     assert page.locator("img, #card-name b, #marks b, #quantity i").count() == 0
     playback.interrupt()
@@ -179,7 +179,7 @@ def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, serve, page)
     expect(page.locator("#message")).to_contain_text("has stopped")
 
 
-def test_a_token_fit_plays_back_with_its_weights(tmp_path, serve, page):
+def test_a_token_fit_plays_back_with_its_weights(tmp_path, page, serve):
     run = Run(
         tmp_path,
         duration_s=10,
@@ -197,7 +197,7 @@ def test_a_token_fit_plays_back_with_its_weights(tmp_path, serve, page):
         expect(page.locator("#target")).to_have_text(f"{weight:.5g}".replace("-", "−"))
 
 
-def test_virtual_boards_recover_from_a_stop_on_the_page(tmp_path, serve, page, mp64):
+def test_virtual_boards_recover_from_a_stop_on_the_page(tmp_path, page, serve, mp64):
     readings = [10.0, 20.0, 60.0]
     path = scenario(tmp_path, "complete", 600, readings, "[log]\nevery_ms = 250")
     page.goto(serve("run", path, "--live", "--on", "virtual", "--out", tmp_path / "run", "--no-report").address)

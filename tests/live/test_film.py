@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,23 @@ def test_an_action_on_nothing_is_refused(tmp_path, action):
         run_acting(tmp_path, {0.0: action}, duration_s=1, network={"kind": "ring"}, **AVERAGE)
 
 
+def test_a_lost_board_is_shown_stopped_until_the_log_withdraws_that(tmp_path):
+    run = Run(tmp_path, duration_s=10, network={"kind": "ring"}, **AVERAGE)
+    with open_log(run.folder) as log:
+        film = Film(log)
+        log.add_event(2.5, None, "stop", nodes=[3], planned=False)
+        film.catch_up(4.5)
+        assert (view(film)["stopped"], view(film)["target"]) == ([3], [pytest.approx(6)])
+        with pytest.raises(InputError, match="node 4: its board does not answer"):
+            act(SimpleNamespace(time_s=4.5, running=set(range(6))), film, calls.NodeFault(do="start", node=3))
+        log.db.execute("DELETE FROM events WHERE kind = 'stop'")
+        log.add_event(5.0, 1, "reset", cause="brown-out")
+        film.catch_up(5.5)
+        shown = view(film)
+    assert (shown["stopped"], shown["marks"]) == ([], [[5.0, "Node 2 was reset"]])
+    assert shown["target"] == [pytest.approx(np.mean(READINGS))]
+
+
 def test_errors_and_load_agree_with_the_run_s_files(tmp_path):
     run = Run(tmp_path, duration_s=20, network={"kind": "line"}, **AVERAGE)
     with open_log(run.folder) as log:
@@ -119,6 +137,9 @@ def test_a_long_run_is_thinned_but_keeps_its_end(tmp_path, monkeypatch):
         history = finished(log).answer(calls.History(do="history", from_s=0, to_s=99, node=2))
     assert 8 <= len(history["time_s"]) <= 16
     assert history["time_s"][-1] == 10.1
+    misfits = (run.estimates.estimate - np.mean(READINGS)).abs() / np.ptp(READINGS)
+    worst = misfits.groupby(np.searchsorted(history["time_s"], run.estimates.time_s)).max()
+    assert history["worst"] == pytest.approx(list(worst))
     assert history["course"] == pytest.approx([run.at(time_s).estimate["3"] for time_s in history["time_s"]])
 
 
@@ -136,6 +157,18 @@ def test_each_side_of_a_partition_shows_its_own_token(tmp_path):
         (walk,) = view(film, 9.0)["walks"]
         assert np.abs(np.diff([node for _, node in walk])).max() == 1
         assert sorted([*{node // 3 for _, node in walk}] for walk in view(film, 29.0)["walks"]) == [[0], [1]]
+
+
+def test_a_token_is_one_despite_boards_clocks_and_goes_when_retired(tmp_path):
+    run = Run(tmp_path, duration_s=3, network={"kind": "line"}, **AVERAGE)
+    with open_log(run.folder) as log:
+        visits = [(1.0, 0), (1.03, 1), (1.02, 2), (1.06, 3)]
+        query = "INSERT INTO visits (time_s, node, token, hops) VALUES (?, ?, 0, ?)"
+        log.db.executemany(query, [(*visit, hops) for hops, visit in enumerate(visits)])
+        log.add_event(1.2, 4, "token_retired", token=0, epoch=1, hops=4)
+        film = finished(log)
+        assert view(film, 1.1)["walks"] == [[list(visit) for visit in visits]]
+        assert view(film, 1.3)["walks"] == []
 
 
 @settings(max_examples=25)

@@ -12,6 +12,7 @@ from hubbub_host.scenario.plan import Fault
 def act(runner: Runner, film: Film, action: calls.Action) -> None:
     now_s, pairs = runner.time_s, film.wiring.pairs
     damage = film.wiring.damage_at(now_s)
+    lost = damage.stopped & runner.running  # Boards that went silent by themselves.
 
     def set_cut(links: set[int] | frozenset[int], cut: bool) -> None:
         for link in sorted(links - damage.cut if cut else links & damage.cut):
@@ -23,6 +24,8 @@ def act(runner: Runner, film: Film, action: calls.Action) -> None:
             runner.set_reading(node, value)
         case calls.NodeFault(do=kind, node=node):
             film.check_node(node)
+            if node in lost and kind in ("start", "reboot"):
+                raise InputError(f"node {film.wiring.names[node]}", "its board does not answer.", "Check its cable.")
             runner.apply(Fault(now_s, kind, [node]))
             if kind == "heal":
                 set_cut({link for link in damage.cut if node in pairs[link]}, False)
@@ -36,5 +39,5 @@ def act(runner: Runner, film: Film, action: calls.Action) -> None:
             colours = nx.greedy_color(nx.Graph(pairs[link] for link in sorted(damage.fenced)))
             for colour in range(max(colours.values(), default=0)):
                 runner.apply(Fault(now_s, "heal", sorted(node for node in colours if colours[node] == colour)))
-            if damage.stopped:
-                runner.apply(Fault(now_s, "start", sorted(damage.stopped)))
+            if stopped := damage.stopped - lost:
+                runner.apply(Fault(now_s, "start", sorted(stopped)))

@@ -40,6 +40,9 @@ class Film:
     def catch_up(self, now_s: float, lag_s: float = 0.0) -> None:
         """Take in what was logged until now. Estimates of the last `lag_s` may still be on their way."""
         self.now_s = now_s
+        if self.wiring.is_outdated(self._log):
+            self.wiring, self.moments = Wiring(self._log), Moments(self._log)
+            self._air = Air(self._log, self.wiring)
         self.wiring.catch_up(self._log)
         self._air.catch_up(self._log, now_s)
         self.moments.catch_up(self._log, now_s - lag_s)
@@ -148,7 +151,7 @@ class Film:
             "middle": _listed(_medians(estimates)),
             "targets": _listed(targets),
             "within": self._within(moments[-1]) if moments else 0,
-            "worst": _listed(np.fmax.reduce(misfits, axis=1)),
+            "worst": _listed([moment.worst for moment in moments]),
             "median": _listed(_medians(misfits)),
             "course": None if call.node is None else _listed(estimates[:, call.node]),
             "misfit": None if call.node is None else _listed(misfits[:, call.node]),

@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
@@ -28,6 +29,7 @@ class Moment:
     saturated: NDArray[np.bool_]
     target: Floats
     groups: list[list[int]]  # Largest first.
+    worst: float = math.nan  # Of any misfit since the moment before, so that thinning hides no spike.
 
 
 class Moments:
@@ -47,7 +49,7 @@ class Moments:
         self.targets.catch_up(log)
         while before_s > self.gap_s * self._most:
             self.gap_s *= 2
-            self._moments = list({int(self._slots(moment.time_s)): moment for moment in self._moments}.values())
+            self._moments = [_merged(list(run)) for _, run in groupby(self._moments, lambda it: self._slots(it.time_s))]
         query = "SELECT * FROM estimates WHERE rowid >= ? AND time_s >= ? AND time_s < ? ORDER BY time_s, node"
         for rows in log.arrays(query, (self._next_row, self._judged_before_s, before_s)):
             for judged in judge_rows(rows, self.targets):
@@ -71,7 +73,8 @@ class Moments:
         first = max(0, bisect_left(self._moments, from_s, key=_TIME) - 1)
         end = bisect_right(self._moments, to_s, key=_TIME)
         stride = max(1, math.ceil(min(to_s - from_s, self._judged_before_s) / self.gap_s / most))
-        return [self._moments[index] for index in range(first, end) if index % stride == 0 or index == end - 1]
+        runs = groupby(range(first, end), lambda index: math.ceil(index / stride))
+        return [_merged([self._moments[index] for index in run]) for _, run in runs]
 
     def _slots(self, time_s: Floats | float) -> Floats:
         return np.asarray(np.ceil(time_s / self.gap_s - 1e-9))
@@ -91,8 +94,13 @@ class Moments:
             moment.time_s = float(judged.time_s[rows][-1])
             moment.estimate[nodes] = judged.columns[rows, : self.width]
             moment.misfit[nodes] = judged.misfit[rows]
+            moment.worst = np.fmax.reduce(judged.misfit[rows], initial=moment.worst)
             moment.saturated[nodes] = np.isnan(judged.columns[rows, 0])
             moment.target = self.targets.at(moment.time_s)
             moment.estimate[stopped] = moment.misfit[stopped] = np.nan
             moment.saturated[stopped] = False
             moment.groups = groups.members
+
+
+def _merged(moments: list[Moment]) -> Moment:
+    return replace(moments[-1], worst=np.fmax.reduce([moment.worst for moment in moments]))

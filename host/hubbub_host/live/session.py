@@ -24,7 +24,7 @@ _BROWSER_START_S = 15.0  # The emulator waits this long for the browser that it 
 _SERIAL_LAG_S = 0.4  # What a board's estimate may take to reach the log.
 _NAP_S = 0.1
 _WATCHED_WITHIN_S = 10.0
-_FAREWELL_S = 3.0
+_FAREWELL_S = 5.0
 
 
 class LiveWatcher:
@@ -96,7 +96,7 @@ class LiveWatcher:
             pace.paused = call.do == "pause"
             pace.restart(runner.time_s)
             runner.log.add_event(runner.time_s, None, call.do)
-        runner.log.db.commit()  # A paused run has no pulse to do it.
+        runner.log.commit_unless_read()  # A paused run has no pulse to do it.
         return {}
 
 

@@ -19,6 +19,8 @@ _WORDS = {
     "heal": ("Node {} reconnected", "{} nodes reconnected"),
     "cut_link": ("Link {} cut", "{} links cut"),
     "heal_link": ("Link {} healed", "{} links healed"),
+    "reset": ("Node {} was reset", "{} nodes were reset"),
+    "crash": ("Node {} crashed", "{} nodes crashed"),
     "reading": ("Node {}", "{} readings changed"),
 }
 
@@ -64,6 +66,7 @@ class Wiring:
         self._damage = [Damage()]
         self.marks: list[Mark] = []
         self._events_read = 0
+        self._outages: list[int] = []  # The rows of stops that nobody planned.
 
     def catch_up(self, log: RunLog) -> None:
         changes = log.db.execute("SELECT * FROM link_changes WHERE rowid > ?", [len(self._changes)]).fetchall()
@@ -72,10 +75,18 @@ class Wiring:
             self._changes = np.concatenate([self._changes, rows])
             for _, a, b, delivery in changes:
                 self.hears[b, a] = max(self.hears[b, a], delivery > 0)
-        query = f"SELECT * FROM events WHERE rowid > ? AND kind IN {tuple(_WORDS)} ORDER BY time_s, rowid"
-        for time_s, node, kind, detail in log.db.execute(query, [self._events_read]).fetchall():
-            self._take(time_s, node, kind, json.loads(detail))
+        query = f"SELECT rowid, * FROM events WHERE rowid > ? AND kind IN {tuple(_WORDS)} ORDER BY time_s, rowid"
+        for row, time_s, node, kind, text in log.db.execute(query, [self._events_read]).fetchall():
+            detail = json.loads(text)
+            self._take(max(time_s, self._damage[-1].time_s), node, kind, detail)  # An outage is dated back.
+            if kind == "stop" and detail.get("planned") is False:
+                self._outages.append(row)
         self._events_read = log.db.execute("SELECT max(rowid) FROM events").fetchone()[0] or 0
+
+    def is_outdated(self, log: RunLog) -> bool:
+        """The log withdraws a board's stop if only its cable turns out to have failed."""
+        query = "SELECT count(*) FROM events WHERE kind = 'stop' AND rowid IN (SELECT value FROM json_each(?))"
+        return bool(log.db.execute(query, [json.dumps(self._outages)]).fetchone()[0] < len(self._outages))
 
     def damage_at(self, time_s: float) -> Damage:
         return self._damage[bisect_right(self._damage, time_s, key=attrgetter("time_s")) - 1]
@@ -92,10 +103,10 @@ class Wiring:
 
     def _take(self, time_s: float, node: int, kind: str, detail: dict[str, Any]) -> None:
         damage = replace(self._damage[-1], time_s=time_s)
-        nodes = frozenset(detail.get("nodes", ()))
+        nodes = frozenset(detail.get("nodes", [node]))
         subjects = [self.names[node] for node in sorted(nodes)]
         if kind == "reading":
-            subjects = [f"{self.names[node]} now reads {detail['value']:.10g}"]
+            subjects = [f"{self.names[node]} set to {detail['value']:.10g}"]
         elif kind in ("cut_link", "heal_link"):
             link = {self._place(*detail["nodes"])[0]}
             damage = replace(damage, cut=damage.cut | link if kind == "cut_link" else damage.cut - link)
@@ -103,7 +114,7 @@ class Wiring:
         elif kind in ("cut", "heal"):
             border = {link for link, (a, b) in enumerate(self.pairs) if (a in nodes) != (b in nodes)}
             damage = replace(damage, fenced=damage.fenced | border if kind == "cut" else damage.fenced - border)
-        else:
+        elif kind in ("stop", "start", "reboot"):
             damage = replace(damage, stopped=damage.stopped | nodes if kind == "stop" else damage.stopped - nodes)
         if self._damage[-1].time_s == time_s:
             self._damage.pop()

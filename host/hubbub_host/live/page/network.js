@@ -1,12 +1,13 @@
 // The picture of the network. Links lie on a canvas of their own, which is drawn again only when they change.
 
-import { arrange } from "./geometry.js";
+import { arrange, distance } from "./geometry.js";
 import { RAMP, Surface, clamp, colour, errorColour, mix, rgb } from "./paint.js";
 
 const FLIGHT_MS = 420; // A real frame takes a millisecond, which nobody could see.
 const FADE_MS = 90;
 const TRAIL_HOPS = 8;
 const LINKS_DRAWN_MAX = 6000;
+const LINKS_INK = 0.14;
 const LABELS_BESIDE_MAX = 60;
 const NO_ESTIMATE = [255, 255, 255];
 
@@ -52,9 +53,9 @@ export class Network {
     this.#drawLinks();
     this.surface.clear();
     this.#drawHighlights();
-    this.#drawFlights(nowMs);
     const walks = this.#walks(nowMs);
     for (const walk of walks) this.#drawTrail(walk);
+    this.#drawFlights(nowMs);
     this.#drawNodes(1 - Math.exp(-(nowMs - this.#drawnMs) / FADE_MS));
     for (const walk of walks) this.#drawToken(walk.at(-1));
     this.#drawLabels();
@@ -76,30 +77,29 @@ export class Network {
 
   #drawLinks() {
     const { view, below } = this;
-    const { pairs, names } = this.setup;
+    const { pairs } = this.setup;
     if (this.#linksDrawn && this.#linksView === view) return;
     const state = [view.strengths, view.stopped, view.cut, view.fenced].join(";");
     this.#linksView = view;
     if (state === this.#linksDrawn) return;
     this.#linksDrawn = state;
     below.clear();
-    const crowding = Math.sqrt(Math.max(1, pairs.length / 120, pairs.length / names.length / 3));
-    const width = Math.max(1, (0.16 * below.rem) / crowding);
+    // However dense the network, links cover about the same share of the picture.
     const stride = Math.ceil(pairs.length / LINKS_DRAWN_MAX);
-    pairs.forEach(([a, b], link) => {
-      const strength = Number(view.strengths[link]) / 9;
-      const alpha = this.stopped.has(a) || this.stopped.has(b) ? 0.18 : 1;
-      if (this.broken.has(link)) {
-        const few = Math.min(1, 6 / Math.sqrt(this.broken.size));
-        const look = { colour: colour.off, width: width * (0.6 + 0.6 * few), alpha: alpha * few * 0.8 };
-        if (this.broken.size < 500 || link % stride === 0) {
-          below.segments({ ...look, dash: [0.1 * below.rem, 0.35 * below.rem] }, [this.segment(link)]);
-        }
-      } else if (strength && link % stride === 0) {
-        const look = { colour: colour.muted, width, alpha: (alpha * (0.12 + 0.45 * strength)) / crowding ** 0.8 };
-        below.segments(look, [this.segment(link)]);
-      }
-    });
+    const links = [...pairs.keys()].filter((link) => link % stride === 0 && view.strengths[link] !== "0");
+    const length = links.reduce((sum, link) => sum + distance(...this.segment(link)), 0);
+    const room = (LINKS_INK * below.width * below.height) / (length || 1);
+    const width = clamp(room, 1, Math.min(0.16 * below.rem, 0.14 * this.radius + 0.3));
+    const ink = clamp(room / width, 0.035, 1);
+    const idle = (link) => pairs[link].some((node) => this.stopped.has(node));
+    for (const link of links.filter((link) => !this.broken.has(link))) {
+      const alpha = ink * (0.15 + (0.5 * Number(view.strengths[link])) / 9) * (idle(link) ? 0.18 : 1);
+      below.segments({ colour: colour.muted, width, alpha }, [this.segment(link)]);
+    }
+    const cut = [...this.broken].filter((link) => !idle(link)).slice(0, LINKS_DRAWN_MAX);
+    const bold = Math.min(1, 4 / Math.sqrt(cut.length));
+    const look = { colour: colour.off, width: Math.max(1.2, 0.2 * below.rem * bold), alpha: 0.15 + 0.85 * bold };
+    below.segments({ ...look, dash: [0.05 * below.rem, 0.3 * below.rem] }, cut.map((link) => this.segment(link)));
   }
 
   #drawHighlights() {
@@ -107,7 +107,7 @@ export class Network {
     for (const node of new Set([this.selected, hovered.node ?? null])) {
       if (node === null) continue;
       const links = this.linksOf[node].filter((link) => view.strengths[link] !== "0" && !this.broken.has(link));
-      const look = { colour: colour.ink, width: (links.length > 20 ? 0.05 : 0.12) * surface.rem, alpha: 0.55 };
+      const look = { colour: colour.ink, width: (links.length > 20 ? 0.05 : 0.12) * surface.rem, alpha: 0.4 };
       if (!this.stopped.has(node)) surface.segments(look, links.map((link) => this.segment(link)));
       surface.ring(this.points[node], this.radius + 0.25 * surface.rem, { colour: colour.ink, width: 0.16 * surface.rem });
     }
@@ -166,7 +166,7 @@ export class Network {
         const [red, green] = this.colours[node];
         surface.pen.fillStyle = red + 2 * green > 440 ? colour.ink : colour.paper;
         surface.pen.fillText(name, points[node][0], points[node][1] + 0.06 * this.labelPixels, 1.8 * radius);
-      } else if (few || node === this.selected || node === this.hovered.node) {
+      } else if (few || [this.selected, this.hovered.node].includes(node) || (this.stopped.has(node) && this.stopped.size < 10)) {
         beside.push(node);
       }
     });

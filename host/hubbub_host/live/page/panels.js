@@ -65,7 +65,7 @@ export function showView(setup, view, column) {
   write("frames", view.load ? Math.round(view.load[0]).toLocaleString("en") : "–");
   write("load", view.load ? percent(view.load[1]) : "–");
   if (view.walks.length) element("token-key").hidden = false;
-  fill("marks", view.marks.map(([timeS, text]) => make("li", `${clock(timeS)} ${text}`)));
+  fill("marks", view.marks.map(([timeS, text]) => make("li", `${text} at ${clock(timeS)}`)));
   element("mend").disabled = !(view.stopped.length || view.cut.length || view.fenced.length);
 }
 
