@@ -1,47 +1,120 @@
 """A run's tables as CSV."""
 
 import csv
+import io
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
-from hubbub_host.analysis.errors import Judged
+import numpy as np
+
+from hubbub_host.analysis.clock import Clock
+from hubbub_host.analysis.errors import Judged, judge
+from hubbub_host.analysis.outputs import writing
+from hubbub_host.analysis.targets import targets_of
 from hubbub_host.errors import InputError
 from hubbub_host.run.log import RunLog
 
 
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from reading a user's words as a formula."""
-    return "'" + cell if re.match(r"\s*[=+\-@]", cell) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", cell) else cell
+    risky = re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", cell) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", cell)
+    return "'" + cell if risky else cell
 
 
 def open_csv(path: Path) -> TextIO:
     if path.suffix == ".sqlite":
         raise InputError(path, "this is the name of a run log.", "Name another file.")
-    try:
+    with writing(path):
         return path.open("w", encoding="utf-8", newline="")
-    except OSError as error:
-        raise InputError(path, f"cannot write it: {error.strerror}.", "Name a file in a folder that exists.") from None
+
+
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Text in the rows must have been through `as_text`."""
+    with open_csv(path) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(as_text, header))
+        writer.writerows(rows)
 
 
 class EstimatesWriter:
-    def __init__(self, log: RunLog, file: TextIO) -> None:
-        self._names = [as_text(name) for name in log.names()]
-        self._writer = csv.writer(file, lineterminator="\n")
-        self._writer.writerow(["time_s", "node", *log.meta()["columns"]])
+    """Every run writes this file, so each time and name is turned into text once, and not once a row."""
+
+    def __init__(self, log: RunLog, file: TextIO, judged_too: bool = False) -> None:
+        self._file, self._judged_too = file, judged_too
+        self._names = np.array([_csv_line([name]) for name in log.names()], dtype=object)
+        meta = log.meta()
+        header = ["time_s", "node", *meta["columns"]]
+        if judged_too:
+            weights = meta["columns"][: len(meta["regressor_names"])]
+            header += [*([f"target_{name}" for name in weights] or ["target"]), "error"]
+        file.write(_csv_line(header) + "\n")
 
     def write(self, judged: Judged) -> None:
-        names = map(self._names.__getitem__, judged.node.tolist())
-        self._writer.writerows(zip(judged.time_s.tolist(), names, *judged.columns.T.tolist(), strict=True))
+        numbers = judged.columns
+        if self._judged_too:
+            numbers = np.column_stack([numbers, judged.target, judged.error])
+        columns = _texts(judged.time_s), self._names[judged.node].tolist(), *map(_texts, numbers.T)
+        self._file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+
+
+def _csv_line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _texts(numbers: np.ndarray) -> list[str]:
+    distinct, index = np.unique(numbers, return_inverse=True)
+    texts: list[str] = np.array(list(map(repr, distinct.tolist())), dtype=object)[index].tolist()
+    return texts
+
+
+def _names(log: RunLog) -> dict[int | None, str]:
+    return {None: "", **dict(enumerate(map(as_text, log.names())))}
 
 
 def export_frames(log: RunLog, path: Path) -> None:
-    names: dict[int | None, str] = {None: "", **dict(enumerate(map(as_text, log.names())))}
-    frames = log.db.execute("SELECT time_s, sender, receiver, length(payload), attempts FROM frames ORDER BY time_s")
+    names = _names(log)
+    query = "SELECT time_s, sender, receiver, length(payload), attempts FROM frames ORDER BY time_s, rowid"
+    rows = (
+        (f"{time_s:.6f}", names[sender], names.get(receiver, "?"), size, attempts)
+        for time_s, sender, receiver, size, attempts in log.db.execute(query)
+    )
+    write_csv(path, ["time_s", "sender", "receiver", "bytes", "attempts"], rows)
+
+
+def export_estimates(log: RunLog, path: Path) -> None:
     with open_csv(path) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["time_s", "sender", "receiver", "bytes", "attempts"])
-        writer.writerows(
-            (f"{time_s:.6f}", names[sender], names[receiver], size, attempts)
-            for time_s, sender, receiver, size, attempts in frames
-        )
+        writer = EstimatesWriter(log, file, judged_too=True)
+        for judged in judge(log, targets_of(log)):
+            writer.write(judged)
+
+
+def export_samples(log: RunLog, path: Path) -> None:
+    meta, names = log.meta(), _names(log)
+    skipped = int(meta["intercept"])
+    header = ["time_s", "node", meta["value_name"], *meta["regressor_names"][skipped:]]
+    samples = log.db.execute("SELECT * FROM samples ORDER BY time_s, rowid")
+    _write_timed(log, path, header, ([row[0], names[row[1]], row[2], *row[3 + skipped :]] for row in samples))
+
+
+def export_events(log: RunLog, path: Path) -> None:
+    from hubbub_host.analysis.events import describe
+
+    names, plain_names = _names(log), log.names()
+    events = log.db.execute("SELECT * FROM events ORDER BY time_s, rowid")
+    rows = (
+        [time_s, names[node], as_text(kind), as_text(describe(detail, plain_names))]
+        for time_s, node, kind, detail in events
+    )
+    _write_timed(log, path, ["time_s", "node", "kind", "detail"], rows)
+
+
+def _write_timed(log: RunLog, path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+    """With a last column of clock times, where the readings had them."""
+    clock = Clock.of(log.meta(), log.end_s())
+    if clock.start is not None:
+        header, rows = [*header, "clock"], ([*row, clock.stamp(row[0])] for row in rows)
+    write_csv(path, header, rows)

@@ -1,29 +1,40 @@
 """All that a run came to, gathered from its log."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hubbub_host.analysis.errors import Curves, Judged, judge
+from hubbub_host.analysis.clock import Clock
+from hubbub_host.analysis.curves import Curves
+from hubbub_host.analysis.errors import Judged, judge
 from hubbub_host.analysis.groups import FAULT_KINDS
-from hubbub_host.analysis.targets import FitTargets, MeanTargets, Targets, targets_of
+from hubbub_host.analysis.targets import FitTargets, Targets, targets_of
 from hubbub_host.analysis.tokens import tokens_alive
 from hubbub_host.analysis.traffic import Traffic, measure_traffic
-from hubbub_host.run.log import RunLog
+from hubbub_host.run.log import RunLog, open_log
+from hubbub_host.theory.prediction import Prediction
 
-SPREAD_TOLERANCE = 1e-3  # An average has converged within this share of the readings' spread.
-MSE_TOLERANCE = 1e-2  # A fit has converged once it adds no more than this share to the least mean square error.
-_DIVERGED_ABOVE = 10  # Times the size of the data themselves.
+_LOST_ESTIMATES_FORGIVEN = 3  # A board's last lines may fall into a gap in its log.
 
 
 @dataclass
 class Outcome:
+    """What every run needs. What only a report needs is read from the log when it is asked for."""
+
+    folder: Path
     meta: dict[str, Any]
     names: list[str]
+    clock: Clock
     targets: Targets  # As they stand at the end.
     curves: Curves
     traffic: Traffic
@@ -32,39 +43,52 @@ class Outcome:
     links: list[tuple[int, int, float]]
     positions: dict[int, tuple[float, float]]
     tokens: int | None
-    log_gaps: int
+    event_counts: Counter[str]  # By kind.
+    diverged: bool  # Saturated at the run's end, or on the way there.
+
+    def read(self) -> AbstractContextManager[RunLog]:
+        return open_log(self.folder)
 
     @property
     def groups(self) -> list[list[int]]:
         return self.targets.groups.members
 
     @property
+    def log_gaps(self) -> int:
+        return self.event_counts["log_gap"]
+
+    @property
+    def is_fit(self) -> bool:
+        return isinstance(self.targets, FitTargets)
+
+    @property
     def tolerance(self) -> float:
-        return SPREAD_TOLERANCE if isinstance(self.targets, MeanTargets) else MSE_TOLERANCE
+        return self.targets.tolerance
 
     @property
     def answerable(self) -> list[int]:
         """The running nodes that have a target."""
-        return [node for group in self.groups for node in group if not np.isnan(self.targets.of_node[node, 0])]
+        return np.flatnonzero(~np.isnan(self.targets.of_node[:, 0])).tolist()
 
     @property
-    def diverged(self) -> bool:
-        """Saturated at the end or, with a step of the user's, on its way there."""
-        if self.curves.final_spoiled.any():
-            return True
-        if self.meta["algorithm"].get("step") is None:
-            return False
-        values = self.targets.samples[:, 2]
-        if isinstance(self.targets, FitTargets):
-            excess = self.curves.final_misfit * self.targets.mse
-            return bool(np.any(excess > _DIVERGED_ABOVE**2 * np.mean(values**2)))
-        return bool(np.any(self.curves.final_error > _DIVERGED_ABOVE * np.ptp(values)) and np.ptp(values))
+    def converged_s(self) -> float | None:
+        """From when on every running node had an estimate within the tolerance."""
+        return None if self.diverged else self.curves.spells.on_since_s
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        module = "hubbub_host.theory." + ("lms" if self.is_fit else "gossip")
+        if not find_spec(module):
+            return Prediction()
+        with self.read() as log:
+            prediction: Prediction = import_module(module).predict(log)
+        return prediction
 
     def summary(self) -> dict[str, Any]:
-        curves, diverged = self.curves, self.diverged
-        is_fit = isinstance(self.targets, FitTargets)
-        target = [_number(value) for value in self.targets.of_node[self.groups[0][0]]] if self.groups else [None]
+        curves, diverged, converged_s = self.curves, self.diverged, self.converged_s
+        target = [_number(value) for value in self.targets.target[-1, 0]]
         misfit = None if diverged else _worst(curves.final_misfit)
+        frames, airtime_s = (None, None) if converged_s is None else self.traffic.spent(converged_s)
         summary = {
             "algorithm": self.meta["algorithm"]["name"],
             "nodes": len(self.names),
@@ -73,16 +97,18 @@ class Outcome:
             "airtime_s": round(float(self.traffic.airtime_s.sum()), 6),
             "log_gaps": self.log_gaps,
             "tokens": self.tokens,
-            "target": target if is_fit else target[0],
+            "target": target if self.is_fit else target[0],
             "error": None if diverged else _worst(curves.final_error),
-            "converged_s": None if diverged else curves.converged_s(self.answerable),
+            "converged_s": converged_s,
+            "frames_to_converge": frames,
+            "airtime_to_converge_s": airtime_s,
             "diverged": diverged,
             "saturations": self.counts["saturations"],
             "groups": len(self.groups),
             "left_out": self.meta["left_out"],
             "finished": self.meta.get("ended_s") == self.meta["duration_s"],
         }
-        if not is_fit:
+        if not self.is_fit:
             return summary | {"error_over_spread": misfit}
         late_msd = _number(curves.mean_square_deviation(curves.end_s / 2))
         return summary | {
@@ -91,40 +117,72 @@ class Outcome:
         }
 
 
-def analyse(log: RunLog, each: Callable[[Judged], None] = lambda judged: None) -> Outcome:
-    """`each` sees every estimate on the way, so that writing them out needs no second pass."""
-    targets = targets_of(log)
-    tolerance = SPREAD_TOLERANCE if isinstance(targets, MeanTargets) else MSE_TOLERANCE
-    curves = Curves(log, targets.of_node.shape[1], tolerance)
-    for judged in judge(log, targets):
-        curves.add(judged)
-        each(judged)
-    placed = log.db.execute("SELECT node, x, y FROM nodes WHERE x IS NOT NULL")
+def analyse(
+    log: RunLog, each: Callable[[Judged], None] = lambda judged: None, from_s: float = 0.0, to_s: float | None = None
+) -> Outcome:
+    """With `from_s` or `to_s`, only that part of the run is judged, and the last estimates in it are the final ones."""
+    meta, end_s = log.meta(), log.end_s()
+    if to_s is not None and to_s < end_s:
+        to_s = (
+            log.db.execute("SELECT max(time_s) FROM estimates WHERE time_s <= ?", [to_s + 1e-7]).fetchone()[0] or to_s
+        )
+        from_s = min(from_s, to_s)
+    else:
+        to_s = None
+    targets, curves = _follow(log, each, from_s, end_s if to_s is None else to_s)
+    spells = curves.spells
+    marks_s = np.unique([*curves.time_s, spells.first_on_s or 0, spells.on_since_s or 0])
+    links = log.db.execute("SELECT sender, receiver, delivery FROM links ORDER BY sender, receiver").fetchall()
+    pairs = np.array([link[:2] for link in links], dtype=np.int64).reshape(-1, 2)
+    faults = log.events((*FAULT_KINDS, "cut_link", "heal_link"))
     return Outcome(
-        meta=log.meta(),
+        folder=Path(log.db.execute("PRAGMA database_list").fetchone()[2]).parent,
+        meta=meta,
         names=log.names(),
+        clock=Clock.of(meta, end_s),
         targets=targets,
         curves=curves,
-        traffic=measure_traffic(log),
+        traffic=measure_traffic(log, pairs, from_s, to_s, marks_s),
         counts=_counts(log),
-        faults=[(time_s, kind, detail["nodes"]) for time_s, _, kind, detail in log.events(FAULT_KINDS)],
-        links=log.db.execute("SELECT sender, receiver, delivery FROM links").fetchall(),
-        positions={node: (x, y) for node, x, y in placed},
+        faults=[(time_s, kind, detail["nodes"]) for time_s, _, kind, detail in faults],
+        links=links,
+        positions={node: (x, y) for node, x, y in log.db.execute("SELECT node, x, y FROM nodes WHERE x IS NOT NULL")},
         tokens=tokens_alive(log, targets.groups.running),
-        log_gaps=len(log.events(["log_gap"])),
+        event_counts=Counter(dict(log.db.execute("SELECT kind, count(*) FROM events GROUP BY kind"))),
+        diverged=_diverged(*((targets, curves) if to_s is None else _follow(log, lambda judged: None, end_s, end_s))),
     )
+
+
+def _follow(log: RunLog, each: Callable[[Judged], None], from_s: float, to_s: float) -> tuple[Targets, Curves]:
+    meta, targets = log.meta(), targets_of(log)
+    every_s = meta["scenario"].get("log", {}).get("every_ms", 1000) / 1000
+    curves = Curves(targets, every_s, from_s, to_s)
+    with np.errstate(over="ignore", invalid="ignore"):  # A user's filter in floats can diverge without bound.
+        for judged in judge(log, targets, from_s or -math.inf, to_s):
+            curves.add(judged)
+            each(judged)
+    curves.finish(0 if meta["on"] == "sim" else _LOST_ESTIMATES_FORGIVEN * every_s)
+    return targets, curves
+
+
+def _diverged(targets: Targets, curves: Curves) -> bool:
+    return bool(curves.final_spoiled.any()) or targets.beyond_data(curves.final_error, curves.final_misfit)
 
 
 def _counts(log: RunLog) -> Counter[str]:
     """A node's counters run from its boot, so the last report of each boot counts."""
-    boots: Counter[int] = Counter()
-    latest: dict[tuple[int, int, str], dict[str, int]] = {}
-    for _, node, kind, detail in log.events(("boot", "counts", "radio")):
-        if kind == "boot":
-            boots[node] += 1
-        else:
-            latest[node, boots[node], kind] = detail
-    return sum(map(Counter, latest.values()), Counter())
+    total: Counter[str] = Counter()
+    latest: dict[tuple[int, str], str] = {}
+    query = "SELECT node, kind, detail FROM events WHERE kind IN ('boot', 'counts', 'radio') ORDER BY time_s, rowid"
+    for node, kind, detail in log.db.execute(query):
+        if kind != "boot":
+            latest[node, kind] = detail
+            continue
+        for report in ("counts", "radio"):
+            total.update(json.loads(latest.pop((node, report), "{}")))
+    for detail in latest.values():
+        total.update(json.loads(detail))
+    return +total
 
 
 def _number(value: Any) -> float | None:

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,82 +13,175 @@ from hubbub_host.scaling.affine import Scaling
 from hubbub_host.scaling.regression import whiten
 from hubbub_host.tables import Floats, Ints
 
+SPREAD_TOLERANCE = 1e-3  # An average has converged within this share of the readings' spread.
+MSE_TOLERANCE = 1e-2  # A fit has converged once it adds no more than this share to the least mean square error.
 _NEGLIGIBLE_SHARE = 1e-8  # Of the values' variance: a residual below it is rounding, not noise.
+_DIVERGED_ABOVE = 10  # Times the size of the data themselves.
+_CELLS_AT_ONCE = 1_000_000
+_ROWS_FOR_WHITENING = 10_000
+
+
+class _Rows:
+    """A table's rows in time order, handed out as their time comes."""
+
+    def __init__(self, log: RunLog, table: str) -> None:
+        self._table = table
+        self._last_row = log.db.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0
+        self._chunks = log.arrays(f"SELECT * FROM {table} WHERE rowid <= ? ORDER BY time_s, rowid", [self._last_row])
+        self._rows = next(self._chunks)
+
+    def catch_up(self, log: RunLog) -> None:
+        fresh = log.array(f"SELECT rowid, * FROM {self._table} WHERE rowid > ?", [self._last_row])
+        if more := [*self._chunks, *([fresh[:, 1:]] if len(fresh) else [])]:
+            rows = np.concatenate([self._rows, *more])
+            self._rows = rows[np.argsort(rows[:, 0], kind="stable")]
+            self._last_row = int(fresh[:, 0].max(initial=self._last_row))
+
+    @property
+    def next_s(self) -> float:
+        return float(self._rows[0, 0]) if len(self._rows) else math.inf
+
+    def until(self, time_s: float) -> Iterator[Floats]:
+        while len(self._rows) and self.next_s <= time_s:
+            end = int(np.searchsorted(self._rows[:, 0], time_s, side="right"))
+            due, self._rows = self._rows[:end], self._rows[end:]
+            if not len(self._rows):
+                self._rows = next(self._chunks, self._rows)
+            yield due
 
 
 class Targets(ABC):
-    """Moves forward in time only. `of_node` has a row for each node, NaN where it has no target."""
+    """Moves forward in time only, a sweep of many moments at once. Its properties speak of the last of them.
+
+    The arrays of a sweep go by moment and group. One further group, which has no target, holds the stopped nodes.
+    """
+
+    tolerance: float  # Of the misfit.
 
     def __init__(self, log: RunLog, width: int) -> None:
         self.groups = Groups(log)
-        self.count = len(log.names())
-        self.samples = log.array("SELECT * FROM samples ORDER BY time_s, rowid")
-        self._times = np.ascontiguousarray(self.samples[:, 0])
-        self._seen = 0
-        self.of_node = np.full((self.count, width), np.nan)
-        self.unsound = np.zeros(self.count, dtype=bool)  # A clipped reading is at work in the node's group.
+        self.count, self.width = len(log.names()), width
+        self.moments_max = max(1, _CELLS_AT_ONCE // (self.count * width**2))  # In one sweep.
+        self._samples = _Rows(log, "samples")
+        self._members: list[list[int]] | None = None
+        self._clear(1)
 
     @property
     def next_change_s(self) -> float:
-        next_sample_s = float(self._times[self._seen]) if self._seen < len(self._times) else math.inf
-        return min(next_sample_s, self.groups.next_change_s)
+        return min(self._samples.next_s, self.groups.next_change_s)
+
+    @property
+    def of_node(self) -> Floats:
+        """A row for each node, NaN where it has no target."""
+        return np.asarray(self.target[-1, self.groups.label])
+
+    @property
+    def unsound(self) -> np.ndarray:
+        """For each node: a clipped reading is at work in its group."""
+        return np.asarray(self.clipped[-1, self.groups.label])
+
+    def at(self, time_s: float) -> Floats:
+        """As `of_node`, for one of the moments of the last sweep."""
+        return np.asarray(self.target[np.searchsorted(self._moments_s, time_s), self.groups.label])
+
+    def catch_up(self, log: RunLog) -> None:
+        """For a log that is still growing: take in all its rows so far, and leave no query open."""
+        self.groups.catch_up(log)
+        self._samples.catch_up(log)
 
     def advance(self, time_s: float) -> None:
-        regrouped = self.groups.advance(time_s)
-        end = int(np.searchsorted(self._times, time_s, side="right"))
-        if end > self._seen:
-            self._take(self.samples[self._seen : end])
-            self._seen = end
-        self.of_node[:] = np.nan
-        self._solve(time_s, regrouped)
+        self.sweep(np.array([time_s], dtype=float))
+
+    def sweep(self, moments_s: Floats) -> None:
+        """Work out the targets at these rising times, between which the groups must not change."""
+        self.groups.advance(moments_s[0])
+        self._moments_s = moments_s
+        self._clear(len(moments_s))
+        if self.groups.members is not self._members:
+            self._members = self.groups.members
+            self._order = np.array([node for group in self._members for node in group], dtype=np.int64)
+            self._starts = np.flatnonzero(np.diff(self.groups.label[self._order], prepend=-1))
+            self._regrouped()
+        due = self._samples.until(moments_s[-1])
+        self._solve(moments_s, ((np.searchsorted(moments_s, rows[:, 0]), rows) for rows in due))
 
     @abstractmethod
-    def misfit(self, nodes: Ints, deviations: Floats) -> Floats:
+    def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
         """Each estimate's error as a plain number, comparable between runs."""
 
     @abstractmethod
-    def _take(self, samples: Floats) -> None: ...
+    def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
+        """Whether any of these estimates, one for each node, is far outside all that the data could explain."""
 
     @abstractmethod
-    def _solve(self, time_s: float, regrouped: bool) -> None: ...
+    def _regrouped(self) -> None: ...
+
+    @abstractmethod
+    def _solve(self, moments_s: Floats, arrivals: Iterator[tuple[Ints, Floats]]) -> None:
+        """`arrivals` are samples, each with the first moment at which it counts."""
+
+    def _clear(self, moments: int) -> None:
+        shape = moments, len(self.groups.members) + 1
+        self.target = np.full((*shape, self.width), np.nan)
+        self.clipped = np.zeros(shape, dtype=bool)
+        self._size = np.full(shape, np.nan)  # The spread, or the target's own mean square error.
 
 
 class MeanTargets(Targets):
     """The mean of a group's latest readings, weighted by eta where P is given. Misfit is error over spread."""
 
+    tolerance = SPREAD_TOLERANCE
+
     def __init__(self, log: RunLog) -> None:
         super().__init__(log, 1)
         meta = log.meta()
         scaling = Scaling.from_json(meta["scaling"])
+        low, high = log.db.execute(
+            "SELECT total(l), total(h) FROM (SELECT min(value) l, max(value) h FROM samples)"
+        ).fetchone()
         self._range = scaling.value_range
-        self._least_spread = 2000 * float(scaling.decoder[0, 0])  # Equal readings still leave the rounding.
+        self._extent: float = high - low or abs(high) or 1.0
+        self._least_spread = min(2000 * float(scaling.decoder[0, 0]), self._extent)  # Equal readings leave rounding.
         self._weighted: bool = meta["weighted"]
-        self._etas: list[Floats] = []
         self._latest = np.full(self.count, np.nan)
-        self.spread = np.full(self.count, np.nan)
 
-    def misfit(self, nodes: Ints, deviations: Floats) -> Floats:
-        return np.abs(deviations[:, 0]) / np.where(self.spread[nodes] > 0, self.spread[nodes], self._least_spread)
+    @property
+    def spread(self) -> Floats:
+        return np.asarray(self._size[-1, self.groups.label])
 
-    def _take(self, samples: Floats) -> None:
-        self._latest[samples[:, 1].astype(int)] = samples[:, 2]
+    def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
+        spread = self._size[moments, self.groups.label[nodes]]
+        return np.abs(deviations[:, 0]) / np.where(spread > 0, spread, self._least_spread)
 
-    def _solve(self, time_s: float, regrouped: bool) -> None:
-        if regrouped or not self._etas:
-            self._etas = [self._eta(group) for group in self.groups.members]
-        for group, eta in zip(self.groups.members, self._etas, strict=True):
-            readings = self._latest[group]
-            known = ~np.isnan(readings)
-            if eta[known].sum() > 0:
-                low, high = readings[known].min(), readings[known].max()
-                self.of_node[group] = low + eta[known] @ (readings[known] - low) / eta[known].sum()
-                self.spread[group] = high - low
-                self.unsound[group] = low < self._range[0] or high > self._range[1]
+    def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
+        return bool(np.any(errors > _DIVERGED_ABOVE * self._extent))
 
-    def _eta(self, group: list[int]) -> Floats:
-        if not self._weighted:
-            return np.ones(len(group))
-        return stationary(transition_matrix(len(group), self.groups.shares(group)))
+    def _regrouped(self) -> None:
+        self._eta = np.ones(len(self._order))
+        for start, group in zip(self._starts, self.groups.members, strict=True):
+            if self._weighted and len(group) > 1:
+                eta = stationary(transition_matrix(len(group), self.groups.shares(group)))
+                self._eta[start : start + len(group)] = np.where(eta > 1e-14, eta, 0)
+
+    def _solve(self, moments_s: Floats, arrivals: Iterator[tuple[Ints, Floats]]) -> None:
+        held = np.full((len(moments_s), self.count), np.nan)
+        held[0] = self._latest
+        for moments, rows in arrivals:
+            held[moments, rows[:, 1].astype(int)] = rows[:, 2]
+        fresh = np.where(np.isnan(held), 0, np.arange(len(held))[:, None])
+        held = np.take_along_axis(held, np.maximum.accumulate(fresh, axis=0), axis=0)
+        self._latest = held[-1].copy()
+        if not len(self._order):
+            return
+        readings, starts = held[:, self._order], self._starts
+        low, high = np.fmin.reduceat(readings, starts, axis=1), np.fmax.reduceat(readings, starts, axis=1)
+        known = ~np.isnan(readings)
+        above = np.where(known, readings - low[:, self.groups.label[self._order]], 0)  # Keeps a large offset exact.
+        shares = np.add.reduceat(known * self._eta, starts, axis=1)
+        sums = np.add.reduceat(above * self._eta, starts, axis=1)
+        self.target[:, :-1, 0] = low + sums / np.where(shares > 0, shares, np.nan)
+        self._size[:, :-1] = high - low
+        self.clipped[:, :-1] = (low < self._range[0]) | (high > self._range[1])
 
 
 class FitTargets(Targets):
@@ -96,60 +190,111 @@ class FitTargets(Targets):
     Misfit is the mean square error of prediction that an estimate adds, over that of the target.
     """
 
+    tolerance = MSE_TOLERANCE
+
     def __init__(self, log: RunLog) -> None:
         meta = log.meta()
-        width = len(meta["columns"])
-        super().__init__(log, width)
-        regressors, values = self.samples[:, 3:], self.samples[:, 2]
+        super().__init__(log, len(meta["regressor_names"]))
+        some = _telling_rows(log, meta["intercept"])
+        regressors, values = some[:, 3:], some[:, 2]
         self._whitening = whiten(regressors, meta["intercept"])
-        self._offset = float(values.mean()) * meta["intercept"]
+        self._offset = float(np.median(values)) * meta["intercept"]
         self._to_whitened = self._whitening.apply(regressors).T @ regressors / len(values)
-        self._least_mse = _NEGLIGIBLE_SHARE * float(values.var() or np.mean(values**2) or 1)
-        self._sums = np.zeros((self.count, width + 1, width + 1))  # Of products of whitened regressors and the value.
-        self._rows = np.zeros(self.count)
-        self._truth = log.array("SELECT * FROM true_weights ORDER BY time_s") if meta["tracks"] else np.empty((0, 0))
-        self._noise = np.array(meta["model"]["noise_variance"]) if meta["model"] else np.empty(0)
-        self._group_of = np.zeros(self.count, dtype=int)
-        self._covariances: list[Floats] = []
-        self.mse = np.full(self.count, np.nan)  # Of the node's target, on its group's rows.
+        self._power: float = log.db.execute("SELECT avg(value * value) FROM samples").fetchone()[0] or 1.0
+        self._least_mse = _NEGLIGIBLE_SHARE * (float(values.var()) or self._power)
+        # For each node, of products of the whitened regressors, the value and 1.
+        self._sums = np.zeros((self.count, self.width + 2, self.width + 2))
+        self._truths = _Rows(log, "true_weights") if meta["tracks"] and meta["model"] else None
+        self._truth = np.full(self.width, np.nan)
+        self._noise = np.array(meta["model"]["noise_variance"] if meta["model"] else np.zeros(self.count))
+        self._covariance = np.zeros((*self._size.shape, self.width, self.width))
 
     @property
     def follows_truth(self) -> bool:
-        return len(self._truth) > 0
+        return self._truths is not None
 
-    def misfit(self, nodes: Ints, deviations: Floats) -> Floats:
-        whitened = deviations @ self._to_whitened.T
-        excess = np.zeros(len(nodes))
-        for index, covariance in enumerate(self._covariances):
-            rows = self._group_of[nodes] == index
-            excess[rows] = np.sum(whitened[rows] @ covariance * whitened[rows], axis=1)
-        excess /= np.maximum(self.mse[nodes], self._least_mse)
-        return excess
+    @property
+    def mse(self) -> Floats:
+        """Of each node's target, on its group's rows."""
+        return np.asarray(self._size[-1, self.groups.label])
 
-    def _take(self, samples: Floats) -> None:
-        nodes = samples[:, 1].astype(int)
-        rows = np.column_stack([self._whitening.apply(samples[:, 3:]), samples[:, 2] - self._offset])
-        if len(rows) < 100 * self.count:
-            np.add.at(self._sums, nodes, rows[:, :, None] * rows[:, None, :])
-        else:
-            for node in np.unique(nodes):
-                self._sums[node] += rows[nodes == node].T @ rows[nodes == node]
-        self._rows += np.bincount(nodes, minlength=self.count)
+    def catch_up(self, log: RunLog) -> None:
+        super().catch_up(log)
+        if self._truths is not None:
+            self._truths.catch_up(log)
 
-    def _solve(self, time_s: float, regrouped: bool) -> None:
-        self._covariances = []
-        for index, group in enumerate(self.groups.members):
-            rows = self._rows[group].sum()
-            moments = self._sums[group].sum(axis=0) / max(rows, 1)
-            self._group_of[group] = index
-            self._covariances.append(moments[:-1, :-1])
-            if self.follows_truth:
-                self.of_node[group] = self._truth[np.searchsorted(self._truth[:, 0], time_s, side="right") - 1, 1:]
-                self.mse[group] = self._noise[group].mean()
-            elif rows:
-                fit = np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1], rcond=1e-12)[0]
-                self.of_node[group] = self._whitening.to_raw @ fit + self._whitening.unit_offset * self._offset
-                self.mse[group] = max(0.0, moments[-1, -1] - fit @ moments[:-1, -1])
+    def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
+        whitened, labels = deviations @ self._to_whitened.T, self.groups.label[nodes]
+        excess = np.einsum("ri,rij,rj->r", whitened, self._covariance[moments, labels], whitened)
+        return np.asarray(np.abs(excess) / np.maximum(self._size[moments, labels], self._least_mse))
+
+    def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
+        return bool(np.any(misfits * np.maximum(self.mse, self._least_mse) > _DIVERGED_ABOVE**2 * self._power))
+
+    def _regrouped(self) -> None:
+        self._group_sums = np.zeros((len(self.groups.members) + 1, *self._sums.shape[1:]))
+        np.add.at(self._group_sums, self.groups.label, self._sums)
+
+    def _solve(self, moments_s: Floats, arrivals: Iterator[tuple[Ints, Floats]]) -> None:
+        width, (count, groups) = self.width, self._size.shape
+        sums: Floats = np.zeros((count * groups, *self._sums.shape[1:]))
+        sums[:groups] = self._group_sums
+        for moments, samples in arrivals:
+            nodes = samples[:, 1].astype(int)
+            whitened = self._whitening.apply(samples[:, 3:])
+            rows = np.column_stack([whitened, samples[:, 2] - self._offset, np.ones(len(nodes))])
+            _add_products(self._sums, nodes, rows)
+            _add_products(sums, moments * groups + self.groups.label[nodes], rows)
+        sums = sums.reshape(count, groups, *sums.shape[1:])
+        changed = sums[:, :, -1, -1] > 0
+        sums = np.cumsum(sums, axis=0)
+        self._group_sums = sums[-1].copy()
+        means = sums / np.maximum(sums[:, :, -1:, -1:], 1)
+        self._covariance = means[:, :, :width, :width]
+        if self._truths is not None:
+            self.target[:, :-1] = self._true_weights(self._truths, moments_s)[:, None]
+            self._size[:, :-1] = [self._noise[group].mean() for group in self.groups.members]
+            return
+        changed[:, -1] = False
+        news = means[changed]
+        inverse = np.linalg.pinv(news[:, :width, :width], 1e-12, hermitian=True)
+        fit = np.einsum("kij,kj->ki", inverse, news[:, :width, width])
+        self.target[changed] = fit @ self._whitening.to_raw.T + self._whitening.unit_offset * self._offset
+        self._size[changed] = np.maximum(0, news[:, width, width] - np.sum(fit * news[:, :width, width], axis=1))
+        latest = np.maximum.accumulate(changed * np.arange(count)[:, None], axis=0), np.arange(groups)
+        self.target, self._size = self.target[latest], self._size[latest]
+
+    def _true_weights(self, truths: _Rows, moments_s: Floats) -> Floats:
+        weights = np.tile(self._truth, (len(moments_s), 1))
+        for rows in truths.until(moments_s[-1]):
+            latest = np.searchsorted(rows[:, 0], moments_s, side="right") - 1
+            weights[latest >= 0] = rows[latest[latest >= 0], 1 : 1 + self.width]
+        self._truth = weights[-1]
+        return weights
+
+
+def _telling_rows(log: RunLog, intercept: bool) -> Floats:
+    """Enough of the samples to condition the regressors by, with a row for each column that seldom varies."""
+    total = log.db.execute("SELECT max(rowid) FROM samples").fetchone()[0] or 0
+    picked = np.random.default_rng(0).choice(total, min(total, _ROWS_FOR_WHITENING), replace=False) + 1
+    query = "SELECT * FROM samples WHERE rowid IN (SELECT value FROM json_each(?))"
+    parts = [log.array(query, [str(picked.tolist())])]
+    for column in range(3 + intercept, parts[0].shape[1]):
+        if total > len(picked) and not np.ptp(parts[0][:, column]):
+            parts.append(log.array(f"SELECT * FROM samples WHERE u{column - 2} != ? LIMIT 1", [parts[0][0, column]]))
+    return np.concatenate(parts)
+
+
+def _add_products(totals: Floats, labels: Ints, rows: Floats) -> None:
+    """Add each row's outer product to the total that its label names."""
+    order = np.argsort(labels, kind="stable")
+    labels, rows = labels[order], rows[order]
+    starts = np.flatnonzero(np.diff(labels, prepend=-1))
+    if rows.size * rows.shape[1] < 200 * len(starts):
+        totals[labels[starts]] += np.add.reduceat(rows[:, :, None] * rows[:, None, :], starts)
+        return
+    for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(rows)], strict=True):
+        totals[labels[start]] += rows[start:end].T @ rows[start:end]
 
 
 def targets_of(log: RunLog) -> Targets:

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from hubbub_host.run.log import RunLog
-from hubbub_host.tables import Floats
+from hubbub_host.tables import Floats, Ints
 from hubbub_sim.airtime import ACK_US, BYTE_US, FRAME_US
 
 BINS = 120
+_SLEEP_KINDS = slice(4, 8)  # Receivers may sleep through these, so the emulator does not count them as heard.
 # A board knows neither its attempts nor its ACKs. Count one of each for its unicasts, which is the least it can be.
 AIRTIME_US = (
     f"coalesce(attempts, 1) * ({FRAME_US} + {BYTE_US} * length(payload))"
     f" + {ACK_US} * coalesce(acks, receiver IS NOT NULL)"
+)
+_KIND = "coalesce(unicode(CAST(substr(payload, 2, 1) AS TEXT)), 0) & 255"
+# Each column costs a Python object for each frame, so the small numbers travel in one integer.
+_FRAME_COLUMNS = (
+    f"time_s, sender | ((coalesce(receiver + 1, 0) & 8191) << 13) | (({_KIND}) << 26), "
+    f"coalesce(attempts, 1) | (({AIRTIME_US}) << 16)"
 )
 
 
@@ -23,20 +30,63 @@ class Traffic:
     frames: Floats  # By bin, sender and kind.
     attempts: Floats
     airtime_s: Floats
+    offered: Ints  # For each of the links: the attempts that its receiver was meant to hear.
+    marks_s: Floats
+    frames_by: Floats  # From the run's start up to each mark.
+    airtime_by_s: Floats
+
+    def spent(self, mark_s: float) -> tuple[int, float]:
+        """The frames and the airtime from the run's start up to one of the marks."""
+        index = np.searchsorted(self.marks_s, mark_s)
+        return int(self.frames_by[index]), round(float(self.airtime_by_s[index]), 6)
 
 
-def measure_traffic(log: RunLog) -> Traffic:
-    layouts = log.meta()["layouts"]
-    end_s = log.end_s() or 1.0
-    rows = log.array(
-        "SELECT max(0, min(CAST(time_s * ? AS INTEGER), ?)) AS bin, sender,"
-        " unicode(CAST(substr(payload, 2, 1) AS TEXT)) AS kind,"
-        f" count(*), sum(coalesce(attempts, 1)), sum({AIRTIME_US}) FROM frames GROUP BY bin, sender, kind",
-        (BINS / end_s, BINS - 1),
+def measure_traffic(log: RunLog, pairs: Ints, from_s: float, to_s: float | None, marks_s: Floats) -> Traffic:
+    """`pairs` are the links' senders and receivers, sorted. Without `to_s`, all frames to the end of the log count."""
+    count = len(log.names())
+    meta = log.meta()
+    layouts = meta["layouts"]
+    names = [*(name for name, *_ in layouts), "other"]
+    place_of_kind = np.full(256, len(layouts))
+    place_of_kind[[kind for _, kind, *_ in layouts]] = range(len(layouts))
+    is_offered = np.ones(256, dtype=bool)
+    is_offered[_SLEEP_KINDS] = meta["on"] != "sim"
+    span_s = (log.end_s() if to_s is None else to_s) - from_s or 1.0
+    bins = int(np.clip(span_s / (4e-3 * meta["configs"][0]["beacon_ms"]), 1, BINS))  # Less would show the beat.
+    totals = np.zeros((3, bins * count * len(names)))
+    so_far = np.zeros((2, len(marks_s) + 1))
+    keys = np.append(pairs[:, 0] * 8192 + pairs[:, 1] + 1, 1 << 26)
+    unicasts, broadcasts = np.zeros(len(keys), dtype=np.int64), np.zeros(count, dtype=np.int64)
+    cursor = log.db.execute(
+        f"SELECT {_FRAME_COLUMNS} FROM frames WHERE time_s <= ?", [np.inf if to_s is None else to_s]
     )
-    used, kind = np.unique(rows[:, 2].astype(int), return_inverse=True)
-    names = {number: name for name, number, *_ in layouts}
-    totals = np.zeros((3, BINS, len(log.names()), len(used)))
-    totals[:, rows[:, 0].astype(int), rows[:, 1].astype(int), kind] = rows[:, 3:].T
-    kinds = [names.get(number, f"kind {number}") for number in used.tolist()]
-    return Traffic(kinds, np.linspace(0, end_s, BINS + 1), totals[0], totals[1], totals[2] / 1e6)
+    while len(rows := np.fromiter(cursor.fetchmany(20_000), [("time_s", float), ("who", int), ("cost", int)])):
+        time_s, who, cost = rows["time_s"], rows["who"], rows["cost"]
+        sender, to, attempts, airtime_s = who & 8191, who >> 13 & 8191, cost & 0xFFFF, (cost >> 16) / 1e6
+        mark = np.searchsorted(marks_s, time_s)
+        so_far += [np.bincount(mark, weights, len(marks_s) + 1) for weights in (None, airtime_s)]
+        key = sender * 8192 + to
+        link = np.searchsorted(keys, key)
+        offered = attempts * is_offered[who >> 26]
+        np.add.at(unicasts, link, offered * (keys[link] == key))
+        np.add.at(broadcasts, sender, offered * (to == 0))
+        bin_of = np.clip(((time_s - from_s) * (bins / span_s)).astype(int), 0, bins - 1)
+        cell = (bin_of * count + sender) * len(names) + place_of_kind[who >> 26]
+        counted = ((time_s >= from_s) | (from_s == 0)).astype(float)
+        for total, amount in zip(totals, (counted, counted * attempts, counted * airtime_s), strict=True):
+            np.add.at(total, cell, amount)
+    by_kind = totals.reshape(3, bins, count, len(names))
+    used = np.flatnonzero(by_kind[0].any(axis=(0, 1)))
+    frames, tries, spent_s = by_kind[..., used]
+    frames_by, airtime_by_s = np.cumsum(so_far, axis=1)[:, :-1]
+    return Traffic(
+        kinds=[names[index] for index in used],
+        edges_s=np.linspace(from_s, from_s + span_s, bins + 1),
+        frames=frames,
+        attempts=tries,
+        airtime_s=spent_s,
+        offered=unicasts[:-1] + broadcasts[pairs[:, 0]],
+        marks_s=marks_s,
+        frames_by=frames_by,
+        airtime_by_s=airtime_by_s,
+    )

@@ -1,20 +1,21 @@
 """A run's outcome in words."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
+from hubbub_host.analysis.events import BOARD_TROUBLES
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.targets import FitTargets, MeanTargets
+from hubbub_host.analysis.words import cost, listed, rounded, to_digits
 
-_NAMES_SHOWN = 60
+_RESTLESS_SPELLS = 4  # With more spells of error than this, the run is better told by shares than by times.
 
 
 def verdict(outcome: Outcome) -> list[str]:
     """The first sentence is the headline."""
     summary = outcome.summary()
-    if summary["diverged"]:
+    if outcome.diverged:
         sentences = _no_result(outcome)
     elif summary["error"] is None:
         sentences = ["No result: no node had an estimate when the run ended."]
@@ -23,8 +24,9 @@ def verdict(outcome: Outcome) -> list[str]:
     else:
         assert isinstance(outcome.targets, FitTargets)
         sentences = _of_fit(outcome, outcome.targets)
-    cost = f"{summary['frames']:,} frames and {summary['airtime_s']:.3g} s of airtime"
-    return [*sentences, f"The whole run of {summary['duration_s']:g} s took {cost}."]
+    at_least = "" if outcome.meta["on"] == "sim" else "at least "  # Boards do not see their MAC's retries.
+    whole = cost(summary["frames"], summary["airtime_s"]).replace(" and ", f" and {at_least}")
+    return [*sentences, f"The whole run of {summary['duration_s']:,.12g} s took {whole}."]
 
 
 def cautions(outcome: Outcome) -> list[str]:
@@ -32,48 +34,55 @@ def cautions(outcome: Outcome) -> list[str]:
     meta, names, curves = outcome.meta, outcome.names, outcome.curves
     notes = []
     if meta.get("ended_s") != meta["duration_s"]:
-        notes.append(f"The run was cut short at {curves.end_s:g} s of {meta['duration_s']:g} s.")
+        notes.append(f"The run was cut short at {outcome.clock.end_s:,.12g} s of {meta['duration_s']:,.12g} s.")
     if meta["left_out"]:
         notes.append(f"Left out for having no reading: {listed(meta['left_out'])}.")
     if alone := [names[group[0]] for group in outcome.groups if len(group) == 1 and len(names) > 1]:
         notes.append(
             f"Left out of the network for having no usable link, so each has only its own data: {listed(alone)}."
         )
-    for group in outcome.groups[1:]:
-        if len(group) > 1:
-            notes.append(
-                f"Cut off from the largest group, with a target of their own: {listed(names[n] for n in group)}."
-            )
+    apart = [group for group in outcome.groups[1:] if len(group) > 1]
+    for group in apart[:5]:
+        notes.append(f"Cut off from the largest group, with a target of their own: {listed(names[n] for n in group)}.")
+    if apart[5:]:
+        notes.append(f"{len(apart[5:])} smaller groups are cut off too.")
     if stopped := sorted(set(range(len(names))) - outcome.targets.groups.running):
         notes.append(f"Stopped at the end: {listed(names[node] for node in stopped)}.")
-    silent = [node for node in outcome.answerable if np.isnan(curves.final_error[node]) and not outcome.diverged]
-    if silent and len(silent) < len(outcome.answerable):
+    silent = sorted(node for node in outcome.targets.groups.running if np.isnan(curves.final_error[node]))
+    if silent and not outcome.diverged and not np.isnan(curves.final_error).all():
         notes.append(f"Still without an estimate at the end: {listed(names[node] for node in silent)}.")
     if curves.first_spoiled_s is not None and not outcome.diverged:
         notes.append(
-            f"From {curves.first_spoiled_s:g} s a number was saturated for a while (a wild reading, or too few rows). "
-            "Those estimates are left out; the final ones are sound."
+            f"From {outcome.clock.show(curves.first_spoiled_s)} a number was saturated for a while "
+            "(a wild reading, or too few rows). Those estimates are left out; the final ones are sound."
         )
+    if outcome.event_counts.keys() & BOARD_TROUBLES:
+        kinds = (kind for kind in BOARD_TROUBLES if kind in outcome.event_counts)
+        troubles = ", ".join(f"{kind} ({outcome.event_counts[kind]:,})" for kind in kinds)
+        notes.append(f"Boards had trouble that the scenario did not ask for: {troubles}.")
+    if outcome.log_gaps:
+        gaps = "a gap" if outcome.log_gaps == 1 else f"{outcome.log_gaps:,} gaps"
+        notes.append(f"The log has {gaps}, so some frames and estimates are missing from these figures.")
     return notes
 
 
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
-
-
-def to_digits(value: float, resolution: float) -> str:
-    """With enough digits to show differences of the given size."""
-    digits = math.ceil(math.log10(abs(value) / resolution)) if value and resolution > 0 else 0
-    return f"{value:.{min(max(digits, 5), 17)}g}"
+def tolerance_in_words(outcome: Outcome) -> str:
+    if outcome.is_fit:
+        return f"{outcome.tolerance:.0%} of the target's mean square error"
+    return f"{outcome.tolerance:g} of the spread"
 
 
 def _no_result(outcome: Outcome) -> list[str]:
     first_s, step = outcome.curves.first_spoiled_s, outcome.meta["algorithm"].get("step")
-    how = "its estimates grew far beyond the data" if first_s is None else f"its arithmetic saturated by {first_s:g} s"
+    if outcome.targets.unsound.any():
+        return ["No result: a reading is beyond the range that the nodes can hold.", "It was clipped."]
+    if first_s is None:
+        how = "its estimates grew far beyond the data"
+    else:
+        how = f"its arithmetic saturated by {outcome.clock.show(first_s)}"
     if step is None:
-        return [f"No result: {how}.", "The data so far put the answer outside the range that the nodes can hold."]
+        why = ["The data so far put the answer outside the range that the nodes can hold."] * (first_s is not None)
+        return [f"No result: {how}.", *why]
     return [
         f"No result: the filter diverged, and {how}.",
         f"A step of {step:g} is too large here. Lower algorithm.step, or remove it and hubbub will choose.",
@@ -82,42 +91,86 @@ def _no_result(outcome: Outcome) -> list[str]:
 
 def _who(outcome: Outcome) -> str:
     count = len(outcome.groups[0])
-    whole = len(outcome.groups) == 1
-    return (
-        "the one node" if count == 1 and whole else f"{count} nodes" if whole else f"the largest group's {count} nodes"
-    )
+    if count == 1:
+        return "the one node" if len(outcome.groups) == 1 else "each lone node"
+    return f"{count:,} nodes" if len(outcome.groups) == 1 else f"the largest group's {count:,} nodes"
+
+
+def _when(outcome: Outcome) -> list[str]:
+    """When every node was within the tolerance, and what it cost to get there."""
+    spells, show, converged_s = outcome.curves.spells, outcome.clock.show, outcome.converged_s
+    within, first_s = f"within {tolerance_in_words(outcome)}", spells.first_on_s
+    if first_s is None:
+        return [f"At no time was every node {within}."]
+    spent = cost(*outcome.traffic.spent(first_s))
+    if first_s == converged_s:
+        return [f"From {show(first_s)} on, every node is {within}; getting there took {spent}."]
+    sentences = [f"Every node was first {within} at {show(first_s)}, after {spent}."]
+    last = spells.kept[-1]
+    if spells.count > _RESTLESS_SPELLS:
+        share = 1 - spells.moments_off / spells.moments
+        sentences.append(f"It was so for {share:.0%} of the run, between {spells.count:,} spells of error.")
+    if converged_s is None:
+        return [*sentences, f"That has not held since {show(last.after_s)}."]
+    faults = [(at_s, kind) for at_s, kind, _ in outcome.faults if first_s < at_s <= converged_s]
+    after = ""
+    if faults and (faults[-1][0] > last.after_s or not outcome.meta["timed"]):
+        after = f", {rounded(converged_s - faults[-1][0])} s after the {faults[-1][1].replace('_link', '')}"
+    return [*sentences, f"That holds again from {show(converged_s)} on{after}."]
 
 
 def _of_average(outcome: Outcome, targets: MeanTargets) -> list[str]:
     summary, spread = outcome.summary(), float(targets.spread[outcome.groups[0][0]])
     kind = "weighted mean" if outcome.meta["weighted"] else "mean"
-    value = "" if summary["target"] is None else f", {to_digits(summary['target'], spread * 1e-4)}"
-    goal = f"the {kind} of {_who(outcome)}{value}"
-    worst = (
-        f"At the end the worst node is off by {summary['error']:.2g}, {summary['error_over_spread']:.2g} of the spread."
-    )
-    if summary["converged_s"] is None:
-        return [f"Not within {outcome.tolerance:g} of the spread of {goal}.", worst]
-    since = f"From {summary['converged_s']:g} s on, every node is within {outcome.tolerance:g} of the spread."
-    return [f"Converged to {goal}.", since, worst]
+    known = summary["target"] is not None and (len(outcome.groups[0]) > 1 or len(outcome.groups) == 1)
+    goal = f"the {kind} of {_who(outcome)}"
+    if known:
+        goal = f"{to_digits(summary['target'], spread * 1e-4)}, {goal}"
+    error, share = summary["error"], summary["error_over_spread"]
+    sentences = [
+        f"Not converged to {goal}." if outcome.converged_s is None else f"Converged to {goal}.",
+        *_when(outcome),
+        f"At the end the worst node is off by {error:.2g}" + (f" ({share:.2g} of the spread)." if spread else "."),
+    ]
+    if (typical := _typical_while_moving(outcome)) is not None:
+        sentences.append(f"While the readings were changing, the worst node was typically within {typical:.2g}.")
+    return sentences
+
+
+def _typical_while_moving(outcome: Outcome) -> float | None:
+    """The median over time of the worst error, if the target moved for much of the run."""
+    curves = outcome.curves
+    target, worst = curves.target[:, outcome.groups[0][0], 0], curves.worst_error[1:]
+    moving = (np.abs(np.diff(target)) > 0) & ~np.isnan(worst)
+    if not outcome.meta["timed"] or moving.sum() < 10:
+        return None
+    order = np.argsort(worst[moving])
+    covered = np.cumsum(np.diff(curves.time_s)[moving][order])
+    return float(worst[moving][order][np.searchsorted(covered, covered[-1] / 2)])
 
 
 def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
     summary = outcome.summary()
     goal = "the true weights" if targets.follows_truth else f"the least-squares fit of the rows of {_who(outcome)}"
     floor = "the noise" if targets.follows_truth else "the least possible"
+    excess = float(np.nanmax(outcome.curves.final_misfit))
+    if excess >= 1:
+        size = f"{rounded(1 + excess)} times"
+    else:
+        size = f"{100 * excess:.2g}% above" if excess >= 1e-5 else "less than 0.001% above"
     worst = (
-        f"At the end the worst node's mean square error is {summary['mse_ratio']:.5g} times {floor}, "
-        f"and its worst weight is off by {summary['error']:.2g}."
+        f"At the end the worst node's mean square error is {size} {floor}, "
+        f"and no weight is off by more than {_rounded_up(summary['error'])}."
     )
     if outcome.meta["tracks"] and summary["msd_db"] is not None:
         return [
             f"Over the second half of the run, the mean square deviation from {goal} is {summary['msd_db']:.1f} dB.",
             worst,
         ]
-    if summary["converged_s"] is None:
-        return [f"Not within {outcome.tolerance:.0%} of {goal}, by mean square error.", worst]
-    since = (
-        f"From {summary['converged_s']:g} s on, every node's mean square error is within {outcome.tolerance:.0%} of it."
-    )
-    return [f"Converged to {goal}.", since, worst]
+    headline = f"Not converged to {goal}." if outcome.converged_s is None else f"Converged to {goal}."
+    return [headline, *_when(outcome), worst]
+
+
+def _rounded_up(value: float) -> str:
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1) if value else 1.0
+    return f"{math.ceil(value / unit) * unit:.2g}"

@@ -10,13 +10,12 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or a folder of runs.")],
 ) -> None:
     """Write report.html, estimates.csv and summary.json again from a run's log."""
+    from hubbub_host.analysis.outputs import runs_in
     from hubbub_host.cli.console import console, tell
     from hubbub_host.report.page import write_report
-    from hubbub_host.run.log import LOG_NAME
     from hubbub_host.run.results import REPORT_NAME, write_results
 
-    inside = [] if (folder / LOG_NAME).exists() else sorted(log.parent for log in folder.glob(f"*/{LOG_NAME}"))
-    outcomes = [write_results(run, report=False) for run in inside or [folder]]
+    outcomes = [write_results(run, report=False) for run in runs_in(folder)]
     write_report(folder / REPORT_NAME, outcomes)
     for outcome in outcomes:
         tell(outcome)

@@ -1,82 +1,128 @@
-"""The picture of the network."""
+"""The picture of the network, and the matrix of its links."""
 
-import networkx as nx
 import numpy as np
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
+from hubbub_host.analysis import layout as drawing
+from hubbub_host.analysis.links import link_stats
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.report.style import INK, MUTED, new_figure, plain
-from hubbub_host.scenario.plan import GOOD_LINK
+from hubbub_host.report.style import (
+    FAULT_COLOUR,
+    FONT_PT,
+    INK,
+    MUTED,
+    PAGE,
+    Drawing,
+    View,
+    add_legend,
+    grade,
+    name_nodes,
+    new_figure,
+    plain,
+)
 from hubbub_host.tables import Floats
 
 _LABELS_MAX = 80
-
-
-def good_links(outcome: Outcome) -> dict[tuple[int, int], float]:
-    """Each pair that is good both ways, with its worse delivery."""
-    delivery = {(a, b): chance for a, b, chance in outcome.links}
-    worse = {(a, b): min(chance, delivery.get((b, a), 0)) for (a, b), chance in delivery.items() if a < b}
-    return {pair: chance for pair, chance in worse.items() if chance >= GOOD_LINK}
+_LINES_MAX = 6000
+_CELLS_MAX = 300  # Along a side of the matrix. With more nodes, a cell shows the best link of several.
 
 
 def layout(outcome: Outcome) -> Floats:
-    """The given positions, with nodes that have none in a row beneath; or else a drawing of the graph."""
-    count = len(outcome.names)
-    known = dict(outcome.positions)
-    if not known:
-        graph = nx.Graph(list(good_links(outcome)))
-        left = 0.0
-        for group in sorted(nx.connected_components(graph), key=len, reverse=True):
-            part, size = graph.subgraph(group), np.sqrt(len(group))
-            drawn = nx.kamada_kawai_layout(part) if len(group) <= 300 else nx.spectral_layout(part)
-            known |= {node: (left + size * (1 + x), size * y) for node, (x, y) in drawn.items()}
-            left += 2 * size + 1
-    places = np.array([known.get(node, (np.nan, np.nan)) for node in range(count)])
-    unplaced = np.isnan(places[:, 0])
-    low, high = (np.zeros(2), np.ones(2)) if unplaced.all() else (np.nanmin(places, 0), np.nanmax(places, 0))
-    gap = 0.08 * (max(high - low) or 1)
-    row, column = np.divmod(np.arange(unplaced.sum()), 13)
-    places[unplaced] = low + gap * np.column_stack([column, -1.5 - row])
-    return places
+    return drawing.layout(len(outcome.names), outcome.links, outcome.positions)
 
 
-def network_figure(outcome: Outcome) -> Figure:
-    count, places, links = len(outcome.names), layout(outcome), good_links(outcome)
+def network_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
+    count, places, curves, groups = len(outcome.names), layout(outcome), outcome.curves, outcome.targets.groups
     width, height = np.ptp(places, axis=0)
-    figure, (axes,) = new_figure(float(np.clip(7.2 * height / (width or 1) + 0.6, 2.6, 5.4)))
-    strength = min(1.0, 25 / np.sqrt(len(links) + 1))
-    colours = [(0.35, 0.42, 0.52, strength * (0.1 + 0.5 * chance)) for chance in links.values()]
-    axes.add_collection(LineCollection([places[list(pair)] for pair in links], colors=colours, linewidths=0.9))
-    error = outcome.curves.final_error
-    shown = ~np.isnan(error) & (not outcome.diverged)
-    size = float(np.clip(9000 / count, 10, 110))
-    x, y = places.T
-    if shown.any():
-        top = float(error[shown].max()) or 1.0
-        floor = min(max(float(error[shown].min()), top / 1e3), top / 10)
-        norm = LogNorm(floor, top)
-        dots = axes.scatter(
-            x[shown],
-            y[shown],
-            size,
-            np.maximum(error[shown], floor),
-            cmap="YlGnBu",
-            norm=norm,
-            edgecolors=INK,
-            zorder=3,
+    tallest_in = min(view.width_in * 0.9, 1.8 + 0.45 * count**0.5, 5.4)
+    figure, (axes,) = new_figure(view, float(np.clip(view.width_in * height / (width or 1) + 0.4, 1.2, tallest_in)))
+    links = drawing.good_links((a, b, chance) for (a, b), chance in groups.delivery.items())
+    pairs = list(links)[:: max(1, -(-len(links) // _LINES_MAX))]
+    whole, cut = ([pair for pair in pairs if (pair in groups.cut) == is_cut] for is_cut in (False, True))
+    strength = min(1.0, 16 / np.sqrt(len(pairs) + 1))
+    colours = [(0.35, 0.42, 0.52, strength * (0.1 + 0.6 * links[pair])) for pair in whole]
+    axes.add_collection(LineCollection([places[list(pair)] for pair in whole], colors=colours, linewidths=0.8))
+    if cut:
+        lines = [places[list(pair)] for pair in cut]
+        axes.add_collection(LineCollection(lines, colors=FAULT_COLOUR, lw=0.6, ls=":", alpha=strength, label="cut"))
+    size = float(np.clip(950 * view.width_in / count, 6, 20 * view.width_in))
+    stopped = groups.label == len(groups.members)
+    misfit = np.full(count, np.nan) if outcome.diverged else curves.final_misfit
+    colours_of_nodes, key = grade(outcome, misfit, curves.final_spoiled)
+    colours_of_nodes[:, 3] = 1
+    apart = ~stopped & (groups.label > 0)
+    for shown, marker in ((~stopped & ~apart, "o"), (apart, "s")):
+        x, y = places[shown].T
+        axes.scatter(x, y, size, colours_of_nodes[shown], marker=marker, edgecolors=INK, linewidths=0.6, zorder=3)
+    if apart.any():
+        axes.scatter([], [], 30, "white", marker="s", edgecolors=INK, linewidths=0.6, label="cut off")
+    if stopped.any():
+        axes.scatter(
+            places[stopped, 0], places[stopped, 1], size * 0.6, MUTED, marker="X", lw=0, zorder=3, label="stopped"
         )
-        bar = figure.colorbar(dots, label="Error at the end", shrink=0.8, aspect=25)
-        bar.ax.yaxis.set_minor_formatter(NullFormatter())
-    if not shown.all():
-        axes.scatter(x[~shown], y[~shown], size, MUTED, marker="X", zorder=3, label="stopped, or no result")
-        figure.legend(loc="outside lower left", frameon=False, fontsize=9)
-    if count <= _LABELS_MAX:
-        for name, place in zip(outcome.names, places, strict=True):
-            axes.annotate(plain(name), place, (5, 5), textcoords="offset points", fontsize=8, color=INK)
+    named = view.nodes if view.nodes is not None else range(count) if count <= _LABELS_MAX else np.flatnonzero(apart)
+    inside = max(map(len, outcome.names)) <= 2 and size >= 110
+    for node in named[:_LABELS_MAX]:
+        centred = inside and not stopped[node]
+        dark = centred and colours_of_nodes[node, :3].sum() < 1.3
+        axes.annotate(
+            plain(outcome.names[node], 14),
+            places[node],
+            (0, -0.3 if centred else size**0.5 / 2 + 1),
+            textcoords="offset points",
+            ha="center",
+            va="center" if centred else "bottom",
+            size=FONT_PT - 1.5,
+            color="white" if dark else INK,
+        ).set_in_layout(False)
     axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.06)
+    axes.margins(0.07)
     axes.set_axis_off()
+    add_legend(figure, view, key[5:] if outcome.diverged else key)
+    figure.columns = lambda: [
+        ("node", outcome.names),
+        ("x", places[:, 0]),
+        ("y", places[:, 1]),
+        ("group", np.where(stopped, np.nan, groups.label + 1)),
+        ("error", np.where(outcome.diverged, np.nan, curves.final_error)),
+    ]
+    return figure
+
+
+def delivery_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
+    with outcome.read() as log:
+        links = link_stats(outcome, log)
+    nodes = view.chosen(outcome)
+    place = np.full(len(outcome.names), -1)
+    place[nodes] = range(len(nodes))
+    shown = (place[links.sender] >= 0) & (place[links.receiver] >= 0)
+    if not shown.any():
+        return None
+    offered = (("In the scenario", links.given), ("Measured", links.measured), ("Signal (dBm)", links.rssi_dbm))
+    matrices = [(title, values[shown]) for title, values in offered if not np.isnan(values[shown]).all()]
+    side_in = min(view.width_in / (1 if view.narrow else len(matrices)) - 0.7, 1.6 + 0.08 * len(nodes), 3.3)
+    figure, panels = new_figure(view, side_in + 0.15, len(matrices), 3)
+    stride = -(-len(nodes) // _CELLS_MAX)
+    cells = place[links.sender[shown]] // stride, place[links.receiver[shown]] // stride
+    names, edge = [outcome.names[node] for node in nodes], len(nodes) - 0.5
+    for index, (axes, (title, values)) in enumerate(zip(panels, matrices, strict=True)):
+        matrix = np.full((-(-len(nodes) // stride),) * 2, np.nan)
+        np.fmax.at(matrix, cells, values)
+        is_signal = title == offered[2][0]
+        limits = (-95, -30) if is_signal else (0, 1)
+        shades, extent = "Purples" if is_signal else "YlGnBu", (-0.5, edge, edge, -0.5)
+        image = axes.imshow(matrix, shades, interpolation="nearest", extent=extent, clim=limits)
+        if is_signal or index == len(matrices) - 1 or matrices[index + 1][0] == offered[2][0] or view.narrow:
+            bar = figure.colorbar(image, axes.inset_axes((1.04, 0, 0.04, 1)))
+            bar.ax.tick_params(labelsize=FONT_PT)
+        axes.set_title(title, size=FONT_PT + 1)
+        axes.set(xlabel="To", ylabel="From")
+        axes.spines[:].set_visible(True)
+        name_nodes(axes.xaxis, names, min(side_in - 0.5, 2.2), along=True)
+        name_nodes(axes.yaxis, names, min(side_in - 0.5, 1.6), along=False)
+    figure.columns = lambda: [
+        ("from", [outcome.names[node] for node in links.sender[shown]]),
+        ("to", [outcome.names[node] for node in links.receiver[shown]]),
+        *((name, getattr(links, name)[shown]) for name in ("given", "offered", "heard", "measured", "rssi_dbm")),
+    ]
     return figure

@@ -1,0 +1,267 @@
+"""Likely causes of trouble. To look for another, add a function to CHECKS."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hubbub_host.analysis.events import unplanned_boots
+from hubbub_host.analysis.links import BUSY_SHARE, channel_load, link_stats
+from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.words import listed, nodes_named, printable, rounded
+from hubbub_host.inputs.wording import counted
+from hubbub_host.run.log import RunLog
+from hubbub_host.scenario.plan import GOOD_LINK
+
+_DEAF_BELOW = 0.1
+_FLAPS_MIN = 10
+_TREND_BINS_MIN = 8
+_BOARDS_NAMED = 4
+_BOARD_FAILURES = {
+    "crash": ("A board's program crashed", "`hubbub export --events` has the whole traceback."),
+    "deaf": ("A board heard nobody", "Its neighbours were sending. Check its antenna, or run `hubbub doctor`."),
+    "unplugged": ("A board was unplugged", "What it did meanwhile is not in the log. Check its cable and hub."),
+    "silent": ("A board stopped answering", "It counts as stopped unless other boards still heard it."),
+    "late": ("A board answered late", "Its estimates are newer than their times say. Raise log.every_ms."),
+}
+
+
+@dataclass
+class Cause:
+    title: str
+    text: str
+    serious: bool = False  # It probably harmed the final result.
+
+
+def causes(outcome: Outcome) -> list[Cause]:
+    """The serious ones first."""
+    with outcome.read() as log:
+        found = [cause for check in CHECKS for cause in check(outcome, log)]
+    return sorted(found, key=lambda cause: not cause.serious)
+
+
+def _fell_short(outcome: Outcome) -> bool:
+    """A filter that tracks is not meant to come to rest."""
+    return outcome.diverged or (outcome.converged_s is None and not outcome.meta["tracks"])
+
+
+def _partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    curves, groups, show = outcome.curves, outcome.targets.groups, outcome.clock.show
+    if len(groups.members) > 1:
+        sizes = " + ".join([*(f"{len(group):,}" for group in groups.members[:8]), *["..."] * bool(groups.members[8:])])
+        text = f"The run ends with {len(groups.members):,} groups ({sizes} nodes), and each finds its own answer. "
+        label, stopped = groups.label, len(groups.members)
+        across = {
+            (a, b): min(chance, groups.delivery.get((b, a), 0))
+            for (a, b), chance in groups.delivery.items()
+            if label[a] < label[b] < stopped
+        }
+        best = max(across, key=across.__getitem__, default=None)
+        if any(pair in groups.cut and across[pair] for pair in across):
+            text += "The scenario cut them apart, and did not heal the cut."
+        elif best and across[best]:
+            text += (
+                f"The best link between them, of {nodes_named(outcome.names, best)}, delivers "
+                f"{across[best]:.0%} in its worse direction, where {GOOD_LINK:.0%} would be sure to join them."
+            )
+        else:
+            text += "No link between running nodes joins them both ways."
+        yield Cause("A partition", text, len(groups.members[1]) > 1)
+    elif len(split := np.flatnonzero(curves.group_count > 1)):
+        span = f"{show(curves.time_s[split[0]])} and {show(curves.time_s[split[-1]])}"
+        yield Cause("A partition, healed", f"Between {span} there were up to {curves.group_count.max()} groups.")
+
+
+def _one_way_links(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    links, label = link_stats(outcome, log), outcome.targets.groups.label
+    pairs = list(zip(links.sender.tolist(), links.receiver.tolist(), strict=True))
+    delivery = dict(outcome.targets.groups.delivery)
+    if outcome.meta["on"] != "sim" and not outcome.faults and not outcome.log_gaps:
+        delivery |= {pair: chance for pair, chance in zip(pairs, links.measured, strict=True) if not np.isnan(chance)}
+    one_way = [(a, b) for a, b in pairs if delivery[a, b] >= GOOD_LINK and delivery.get((b, a), 0) < _DEAF_BELOW]
+    if not one_way:
+        return
+    stopped = len(outcome.groups)
+
+    def divides(pair: tuple[int, int]) -> bool:
+        return bool(label[pair[0]] != label[pair[1]] and stopped not in label[list(pair)])
+
+    one_way.sort(key=lambda pair: (not divides(pair), -delivery[pair]))
+    examples = "; ".join(
+        f"{printable(outcome.names[a])} to {printable(outcome.names[b])} delivers {delivery[a, b]:.0%}, "
+        f"and back {delivery.get((b, a), 0):.0%}"
+        for a, b in one_way[:3]
+    )
+    effect = "The first would otherwise join two groups." if divides(one_way[0]) else "The network does without."
+    text = f"{examples}{'; ...' if one_way[3:] else '.'} Nodes use a link only if it works both ways. {effect}"
+    yield Cause(counted(len(one_way), "one-way link"), text, divides(one_way[0]))
+
+
+def _busy_channel(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    load, counts = channel_load(outcome), outcome.counts
+    busy = load.max(axis=1) > BUSY_SHARE
+    if not busy.any() and not counts["unsent"]:
+        return
+    node = int(load.max(axis=0).argmax())
+    text = (
+        f"Around {nodes_named(outcome.names, [node])}, the airtime of all that it hears came to as much as "
+        f"{load.max():.0%} of the time, and somewhere it was over {BUSY_SHARE:.0%} for {busy.mean():.0%} of the run. "
+    )
+    if outcome.meta["on"] == "sim" and outcome.meta["scenario"].get("network", {}).get("channel") == "ideal":
+        yield Cause("Too much traffic for a real channel", text + "The ideal channel hides what that would do.")
+        return
+    if counts["collisions"] or counts["unsent"]:
+        text += f"{counts['collisions']:,} attempts collided, and {counts['unsent']:,} frames met a full queue. "
+    yield Cause("A saturated channel", text + "Raise algorithm.period_ms.", busy.mean() > 0.25 or _fell_short(outcome))
+
+
+def _rebooting(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    restarts: dict[int, list[tuple[float, str]]] = {}
+    for time_s, node, _, detail in log.events(["reset"]):
+        restarts.setdefault(node, []).append((time_s, printable(str(detail.get("cause", "")))))
+    for time_s, node in unplanned_boots(outcome, log):
+        restarts.setdefault(int(node), []).append((time_s, ""))
+    sentences = []
+    for node in sorted(restarts, key=lambda node: -len(restarts[node]))[:_BOARDS_NAMED]:
+        said = listed(dict.fromkeys(cause for _, cause in restarts[node] if cause), 3)
+        sentences.append(
+            f"Node {printable(outcome.names[node])} restarted unasked {counted(len(restarts[node]), 'time')}, "
+            f"first at {outcome.clock.show(restarts[node][0][0])}{f' ({said})' if said else ''}."
+        )
+    if len(restarts) > _BOARDS_NAMED:
+        sentences.append(f"So did {len(restarts) - _BOARDS_NAMED} more.")
+    if sentences:
+        mend = " A node loses its state each time. The usual cause is a weak supply or cable."
+        yield Cause("A rebooting board", " ".join(sentences) + mend, True)
+
+
+def _failing_boards(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    for kind, (title, mend) in _BOARD_FAILURES.items():
+        if outcome.event_counts[kind]:
+            events = log.events([kind])
+            first_s, _, _, detail = events[0]
+            last_line = printable(str(detail.get("traceback", "")).rstrip().rpartition("\n")[2])
+            text = (
+                f"It happened {counted(len(events), 'time')}, at "
+                f"{nodes_named(outcome.names, dict.fromkeys(node for _, node, _, _ in events))}, "
+                f"first at {outcome.clock.show(first_s)}{f' ({last_line})' if last_line else ''}. {mend}"
+            )
+            yield Cause(title, text, kind != "late")
+
+
+def _saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    query = "SELECT node, min(time_s) FROM events WHERE kind = 'saturation' GROUP BY node ORDER BY 2"
+    if saturated := log.db.execute(query).fetchall():
+        after = "What it spoiled is left out." if outcome.curves.first_spoiled_s else "No logged estimate was spoiled."
+        text = (
+            f"A number hit its 32-bit limit at {nodes_named(outcome.names, (node for node, _ in saturated))}, "
+            f"first at {outcome.clock.show(saturated[0][1])}. {after}"
+        )
+        yield Cause("Saturated arithmetic", text, outcome.diverged)
+    if not outcome.is_fit and outcome.curves.first_spoiled_s is not None:
+        query = "SELECT count(*), min(time_s), node, value FROM samples WHERE value NOT BETWEEN ? AND ?"
+        count, time_s, node, value = log.db.execute(query, outcome.meta["scaling"]["value_range"]).fetchone()
+        if count:
+            text = (
+                f"{counted(count, 'reading')} lay too far from the rest to be held, the first being {value:g} at "
+                f"{nodes_named(outcome.names, [node])} at {outcome.clock.show(time_s)}. While a group holds one it "
+                "has no result. If it marks a missing value, name it in measurements.missing."
+            )
+            yield Cause("A wild reading", text, outcome.diverged)
+
+
+def _nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    """What is no fault of the network, and would not mend with time."""
+    if outcome.diverged or outcome.converged_s is not None:
+        return
+    keys, name = outcome.meta["algorithm"], outcome.meta["algorithm"]["name"]
+    lost = any(kind in ("stop", "reboot", "cut", "cut_link") for _, kind, _ in outcome.faults)
+    lost |= bool(outcome.event_counts["reset"] or len(unplanned_boots(outcome, log)))
+    moved = bool(log.db.execute("SELECT 1 FROM samples WHERE time_s > 0 LIMIT 1").fetchall())
+    if name == "pull-gossip" and (lost or moved):
+        what = "a changed reading" if moved else "a lost node, a reboot or a cut"
+        text = f'A reading enters it only once, so by its nature it cannot follow {what}. Use "average" or "rl-gossip".'
+        yield Cause("Pull gossip cannot recover", text, True)
+    elif name == "pull-gossip":
+        text = (
+            "By its nature it settles on a value that depends on who happened to poll whom, and on how often each "
+            "node updates. A smaller step narrows the chance part; RL gossip has neither error."
+        )
+        yield Cause("Pull gossip agrees, but not on the mean", text, True)
+    elif keys.get("walk") == "learned" and not outcome.meta["tracks"]:
+        text = "It favours the quieter nodes by design, so its answer is not the plain least-squares fit."
+        yield Cause("The learned walk weights the nodes", text)
+    elif keys.get("step") is not None and not outcome.meta["tracks"]:
+        text = "With a step given, the estimate keeps the noise of its updates. Lower algorithm.step, or remove it."
+        yield Cause("A constant step leaves an error", text)
+
+
+def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    curves, show = outcome.curves, outcome.clock.show
+    if outcome.diverged or not _fell_short(outcome) or not curves.end_s:
+        return
+    changed_s = log.db.execute("SELECT max(time_s) FROM samples WHERE time_s <= ?", [curves.end_s]).fetchone()[0] or 0
+    changed_s = max([changed_s, *(time_s for time_s, _, _ in outcome.faults if time_s <= curves.end_s)])
+    worst = np.fmax.reduce(curves.misfit, axis=1)
+    calm = np.flatnonzero((curves.time_s > changed_s) & (worst > 0))
+    if changed_s and curves.end_s - changed_s < 20e-3 * outcome.meta["algorithm"]["period_ms"]:
+        text = f"The last new reading or fault came at {show(changed_s)}, and left the network little time to follow."
+        yield Cause("The target was still moving", text + " Raise duration_s.", True)
+    elif len(calm) >= _TREND_BINS_MIN:
+        late = calm[len(calm) // 2 :]
+        slope = np.polyfit(curves.time_s[late], np.log(worst[late]), 1)[0]
+        if slope * np.ptp(curves.time_s[late]) < -0.3 and worst[late[-1]] > outcome.tolerance:
+            more_s = float(f"{np.log(outcome.tolerance / worst[late[-1]]) / slope:.2g}")
+            text = f"The error was still falling. At that rate it would take about {rounded(more_s)} s more."
+            yield Cause("The run ended too soon", text + " Raise duration_s.", True)
+
+
+def _flapping(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    query = (
+        "SELECT node, json_extract(detail, '$.neighbour') AS other, count(*) FROM events"
+        " WHERE kind = 'link' AND NOT json_extract(detail, '$.up') GROUP BY 1, 2 HAVING count(*) >= ? ORDER BY 3 DESC"
+    )
+    least = _FLAPS_MIN + len(outcome.faults)
+    if flaps := log.db.execute(query, [least]).fetchall():
+        count = len({frozenset(row[:2]) for row in flaps})
+        text = (
+            f"{counted(count, 'link')} went down {least} times or more, that of "
+            f"{nodes_named(outcome.names, flaps[0][:2])} most often ({flaps[0][2]:,} times). "
+            "Each change disturbs the estimates for a while."
+        )
+        yield Cause("Links that come and go", text)
+
+
+def _dropped(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    counts = outcome.counts
+    if counts["overruns"]:
+        text = f"{counted(counts['overruns'], 'frame')} met a full receive queue. Raise algorithm.period_ms."
+        yield Cause("Nodes could not keep up", text, _fell_short(outcome))
+    if counts["dropped_samples"]:
+        text = f"{counted(counts['dropped_samples'], 'row')} came faster than the nodes could use them."
+        yield Cause("Samples were dropped", text)
+    if counts["forged"]:
+        text = f"{counted(counts['forged'], 'frame')} named this run but lacked its key. They were dropped."
+        yield Cause("Frames failed authentication", text)
+
+
+def _tokens(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    if outcome.tokens == 0 and outcome.groups and log.db.execute("SELECT 1 FROM visits LIMIT 1").fetchall():
+        last_s = log.db.execute("SELECT max(time_s) FROM visits").fetchone()[0]
+        text = f"None was alive at the end; the last visit was at {outcome.clock.show(last_s)}."
+        yield Cause("The token is lost", text, _fell_short(outcome))
+
+
+CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
+    _nature_of_algorithm,
+    _saturation,
+    _partition,
+    _one_way_links,
+    _busy_channel,
+    _rebooting,
+    _failing_boards,
+    _tokens,
+    _dropped,
+    _unsettled,
+    _flapping,
+]

@@ -1,0 +1,149 @@
+"""What happened in a run, for people to read. Kinds of event that are not known here are shown as they are."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hubbub_host.analysis.groups import FAULT_KINDS
+from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.words import listed, nodes_named, printable
+from hubbub_host.run.log import RunLog
+from hubbub_host.tables import Floats
+
+BOOKKEEPING = ("counts", "radio", "token_state", "window", "usage", "status")
+SCRIPTED = (*FAULT_KINDS, "cut_link", "heal_link", "reading")
+BOARD_TROUBLES = ("reset", "crash", "deaf", "unplugged", "silent", "interrupted")
+UNPLANNED_BOOT = "unplanned boot"
+_NODE_KEYS = ("neighbour", "leader", "handing_to", "to")
+_TITLES = {"link": "link up or down", "leader": "leader elected", "reading": "reading set"}
+_SAME_EVENT_WITHIN_S = 30.0
+_BOOT_LAG_S = (-1.0, 20.0)  # A board takes a while to start, and its clock is only matched to the host's.
+_KINDS_MAX = 24
+_MARKS = 400
+
+
+@dataclass
+class Event:
+    time_s: float
+    kind: str
+    detail: str
+    nodes: list[int] = field(default_factory=list)
+
+    def sentence(self, names: Sequence[str]) -> str:
+        who = f" {'of' if self.kind in SCRIPTED else 'at'} {nodes_named(names, self.nodes)}" if self.nodes else ""
+        return title_of(self.kind) + who + (f" ({self.detail})" if self.detail else "")
+
+
+def title_of(kind: str) -> str:
+    return _TITLES.get(kind) or printable(kind.replace("_", " "))
+
+
+def describe(detail: str, names: Sequence[str], without: str = "") -> str:
+    """An event's detail, with nodes by their names."""
+    parts = []
+    for key, value in json.loads(detail or "{}").items():
+        if key == "nodes" and isinstance(value, list):
+            value = listed((_name(node, names) for node in value), len(value))
+        if key == "planned" and not value:
+            parts.append("not in the scenario")
+        elif key != without and value is not None:
+            parts.append(f"{key}: {_name(value, names) if key in _NODE_KEYS else value}")
+    return "; ".join(parts)
+
+
+def _name(node: object, names: Sequence[str]) -> str:
+    return names[node] if isinstance(node, int) and 0 <= node < len(names) else "none" if node == 0xFFFF else str(node)
+
+
+def unplanned_boots(outcome: Outcome, log: RunLog) -> Floats:
+    """Rows of time and node, for each boot that nothing else in the log accounts for."""
+    query = "SELECT node FROM events WHERE kind IN (SELECT value FROM json_each(?)) AND kind != 'deaf'"
+    watched = {node for (node,) in log.db.execute(query, [json.dumps(BOARD_TROUBLES)])}
+    planned = [[0.0] for _ in outcome.names]
+    stopped: set[int] = set()
+    for time_s, kind, nodes in outcome.faults:
+        for node in nodes:
+            if kind == "reboot" or (kind == "start" and node in stopped):
+                planned[node].append(time_s)
+                stopped.discard(node)
+            elif kind == "stop":
+                stopped.add(node)
+    unplanned, seen = [], set()
+    for time_s, node in log.db.execute("SELECT time_s, node FROM events WHERE kind = 'boot' ORDER BY time_s, rowid"):
+        due = [at_s for at_s in planned[node] if _BOOT_LAG_S[0] <= time_s - at_s <= _BOOT_LAG_S[1]]
+        if due:
+            planned[node].remove(due[0])
+        elif node in seen and node not in watched:
+            unplanned.append((time_s, node))
+        seen.add(node)
+    return np.array(unplanned, dtype=float).reshape(-1, 2)
+
+
+def marks(outcome: Outcome, log: RunLog, nodes: Sequence[int] | None = None) -> dict[str, Floats]:
+    """For each kind of event, rows of time and count. Events closer than a picture can show are counted as one row."""
+    from_s, to_s = outcome.curves.from_s, _last_s(outcome)
+    rows = log.db.execute(
+        "SELECT kind, min(time_s), count(*) FROM events WHERE time_s BETWEEN :from AND :to"
+        " AND kind NOT IN (SELECT value FROM json_each(:skipped))"
+        " AND (:nodes IS NULL OR node IS NULL OR node IN (SELECT value FROM json_each(:nodes)))"
+        " GROUP BY kind, CAST(time_s * :rate AS INTEGER) ORDER BY 2",
+        {
+            "from": from_s or -np.inf,
+            "to": to_s,
+            "skipped": json.dumps([*BOOKKEEPING, "boot"]),
+            "nodes": None if nodes is None else json.dumps(list(nodes)),
+            "rate": _MARKS / (outcome.curves.end_s - from_s or 1),
+        },
+    )
+    found: dict[str, list[tuple[float, int]]] = {}
+    for kind, time_s, count in rows:
+        found.setdefault(kind, []).append((time_s, count))
+    for time_s, node in unplanned_boots(outcome, log):
+        if from_s <= time_s <= to_s and (nodes is None or node in nodes):
+            found.setdefault(UNPLANNED_BOOT, []).append((time_s, 1))
+    kinds = sorted(found, key=lambda kind: (kind not in SCRIPTED, kind in ("console", "leader", "link")))
+    return {kind: np.array(found[kind]) for kind in kinds[:_KINDS_MAX]}
+
+
+def _last_s(outcome: Outcome) -> float:
+    return np.inf if outcome.curves.end_s >= outcome.clock.end_s else outcome.curves.end_s
+
+
+def notable(
+    outcome: Outcome, log: RunLog, after_s: float = -np.inf, to_s: float = np.inf, most: int = 15
+) -> tuple[list[Event], int]:
+    """The first events of each kind in a stretch, and how many more there are. What many nodes log alike is one."""
+    events: list[Event] = []
+    latest: dict[tuple[str, str], Event] = {}
+    of_kind: dict[str, int] = {}
+    left_out = 0
+
+    def take(time_s: float, node: int | None, kind: str, detail: str) -> None:
+        nonlocal left_out
+        same = latest.get((kind, detail))
+        if same and node is not None and node not in same.nodes and time_s - same.time_s < _SAME_EVENT_WITHIN_S:
+            same.nodes.append(node)
+        elif of_kind.get(kind, 0) >= most or len(events) >= most * _KINDS_MAX:
+            left_out += 1
+        else:
+            of_kind[kind] = of_kind.get(kind, 0) + 1
+            is_fault = node is None and kind in SCRIPTED
+            nodes = json.loads(detail).get("nodes", []) if is_fault else [] if node is None else [node]
+            text = printable(describe(detail, outcome.names, "nodes" * is_fault))
+            events.append(Event(time_s, kind, text if len(text) < 300 else f"{text[:100]} … {text[-190:]}", nodes))
+            latest[kind, detail] = events[-1]
+
+    query = (
+        "SELECT * FROM events WHERE time_s > ? AND time_s <= ? AND kind NOT IN (SELECT value FROM json_each(?))"
+        " ORDER BY time_s, rowid"
+    )
+    for row in log.db.execute(query, (after_s, to_s, json.dumps([*BOOKKEEPING, "boot", "link"]))):
+        take(*row)
+    for time_s, node in unplanned_boots(outcome, log):
+        if after_s < time_s <= to_s:
+            take(float(time_s), int(node), UNPLANNED_BOOT, "{}")
+    for event in events:
+        event.nodes.sort()
+    return sorted(events, key=lambda event: event.time_s), left_out

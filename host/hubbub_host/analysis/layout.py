@@ -1,0 +1,60 @@
+"""Where to draw each node."""
+
+from collections.abc import Iterable, Mapping
+
+import networkx as nx
+import numpy as np
+
+from hubbub_host.scenario.plan import GOOD_LINK
+from hubbub_host.tables import Floats
+
+_SPRINGS_MAX = 150  # Nodes. The best-looking method takes seconds on more.
+_PIVOTS = 40
+_LONE_PER_ROW = 13
+
+
+def good_links(links: Iterable[tuple[int, int, float]]) -> dict[tuple[int, int], float]:
+    """Each pair that is good both ways, with its worse delivery."""
+    delivery = {(a, b): chance for a, b, chance in links}
+    worse = {(a, b): min(chance, delivery.get((b, a), 0)) for (a, b), chance in delivery.items() if a < b}
+    return {pair: chance for pair, chance in worse.items() if chance >= GOOD_LINK}
+
+
+def layout(count: int, links: Iterable[tuple[int, int, float]], positions: Mapping[int, tuple[float, float]]) -> Floats:
+    """The given positions, with nodes that have none in a row beneath; or else a drawing of the graph."""
+    places = np.full((count, 2), np.nan)
+    for node, place in positions.items():
+        places[node] = place
+    if not positions:
+        graph = nx.Graph(list(good_links(links)))
+        left = 0.0
+        for group in sorted(map(sorted, nx.connected_components(graph)), key=len, reverse=True):
+            drawn = _draw(graph.subgraph(group).copy(), group)
+            drawn *= 2 * np.sqrt(len(group)) / np.ptp(drawn, axis=0).max()
+            places[group] = drawn - (drawn[:, 0].min() - left, drawn[:, 1].mean())
+            left = places[group, 0].max() + 1.5
+    unplaced = np.isnan(places[:, 0])
+    low, high = (np.zeros(2), np.ones(2)) if unplaced.all() else (np.nanmin(places, 0), np.nanmax(places, 0))
+    gap = 0.08 * (max(high - low) or 1)
+    row, column = np.divmod(np.arange(unplaced.sum()), max(_LONE_PER_ROW, int(np.sqrt(2 * unplaced.sum()))))
+    places[unplaced] = low + gap * np.column_stack([column, -1.5 - row])
+    return places
+
+
+def _draw(graph: "nx.Graph[int]", nodes: list[int]) -> Floats:
+    """Distances on the page follow hops. A room in which most hear most becomes a circle."""
+    if nx.density(graph) > 0.7:
+        angles = 2 * np.pi * np.arange(len(nodes)) / len(nodes)
+        return np.column_stack([-np.cos(angles), np.sin(angles)])
+    rng = np.random.default_rng(0)
+    pivots = rng.choice(nodes, min(_PIVOTS, len(nodes)), replace=False).tolist()
+    reached = (nx.single_source_shortest_path_length(graph, pivot) for pivot in pivots)
+    squares = np.array([[hops[node] for node in nodes] for hops in reached], dtype=float).T ** 2
+    centred = squares - squares.mean(axis=0) - squares.mean(axis=1)[:, None] + squares.mean()
+    directions, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    places: Floats = directions[:, :2] * np.sqrt(sizes[:2])
+    places += rng.normal(0, 0.005 * np.ptp(places), places.shape)  # Parts nodes with the same neighbours.
+    if len(nodes) <= _SPRINGS_MAX:
+        refined = nx.kamada_kawai_layout(graph, pos=dict(zip(nodes, places, strict=True)))
+        places = np.array([refined[node] for node in nodes])
+    return places

@@ -1,0 +1,66 @@
+"""The runs that a user names, and guards on the files that they ask for."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hubbub_host.errors import InputError
+from hubbub_host.run.log import LOG_NAME
+
+_RUN_FILES = {
+    *(LOG_NAME + ending for ending in ("", "-journal", "-wal", "-shm")),
+    *("estimates.csv", "summary.json", "report.html"),
+}
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The folder itself, unless it only holds the folders of runs."""
+    inside = [] if (folder / LOG_NAME).exists() else sorted(log.parent for log in folder.glob(f"*/{LOG_NAME}"))
+    return inside or [folder]
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(path, f"cannot write it: {error.strerror}.", "Name a file in a folder that exists.") from None
+
+
+def check_outputs(paths: Sequence[Path], runs: Iterable[tuple[Path, dict[str, Any]]]) -> None:
+    """Refuse, before anything is written, to overwrite any run's files or what these runs were made from.
+
+    `runs` are folders with their meta.
+    """
+    runs = list(runs)
+    for index, path in enumerate(paths):
+        with writing(path):
+            if cause := _why_not(path.resolve(), [earlier.resolve() for earlier in paths[:index]], runs):
+                raise InputError(path, cause, "Name another file.")
+
+
+def _why_not(path: Path, earlier: list[Path], runs: list[tuple[Path, dict[str, Any]]]) -> str | None:
+    name, folder = path.name.lower(), path.parent
+    if path in earlier:
+        return "two outputs would go to this one file."
+    if path.is_dir():
+        return "this is a folder."
+    if not folder.is_dir():
+        return f"there is no folder {folder}."
+    of_several = name == "report.html" and path.exists() and any(folder.glob(f"*/{LOG_NAME}"))
+    if path.suffix == ".sqlite" or of_several or (name in _RUN_FILES and (folder / LOG_NAME).exists()):
+        return "this is one of a run's own files."
+    if not path.is_file():
+        return None
+    own = (run / name for run, _ in runs for name in _RUN_FILES)
+    if any(file.exists() and path.samefile(file) for file in own):
+        return "this is one of a run's own files."
+    if path.suffix == ".toml":
+        return "this is a scenario."
+    if digests := {meta["files"][path.name] for _, meta in runs if path.name in meta["files"]}:
+        with path.open("rb") as file:
+            if "sha256:" + hashlib.file_digest(file, "sha256").hexdigest() in digests:
+                return "this is one of the run's input files."
+    return None

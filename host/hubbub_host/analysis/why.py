@@ -1,0 +1,143 @@
+"""Why one node was wrong at one moment."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hubbub_host.analysis.errors import Judged
+from hubbub_host.analysis.events import notable
+from hubbub_host.analysis.links import BUSY_SHARE, channel_load
+from hubbub_host.analysis.outcome import Outcome, analyse
+from hubbub_host.analysis.targets import MSE_TOLERANCE, SPREAD_TOLERANCE
+from hubbub_host.analysis.verdict import tolerance_in_words
+from hubbub_host.analysis.words import listed, nodes_named, printable, to_digits
+from hubbub_host.inputs.wording import counted
+from hubbub_host.run.log import RunLog
+
+_EVENTS_SHOWN = 8
+_LOOK_BACK_PERIODS = 60
+
+
+def explain(log: RunLog, node: int, time_s: float) -> list[str]:
+    """The first sentence says how the node stood; the rest, what led there."""
+    right_s: float | None = None
+
+    def note_when_right(judged: Judged) -> None:
+        nonlocal right_s
+        right = judged.time_s[(judged.node == node) & (judged.misfit <= tolerance)]
+        right_s = float(right[-1]) if len(right) else right_s
+
+    tolerance = MSE_TOLERANCE if log.meta()["regressor_names"] else SPREAD_TOLERANCE
+    outcome = analyse(log, note_when_right, to_s=time_s)
+    now_s, show = outcome.curves.end_s, outcome.clock.show
+    sentences = [f"At {show(now_s)}, node {printable(outcome.names[node])} {_standing(outcome, node)}"]
+    if node not in outcome.targets.groups.running:
+        stops_s = [at_s for at_s, kind, nodes in outcome.faults if kind == "stop" and node in nodes and at_s <= now_s]
+        return [*sentences, f"It stopped at {show(stops_s[-1])}.", *_events(outcome, log, stops_s[-1] - 1, now_s, node)]
+    sentences += _company(outcome, node)
+    if not outcome.curves.final_misfit[node] <= tolerance:
+        sentences.append("It had not been right yet." if right_s is None else f"It was last right at {show(right_s)}.")
+        # An error takes some periods to travel, so its cause may be older than the last right estimate.
+        since_s = max(0, (right_s or 0) - _LOOK_BACK_PERIODS * outcome.meta["algorithm"]["period_ms"] / 1000)
+        sentences += _changed_readings(outcome, log, since_s, now_s, _group_of(outcome, node))
+        sentences += _events(outcome, log, since_s, now_s, node)
+        sentences += _radio(outcome, log, since_s, now_s, node)
+    elif outcome.targets.groups.label[node]:  # Right by its own group's lights, but not what the network found.
+        faults_s = [at_s for at_s, _, _ in outcome.faults if at_s <= now_s]
+        sentences += _events(outcome, log, faults_s[-1] - 1e-6, faults_s[-1], node) if faults_s else ()
+        sentences += _radio(outcome, log, 0, now_s, node)
+    return sentences
+
+
+def _group_of(outcome: Outcome, node: int) -> list[int]:
+    return outcome.groups[int(outcome.targets.groups.label[node])]
+
+
+def _standing(outcome: Outcome, node: int) -> str:
+    curves = outcome.curves
+    error, misfit = float(curves.final_error[node]), float(curves.final_misfit[node])
+    if node not in outcome.targets.groups.running:
+        return "was not running."
+    if curves.final_spoiled[node]:
+        why = "a reading in its group was beyond the nodes' range" if outcome.targets.unsound[node] else None
+        return f"had no result: {why or 'its arithmetic had saturated'}."
+    if np.isnan(error):
+        return "had no estimate."
+    if outcome.diverged:
+        return f"was off by {error:.2g}, in a run that diverged and has no result."
+    estimate, target = (
+        ", ".join(to_digits(value, error / 10) for value in values)
+        for values in (curves.final_estimate[node], outcome.targets.of_node[node])
+    )
+    return (
+        f"estimated {estimate} against a target of {target}. That is off by {error:.2g}, "
+        f"{'within' if misfit <= outcome.tolerance else f'{misfit / outcome.tolerance:,.1f} times'} "
+        f"the tolerance ({tolerance_in_words(outcome)})."
+    )
+
+
+def _company(outcome: Outcome, node: int) -> Iterator[str]:
+    group, curves = _group_of(outcome, node), outcome.curves
+    if group is not outcome.groups[0] and not outcome.diverged:
+        theirs = ", ".join(f"{value:.6g}" for value in outcome.targets.of_node[outcome.groups[0][0]])
+        company = "alone" if len(group) == 1 else f"in a group of {len(group):,}"
+        yield f"It was cut off, {company}, and so had a target of its own. The largest group's was {theirs}."
+    if len(group) > 1 and not curves.final_misfit[node] <= outcome.tolerance:
+        others = sum(not curves.final_misfit[other] <= outcome.tolerance for other in group if other != node)
+        if others:
+            yield f"{others:,} of the {len(group) - 1:,} other nodes in its group were off too."
+        else:
+            yield "The rest of its group was right, so the cause is at this node or its links."
+
+
+def _changed_readings(outcome: Outcome, log: RunLog, after_s: float, to_s: float, nodes: list[int]) -> list[str]:
+    """What came in at these nodes in a stretch: one sentence, or none."""
+    within = "time_s > :after AND time_s <= :to AND node IN (SELECT value FROM json_each(:nodes))"
+    given = {"after": after_s, "to": to_s, "nodes": str(nodes)}
+    if outcome.is_fit:
+        count = log.db.execute(f"SELECT count(*) FROM samples WHERE {within}", given).fetchone()[0]
+        return [f"{counted(count, 'new row')} came in after {outcome.clock.show(after_s)}."] * bool(count)
+    count, _, time_s, node, before, value = log.db.execute(
+        "SELECT count(*), max(coalesce(abs(value - before), 0)), time_s, node, before, value FROM ("
+        " SELECT time_s, node, value, lag(value) OVER (PARTITION BY node ORDER BY time_s, rowid) AS before FROM samples"
+        f" WHERE time_s <= :to) WHERE {within} AND value IS NOT before",
+        given,
+    ).fetchone()
+    if not count:
+        return []
+    change = f"got its first, {value:.6g}" if before is None else f"went from {before:.6g} to {value:.6g}"
+    return [
+        f"After {outcome.clock.show(after_s)}, {counted(count, 'new reading')} moved the target. "
+        f"The largest step was at {outcome.clock.show(time_s)}, when {nodes_named(outcome.names, [node])} {change}."
+    ]
+
+
+def _events(outcome: Outcome, log: RunLog, after_s: float, to_s: float, node: int) -> Iterator[str]:
+    events, _ = notable(outcome, log, after_s, to_s, most=200)
+    label = outcome.targets.groups.label
+    group = set(np.flatnonzero(label == label[node]).tolist())
+    relevant = [
+        event for event in events if event.kind != "console" and (event.kind != "leader" or group & set(event.nodes))
+    ]
+    for event in relevant[-_EVENTS_SHOWN:]:
+        yield f"At {outcome.clock.show(event.time_s)}: {event.sentence(outcome.names)}."
+
+
+def _radio(outcome: Outcome, log: RunLog, after_s: float, to_s: float, node: int) -> Iterator[str]:
+    groups, names = outcome.targets.groups, outcome.names
+    worse = {
+        other: min(groups.delivery[node, other], groups.delivery[other, node]) for other in groups.neighbours(node)
+    }
+    if worse:
+        best = sorted(worse, key=lambda other: -worse[other])
+        yield f"It had usable links to {listed((f'{names[other]} ({worse[other]:.0%})' for other in best), 6)}."
+    elif len(names) > 1:
+        yield "It had no link to a running node that worked both ways."
+    query = (
+        "SELECT DISTINCT json_extract(detail, '$.neighbour') FROM events"
+        " WHERE kind = 'link' AND node = ? AND time_s > ? AND time_s <= ? AND NOT json_extract(detail, '$.up')"
+    )
+    if dropped := [other for (other,) in log.db.execute(query, (node, after_s, to_s))]:
+        yield f"Meanwhile it gave up its link to {nodes_named(names, dropped)}, at least for a while."
+    if (load := channel_load(outcome)[-1, node]) > BUSY_SHARE:
+        yield f"The channel around it was saturated: what it hears took {load:.0%} of the time."

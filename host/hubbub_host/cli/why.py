@@ -1,0 +1,29 @@
+"""`hubbub why`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def why(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    node: Annotated[str, typer.Argument(help="The node's name.")],
+    time: Annotated[
+        str | None, typer.Argument(help="Run time (90, 15min, 2h) or the readings' own (12:00). By default, the end.")
+    ] = None,
+) -> None:
+    """Say how one node stood at one moment, and what led there."""
+    from hubbub_host.analysis.clock import Clock
+    from hubbub_host.analysis.why import explain
+    from hubbub_host.analysis.words import node_number
+    from hubbub_host.cli.console import console
+    from hubbub_host.run.log import open_log
+
+    with open_log(folder) as log:
+        end_s = log.end_s()
+        time_s = end_s if time is None else Clock.of(log.meta(), end_s).parse(time, "TIME")
+        headline, *rest = explain(log, node_number(node, log.names(), log.meta()["left_out"], "NODE"), time_s)
+    console.print(headline, style="bold")
+    for sentence in rest:
+        console.print("  " + sentence)

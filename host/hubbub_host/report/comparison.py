@@ -1,0 +1,150 @@
+"""Several runs on one page, and in one figure."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.analysis.words import rounded, to_digits
+from hubbub_host.errors import InputError
+from hubbub_host.report.courses import airtime_axis, airtime_spent, decibels, headline, headline_axis
+from hubbub_host.report.figures import Chart
+from hubbub_host.report.page import Article, Picture, where, write_page
+from hubbub_host.report.sections import UNKNOWN, Section, Table
+from hubbub_host.report.style import COLOURS, PAGE, Drawing, View, add_legend, new_figure, plain
+from hubbub_host.report.time_axis import mark_faults, run_time_axis
+from hubbub_host.tables import Floats
+
+_DASHES = ("-", "--", "-.", ":")  # So that the runs differ in grey too.
+
+
+def check_comparable(outcomes: Sequence[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.is_fit != outcomes[0].is_fit:
+            kinds = ("an average", "a fit") if outcomes[0].is_fit else ("a fit", "an average")
+            cause = f"this run finds {kinds[0]}, but {outcomes[0].folder.name} finds {kinds[1]}."
+            raise InputError(outcome.folder, cause, "Compare averages with averages, and fits with fits.")
+
+
+def labels_of(outcomes: Sequence[Outcome]) -> list[str]:
+    """The first of these that tells the runs apart: algorithm, where they ran, the one key that differs, folder."""
+    keys = _differences(outcomes)
+    paths = [outcome.folder.parts for outcome in outcomes]
+    choices = [
+        [outcome.meta["algorithm"]["name"] for outcome in outcomes],
+        [where(outcome.meta) for outcome in outcomes],
+        *([f"{key.split('.')[-1]} = {value}" for value in values] for key, values in keys.items() if len(keys) == 1),
+        *(["/".join(parts[-depth:]) for parts in paths] for depth in range(1, max(map(len, paths)))),
+    ]
+    numbered = [f"run {number + 1}" for number in range(len(outcomes))]
+    return next((labels for labels in choices if len(set(labels)) == len(outcomes)), numbered)
+
+
+def errors_figure(outcomes: Sequence[Outcome], view: View = PAGE) -> Drawing | None:
+    if not (drawn := _overlay(outcomes, view, "time_s", [outcome.curves.time_s for outcome in outcomes])):
+        return None
+    figure, axes = drawn
+    from_s = min(outcome.curves.from_s for outcome in outcomes)
+    run_time_axis(axes, from_s, max(from_s + 1e-3, *(outcome.curves.end_s for outcome in outcomes)), view.width_in)
+    if all(outcome.faults == outcomes[0].faults for outcome in outcomes):
+        mark_faults(axes, outcomes[0])
+    return figure
+
+
+def airtimes_figure(outcomes: Sequence[Outcome], view: View = PAGE) -> Drawing | None:
+    airtimes_s = [airtime_spent(outcome) for outcome in outcomes]
+    if not (drawn := _overlay(outcomes, view, "airtime_s", airtimes_s)):
+        return None
+    shown = [spent[(spent > 0) & ~np.isnan(headline(run))] for run, spent in zip(outcomes, airtimes_s, strict=True)]
+    airtime_axis(drawn[1], np.concatenate(shown))
+    return drawn[0]
+
+
+OVERLAYS = {
+    "Error": Chart(errors_figure, "The worst node's error or, for fits, the mean square deviation of the weights."),
+    "Error against airtime": Chart(airtimes_figure, "The same against its cost: further left is cheaper."),
+}
+
+
+def write_comparison(path: Path, outcomes: Sequence[Outcome]) -> None:
+    labels = labels_of(outcomes)
+    parts: list[Picture | Section] = [Section("Results", table=results_table(outcomes))]
+    for title, (draw, caption) in OVERLAYS.items():
+        if (figure := draw(outcomes)) is not None:
+            parts.append(Picture.of(title, caption, figure))
+    if keys := _differences(outcomes):
+        rows = [[key, *values] for key, values in keys.items()]
+        parts.append(Section("How the scenarios differ", table=Table(["", *labels], rows, range(len(labels) + 1))))
+    for label, outcome in zip(labels, outcomes, strict=True):
+        parts.append(Section(label, [" ".join(verdict(outcome)), *cautions(outcome)]))
+    write_page(path, [Article("Comparison", " · ".join(labels), parts, cautions=list(unlike(outcomes)))])
+
+
+def unlike(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """What makes a comparison less than fair."""
+    first = outcomes[0]
+    if any((outcome.names, outcome.links) != (first.names, first.links) for outcome in outcomes):
+        yield "These runs are not on the same network."
+    targets = [outcome.targets.target[-1, 0] for outcome in outcomes]
+    if any(t.shape != targets[0].shape or not np.allclose(t, targets[0], 1e-9, 0, equal_nan=True) for t in targets):
+        yield "These runs do not end with the same target."
+    if len({outcome.meta["on"] == "sim" for outcome in outcomes}) > 1:
+        yield "Boards do not see their MAC's retries, so their airtime is a lower bound; the emulator's includes them."
+
+
+def results_table(outcomes: Sequence[Outcome]) -> Table:
+    is_fit = outcomes[0].is_fit
+    rows = []
+    for label, outcome in zip(labels_of(outcomes), outcomes, strict=True):
+        summary = outcome.summary()
+        error = "no result" if summary["error"] is None else f"{summary['error']:.2g}"
+        if is_fit:
+            second = UNKNOWN if summary["msd_db"] is None else f"{summary['msd_db']:.1f}"
+        else:
+            second = UNKNOWN if summary["target"] is None else to_digits(summary["target"], summary["error"] or 0)
+        converging = (summary[key] for key in ("converged_s", "frames_to_converge", "airtime_to_converge_s"))
+        numbers = [UNKNOWN if value is None else rounded(value) for value in (*converging, summary["airtime_s"])]
+        rows.append([label, second, error, *numbers])
+    headings = ["Run", "Late MSD (dB)" if is_fit else "Target", "Final error", "Converged (s)"]
+    return Table([*headings, "Frames by then", "Airtime by then (s)", "In all (s)"], rows)
+
+
+def _overlay(outcomes: Sequence[Outcome], view: View, x_name: str, xs: list[Floats]) -> tuple[Drawing, Axes] | None:
+    """A run that diverged has no line."""
+    labels, scale = labels_of(outcomes), decibels if outcomes[0].is_fit else np.asarray
+    ys = [headline(outcome, view) * (np.nan if outcome.diverged else 1) for outcome in outcomes]
+    if np.isnan(np.concatenate(ys)).all():
+        return None
+    figure, (axes,) = new_figure(view, 2.1 if view.narrow else 2.8)
+    floor = headline_axis(axes, outcomes[0], np.concatenate(ys))
+    for index, (outcome, label, x, y) in enumerate(zip(outcomes, labels, xs, ys, strict=True)):
+        colour, dashes = COLOURS[index % 7], _DASHES[(index if view.narrow else index // 7) % len(_DASHES)]
+        name = " " + plain(label, 40) + " (no result)" * outcome.diverged  # A legend skips a label that starts with _.
+        axes.plot(x, scale(np.maximum(y, floor)), color=colour, ls=dashes, lw=1.2, label=name)
+    add_legend(figure, view)
+    figure.columns = lambda: [
+        ("run", [label for label, x in zip(labels, xs, strict=True) for _ in x]),
+        (x_name, np.concatenate(xs)),
+        ("msd_db" if outcomes[0].is_fit else "worst_error", scale(np.concatenate(ys))),
+    ]
+    return figure, axes
+
+
+def _differences(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
+    """The scenario keys whose values are not the same in all."""
+    flat = [dict(_flatten(outcome.meta["scenario"] | {"seed": outcome.meta["seed"]})) for outcome in outcomes]
+    keys = dict.fromkeys(key for scenario in flat for key in scenario)
+    values = {key: [str(scenario.get(key, "default")) for scenario in flat] for key in keys}
+    return {key: [text[:80] for text in texts] for key, texts in values.items() if len(set(texts)) > 1}
+
+
+def _flatten(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
+        else:
+            yield key, value

@@ -1,0 +1,49 @@
+"""The figures of a run, in the order of the page. An entry here is also a choice of `hubbub figure`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hubbub_host.report import courses, network, timeline, traffic
+from hubbub_host.report.style import Drawing
+
+
+class Chart(NamedTuple):
+    draw: Callable[..., Drawing | None]  # Takes an Outcome and optionally a View. None where the run has no such thing.
+    caption: str
+
+
+FIGURES = {
+    "Estimates": Chart(
+        courses.estimates_figure,
+        "The target is worked out on the host, for each group of running nodes that can reach each other.",
+    ),
+    "Error": Chart(courses.error_figure, "Each node against its own group's target at that moment."),
+    "Deviation": Chart(
+        courses.deviation_figure, "The squared distance of the weights from the target, averaged over the nodes."
+    ),
+    "Error against airtime": Chart(
+        courses.airtime_figure, "What accuracy cost. Discovery, retries and acknowledgements are included."
+    ),
+    "Error by node": Chart(
+        courses.node_errors_figure,
+        "Blue is within the tolerance; white is stopped, or without an estimate. The scale is the error over the "
+        "readings' spread or, for a fit, the mean square error added to the target's.",
+    ),
+    "Timeline": Chart(timeline.timeline_figure, "What the scenario did, and what the nodes logged."),
+    "Network": Chart(
+        network.network_figure,
+        "At the end, coloured by error as above. Lines are links that deliver 30% or more both ways.",
+    ),
+    "Delivery": Chart(
+        network.delivery_figure,
+        "The share of attempts that arrived, at the start as given and over the run as measured. Collisions, cuts "
+        "and stopped receivers lower it. White is no link, or too few attempts to tell.",
+    ),
+    "Channel load": Chart(
+        traffic.load_figure,
+        "All nodes' airtime by kind of frame. Distant nodes can send at once, so what counts for saturation is the "
+        "line: the airtime that one node hears.",
+    ),
+    "Traffic": Chart(traffic.traffic_figure, "The airtime of each node's frames, with retries and acknowledgements."),
+    "Token visits": Chart(traffic.visits_figure, "How often each node held a token."),
+}

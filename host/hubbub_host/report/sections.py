@@ -1,0 +1,176 @@
+"""The words and tables of the page. To add some, put a function in SECTIONS."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pprint import pformat
+
+import numpy as np
+
+from hubbub_host.analysis.causes import Cause, causes
+from hubbub_host.analysis.events import notable, title_of
+from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.spells import Spell
+from hubbub_host.analysis.verdict import tolerance_in_words
+from hubbub_host.analysis.words import listed, rounded, to_digits
+from hubbub_host.inputs.wording import counted, duration
+from hubbub_host.run.log import RunLog
+
+UNKNOWN = "–"
+_CELLS_MAX = 60_000
+
+
+@dataclass
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = (0,)  # The columns that hold words, and are set to the left.
+
+
+@dataclass
+class Section:
+    """All of it is plain text."""
+
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    table: Table | None = None
+    listing: str = ""
+    folded: bool = False
+
+
+def _causes(outcome: Outcome) -> Section | None:
+    found = causes(outcome)
+    title = "Likely causes of trouble" if any(cause.serious for cause in found) else "Worth knowing"
+    return Section(title, causes=found) if found else None
+
+
+def _theory(outcome: Outcome) -> Section | None:
+    prediction = outcome.prediction
+    if not prediction.facts and not prediction.caveats:
+        return None
+    facts, late_db = list(prediction.facts), outcome.summary().get("msd_db")
+    if prediction.steady_msd and late_db is not None:
+        gap_db = late_db - 10 * np.log10(prediction.steady_msd)
+        facts.append(
+            ("Measured MSD, second half", f"{late_db:.1f} dB ({gap_db:+.1f} dB from the steady state in theory)")
+        )
+    return Section("Theory", prediction.caveats, table=Table((), facts, (0, 1)) if facts else None)
+
+
+def _spells(outcome: Outcome) -> Section | None:
+    spells, clock = outcome.curves.spells, outcome.clock
+    if outcome.diverged or outcome.meta["tracks"] or not spells.count:
+        return None
+    worst = max(spells.kept[1:] or spells.kept, key=lambda spell: spell.peak)
+    at = f"{worst.peak_s:.12g}" if clock.start is None else f'"{clock.stamp(worst.peak_s)}"'
+    name = "NODE" if worst.node is None or not outcome.names[worst.node].isalnum() else outcome.names[worst.node]
+    which = "" if spells.count == len(spells.kept) else f" Of {spells.count:,}, these are the first, last and longest."
+    with outcome.read() as log:
+        rows = [
+            [
+                clock.show(spell.from_s),
+                "to the end" if spell.until_s is None else duration(spell.until_s - spell.from_s),
+                UNKNOWN if spell.node is None else f"{spell.peak:.2g} at node {outcome.names[spell.node]}",
+                _beginning(outcome, log, spell),
+            ]
+            for spell in spells.kept
+        ]
+    return Section(
+        "When nodes were wrong",
+        [
+            f"The spells in which some node had no estimate within {tolerance_in_words(outcome)}.{which} "
+            "For one node at one moment, ask:"
+        ],
+        listing=f"hubbub why DIR {name} {at}",
+        table=Table(("From", "Lasted", "Largest error", "What came just before"), rows, range(4)),
+        folded=len(rows) > 6,
+    )
+
+
+def _beginning(outcome: Outcome, log: RunLog, spell: Spell) -> str:
+    if not spell.after_s:
+        return "the start of the run"
+    events, _ = notable(outcome, log, spell.after_s, spell.from_s, most=2)
+    reasons = [event.sentence(outcome.names) for event in events if event.kind != "console"]
+    stretch = (spell.after_s, spell.from_s)
+    for what, query in (
+        ("new row" if outcome.is_fit else "new reading", "samples WHERE"),
+        ("link change", "events WHERE kind = 'link' AND"),
+    ):
+        if count := log.db.execute(f"SELECT count(*) FROM {query} time_s > ? AND time_s <= ?", stretch).fetchone()[0]:
+            reasons.append(counted(count, what))
+    return "; ".join(reasons) or "nothing in the log"
+
+
+def _events(outcome: Outcome) -> Section | None:
+    with outcome.read() as log:
+        events, left_out = notable(outcome, log)
+    if not events:
+        return None
+    rows = [
+        [
+            outcome.clock.show(event.time_s),
+            title_of(event.kind),
+            listed((outcome.names[node] for node in event.nodes), 8),
+            event.detail,
+        ]
+        for event in events
+    ]
+    more = [f"{left_out:,} later events are left out; `hubbub export --events` writes them all."] * bool(left_out)
+    return Section("Events", more, table=Table(("Time", "Event", "Nodes", "Detail"), rows, range(4)), folded=True)
+
+
+def _kinds(outcome: Outcome) -> Section | None:
+    traffic = outcome.traffic
+    totals = (total.sum(axis=(0, 1)) for total in (traffic.frames, traffic.attempts, traffic.airtime_s))
+    known = outcome.meta["on"] == "sim"
+    rows = [
+        [kind, f"{frames:,.0f}", f"{attempts:,.0f}" if known else UNKNOWN, rounded(airtime_s)]
+        for kind, frames, attempts, airtime_s in zip(traffic.kinds, *totals, strict=True)
+    ]
+    note = ["A board does not see its MAC's retries, so each frame counts once: the airtime is a lower bound."]
+    table = Table(("Kind", "Frames", "Attempts", "Airtime (s)"), rows)
+    return Section("Frames by kind", note * (not known), table=table, folded=True) if rows else None
+
+
+def _nodes(outcome: Outcome) -> Section:
+    curves, targets = outcome.curves, outcome.targets.of_node
+    frames, airtime_s = (total.sum(axis=(0, 2)) for total in (outcome.traffic.frames, outcome.traffic.airtime_s))
+    columns = (outcome.meta["regressor_names"] or ["Estimate"])[: _CELLS_MAX // (2 * len(outcome.names))]
+    rows = []
+    for node, name in enumerate(outcome.names):
+        error = np.nan if outcome.diverged else float(curves.final_error[node])
+        estimate = np.where(np.isnan(error), np.nan, curves.final_estimate[node])
+        values = np.column_stack([estimate, targets[node]])[: len(columns)].ravel().tolist()
+        numbers = [UNKNOWN if np.isnan(value) else to_digits(value, error) for value in values]
+        shown_error = UNKNOWN if np.isnan(error) else f"{error:.2g}"
+        rows.append([name, *numbers, shown_error, f"{frames[node]:,.0f}", rounded(airtime_s[node])])
+    headings = ["Node", *(word for column in columns for word in (column, "Target")), "Error", "Frames", "Airtime (s)"]
+    return Section("Each node at the end", table=Table(headings, rows), folded=True)
+
+
+def _counts(outcome: Outcome) -> Section | None:
+    rows = [[name.replace("_", " "), f"{count:,}"] for name, count in sorted(outcome.counts.items())]
+    return Section("What the nodes and their radios counted", table=Table((), rows), folded=True) if rows else None
+
+
+def _scenario(outcome: Outcome) -> Section:
+    meta = outcome.meta
+    versions = ", ".join(f"{name} {version}" for name, version in meta["versions"].items())
+    paragraphs = [*meta["notes"], f"Started {meta['started']}, with {versions}."]
+    return Section(
+        "Scenario and inputs", paragraphs, listing=meta["scenario_text"] or pformat(meta["scenario"]), folded=True
+    )
+
+
+# Each follows the verdict, the figure of that title, or all the figures ("end").
+SECTIONS: list[tuple[str, Callable[[Outcome], Section | None]]] = [
+    ("verdict", _causes),
+    ("Error against airtime", _theory),
+    ("Error by node", _spells),
+    ("Timeline", _events),
+    ("end", _nodes),
+    ("end", _kinds),
+    ("end", _counts),
+    ("end", _scenario),
+]
