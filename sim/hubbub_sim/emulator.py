@@ -8,6 +8,7 @@ from hubbub_node.layout import Layout
 from hubbub_node.node import Node
 from hubbub_node.port import Config, Port, Values
 from hubbub_sim.events import EventQueue
+from hubbub_sim.field import GATEWAY_MODULE, FieldStation, GatewayStation
 from hubbub_sim.links import Bursts, Link
 from hubbub_sim.radio import Channel
 from hubbub_sim.station import Station
@@ -21,6 +22,7 @@ class Settings:
     seed: int = 1
     shared_channel: bool = True
     drift_ppm: float = 20.0  # Each clock is off by up to this much, either way.
+    sleep_drift_ppm: float = 0.0  # The same, during sleep.
     burst_ms: float = 0.0  # The mean length of a burst of loss; 0 for independent losses.
     processing_ms: float = 0.0  # What a node takes over a received frame, while others queue.
     log_receptions: bool = False
@@ -48,7 +50,7 @@ class Emulator:
         self._bursts_rng = Random(f"{settings.seed} bursts")
         clocks = Random(f"{settings.seed} clocks")
         self.stations = [
-            Station(self, config, clocks.uniform(-1, 1) * settings.drift_ppm, clocks.uniform(0, 1000))
+            _station_for(config)(self, config, clocks.uniform(-1, 1) * settings.drift_ppm, clocks.uniform(0, 1000))
             for config in configs
         ]
         for (sender, receiver), chance in sorted(delivery.items()):
@@ -97,3 +99,9 @@ class Emulator:
         if self.settings.burst_ms:
             Bursts(link, self.settings.burst_ms * 1000, self.events, self._bursts_rng)
         return link
+
+
+def _station_for(config: Config) -> type[Station]:
+    if config["module"] == GATEWAY_MODULE:
+        return GatewayStation
+    return FieldStation if "field" in config else Station

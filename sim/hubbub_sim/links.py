@@ -25,7 +25,7 @@ class Link:
 
     def refresh(self) -> None:
         node = self.to.node
-        if node is None or self.cut or self.burst or not self.delivery:
+        if node is None or not self.to.listens or self.cut or self.burst or not self.delivery:
             self.chance = 0.0
         else:
             self.chance = self.delivery if self.burst is None else 1.0

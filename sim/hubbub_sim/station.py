@@ -1,6 +1,6 @@
 """One emulated board: the driver of one node, with its own clock and receive queue."""
 
-from collections import deque
+from collections import Counter, deque
 from heapq import heappush
 from typing import TYPE_CHECKING
 
@@ -35,12 +35,17 @@ class Station:
         self._ring_bytes = 0
         self.overruns = 0  # Frames that met a full receive ring.
         self.node: Node | None = None
+        self.listens = True
+        self.field_heard: Counter[int] = Counter()  # By sender: the field layer's frames.
         self.links_in: list[Link] = []
         self.radio = Radio(self, self._number, emulator.events, emulator.channel)
         self.send = self.radio.send  # type: ignore[method-assign]
 
+    def make_node(self) -> Node:
+        return self._emulator.make_node(self._config, self)
+
     def switch_on(self) -> Node:
-        self.node = node = self._emulator.make_node(self._config, self)
+        self.node = node = self.make_node()
         now_us = self._events.now_us
         self._events.now_us += self._offset_us  # No two boards' milliseconds begin together.
         node.start()

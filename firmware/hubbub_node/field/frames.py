@@ -8,7 +8,7 @@ BEACON = Layout("beacon", 4, "cycle:i phase_ms:i wary:B order:i")
 # "I have a way to the gateway in this round", and "I have taken this part of a status from `to`".
 CALL = Layout("gateway_call", 5, "round:i order:i survey:i probes:H hops:B to:H origin:H part:B")
 STATUS = Layout("gateway_status", 6, "round:i via:H origin:H hops:B part:B parts:B", "word:i")
-PROBE = Layout("survey_probe", 7, "survey:i probes:H counts:B")
+PROBE = Layout("survey_probe", 7, "survey:i probes:H counts:B late:B")
 FIELD_FRAMES = (BEACON, CALL, STATUS, PROBE)
 
 NO_WAY = const(255)  # As a call's hops.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 
+from hubbub_host.gateway.rehearsal import Rehearsal
 from hubbub_host.run.feeder import Feeder, Sample
 from hubbub_host.run.log import RunLog
 from hubbub_host.run.recorder import record_from_nodes
@@ -26,17 +27,24 @@ class EmulatedFleet:
             seed=problem.seed,
             shared_channel=keys.network.channel == "shared",
             drift_ppm=keys.network.drift_ppm,
+            sleep_drift_ppm=keys.sleep.drift_ppm if keys.sleep else 0.0,
             burst_ms=keys.network.burst_ms,
             processing_ms=keys.network.processing_ms,
             log_receptions=keys.log.receptions,
         )
         configs = [config | identity for config in plan.configs]
-        self.emulator = Emulator(configs, problem.delivery, settings, make_node=make_node)
+        delivery = problem.delivery
+        self._gateway = keys.gateway and Rehearsal(plan, keys.gateway, configs[0])
+        if self._gateway:
+            configs, delivery = [*configs, self._gateway.config], delivery | self._gateway.delivery
+        self.emulator = Emulator(configs, delivery, settings, make_node=make_node)
         self._time_s = 0.0
 
     def attach(self, log: RunLog, feeder: Feeder) -> None:
         self._log, self._feeder = log, feeder
         self.emulator.rows_wanted = feeder.rows_wanted
+        if self._gateway:
+            self._gateway.schedule(self.emulator, log)
 
     def advance(self, time_s: float) -> None:
         self._time_s = time_s
@@ -71,6 +79,8 @@ class EmulatedFleet:
 
     def flush(self) -> None:
         emulator = self.emulator
+        if self._gateway:
+            self._gateway.take_its_own()
         record_from_nodes(self._log, self._plan, emulator.records)
         self._log.insert("frames", emulator.channel.sent)
         self._log.insert("receptions", [(*reception, None) for reception in emulator.receptions])
@@ -79,13 +89,15 @@ class EmulatedFleet:
 
     def finish(self) -> None:
         heard = []
-        for number, station in enumerate(self.emulator.stations):
+        for number, station in enumerate(self.emulator.stations[: len(self._plan.configs)]):
             self.emulator.stop(number)
             radio = station.radio
             counts = {"collisions": radio.collisions, "unsent": radio.unsent, "overruns": station.overruns}
             self._log.add_event(self._time_s, number, "radio", **counts)
-            heard += [(link.heard, number, receiver) for receiver, link in radio.links.items()]
+            heard += [(link.heard - link.to.field_heard[number], number, to) for to, link in radio.links.items()]
         self.flush()
+        if self._gateway:
+            self._gateway.finish(self._time_s)
         self._log.db.executemany("UPDATE links SET heard = ? WHERE sender = ? AND receiver = ?", heard)
 
 

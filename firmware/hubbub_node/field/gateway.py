@@ -1,0 +1,113 @@
+"""The gateway: a board that is no node of the run. It calls rounds, gives orders, and logs each status for the host."""
+
+from hubbub_node.algorithm import Algorithm
+from hubbub_node.compat import TYPE_CHECKING, const
+from hubbub_node.field.frames import BEACON, CALL, PART_WORDS, STATUS
+from hubbub_node.fixed import COUNTER_MASK
+from hubbub_node.frames import EVERYONE
+from hubbub_node.layout import Layout
+
+if TYPE_CHECKING:
+    from hubbub_node.node import Node
+    from hubbub_node.port import Config, Values
+
+PART = Layout("status_part", 28, "round:i origin:H hops:B part:B parts:B", "word:i")
+ROUND = Layout("round", 29, "round:i order:i survey:i")
+TIME = Layout("shared_time", 30, "cycle:i phase_ms:i")  # As the first beacon of a cycle gave it.
+GATEWAY_RECORDS = (PART, ROUND, TIME)
+_CALLS = const(10)
+_CALL_MS = const(30)
+_NOBODY = const(0xFFFF)
+
+
+class Gateway(Algorithm):
+    """Settings: `run` (1, 0, or None to give no order), `probes` (0 for no survey), and `awake_ms` (0 without sleep).
+
+    Without sleep it calls a round every period, and with sleep one in each window.
+    """
+
+    def __init__(self, node: "Node", settings: "Config") -> None:
+        super().__init__(node, settings)
+        self._run: int | None = settings["run"]
+        self._awake_ms: int = settings["awake_ms"]
+        self._call = [0, 0, 0, settings["probes"], 0, _NOBODY, 0, 0]
+        self._calls = 0
+        self._cycle = self._called_cycle = -1
+        self._has_answer = False
+        self._taken = bytearray(node.id)
+        self._head = [0] * 5
+        self._call_timer = node.add_timer(self._on_call_due)
+        node.listen(BEACON, self._on_beacon)
+        node.listen(CALL, self._on_call)
+        node.listen(STATUS, self._on_status)
+        self._hear_order(0)
+
+    def start(self) -> None:
+        if not self._awake_ms:
+            self.node.port.set_timer(self.timer, 1)
+
+    def on_period(self) -> None:
+        self._begin_round()
+
+    def _begin_round(self) -> None:
+        call = self._call
+        call[0] = min(call[0], COUNTER_MASK - 1) + 1
+        # A survey takes a round's number, once an answer has shown that no earlier gateway used it.
+        if call[3] and not call[2] and self._has_answer:
+            call[2] = call[0]
+        for origin in range(len(self._taken)):
+            self._taken[origin] = 0
+        self.node.port.log(ROUND, call)
+        self._calls = _CALLS
+        self._on_call_due()
+
+    def _on_call_due(self) -> None:
+        if self._calls:
+            self._calls -= 1
+            self._say(_NOBODY)
+            self.node.port.set_timer(self._call_timer, self.node.rng.around(_CALL_MS * (_CALLS - self._calls)))
+
+    def _say(self, to: int) -> None:
+        self._call[5] = to
+        self.node.send(CALL, EVERYONE, self._call)
+
+    def _hear_order(self, order: int) -> None:
+        if self._call[1] <= order < COUNTER_MASK:
+            self._call[1] = order + (self._run is not None and order & 1 != self._run)
+
+    def _on_beacon(self, sender: int, body: "Values") -> None:
+        self._hear_order(body[3])
+        if not self._awake_ms:
+            return
+        if body[0] != self._cycle:
+            self._cycle = body[0]
+            self.node.port.log(TIME, body)
+        if body[0] != self._called_cycle and 0 <= body[1] < self._awake_ms >> 1:
+            self._called_cycle = body[0]
+            self._begin_round()
+
+    def _on_call(self, sender: int, body: "Values") -> None:
+        self._hear_order(body[1])
+        if self._call[0] < body[0] <= COUNTER_MASK or (body[0] == self._call[0] and body[2] != self._call[2]):
+            self._call[0] = body[0]
+            self._begin_round()
+
+    def _on_status(self, sender: int, body: "Values") -> None:
+        call, head, origin, number, size = self._call, self._head, body[2], body[4], body[6]
+        if body[0] != call[0] or body[1] != self.node.id or origin >= self.node.id or size > PART_WORDS:
+            return
+        if self._taken[origin] <= number < body[5]:
+            self._taken[origin] = number + 1
+            head[0] = call[0]
+            for index in range(1, 5):
+                head[index] = body[index + 1]
+            self.node.port.log(PART, head, body[STATUS.vector_at : STATUS.vector_at + size])
+        call[6], call[7] = origin, number
+        self._say(sender)
+        if not self._has_answer:
+            self._has_answer = True
+            if call[3]:
+                self._begin_round()
+
+
+ALGORITHM = Gateway

@@ -1,0 +1,181 @@
+"""Carrying each node's status to a gateway, over a tree that is built afresh in every round.
+
+A node offers itself as a way only once its own status has been taken, so each link of the tree has worked both ways
+and no loop can form. Whatever a round loses, the next one asks for again.
+"""
+
+from hubbub_node.compat import TYPE_CHECKING, const, words
+from hubbub_node.field.frames import CALL, NO_WAY, PART_WORDS, STATUS
+from hubbub_node.fixed import COUNTER_MASK
+from hubbub_node.frames import EVERYONE
+from hubbub_node.records import FORGED, MALFORMED, SATURATIONS
+
+if TYPE_CHECKING:
+    from hubbub_node.field.layer import FieldNode
+    from hubbub_node.port import Values
+
+_QUEUE_PARTS = const(4)  # A full queue takes nothing, and the sender tries again.
+_HEAD = const(5)  # Of a queued part: origin, hops, part, parts, words.
+_RETRY_MS = const(40)
+_TURN_MS = const(25)  # For each node heard: in a crowd, own parts are spread out so that forwarded ones get through.
+_TRIES_BEFORE_SPARE = const(4)
+_TRIES_MAX = const(24)
+_OFFERS = const(12)  # In a crowd there are others, so each offers less.
+_OFFERS_MIN = const(3)
+_NOBODY = const(0xFFFF)
+
+
+class Relay:
+    def __init__(self, layer: "FieldNode") -> None:
+        self._layer = layer
+        self._gateway: int = layer.config["nodes"]
+        self._call = [0, 0, 0, 0, NO_WAY, _NOBODY, 0, 0]
+        self._head = [0] * 6
+        self._queue = [words(PART_WORDS + _HEAD) for _ in range(_QUEUE_PARTS)]
+        self._queued = 0
+        self._status = words(0)
+        self._size = self._next_part = 0
+        self._taken = bytearray(self._gateway)  # By origin: the parts taken in this round.
+        self._parent = self._spare = _NOBODY
+        self._tries = self._offers = self._crowd = self._spread_ms = self._parent_hops = 0
+        self._send_timer = layer.add_timer(self._send)
+        self._offer_timer = layer.add_timer(self._offer)
+
+    def on_call(self, sender: int, body: "Values") -> None:
+        layer, call = self._layer, self._call
+        layer.hear_order(body[1])
+        if body[0] < call[0] and sender == self._gateway:
+            self._say_call(EVERYONE, _NOBODY)  # A new gateway learns where the rounds stand.
+        if body[4] == NO_WAY or not call[0] <= body[0] <= COUNTER_MASK:
+            return
+        if body[0] > call[0]:
+            self._begin(sender, body)
+        elif body[5] == layer.id and self._queued:
+            part = self._queue[0]
+            if body[6] == part[PART_WORDS] and body[7] == part[PART_WORDS + 2]:
+                self._on_taken(sender, body[4])
+        elif sender != self._parent and call[4] == NO_WAY:
+            self._spare = sender
+            if not self._tries and body[4] < self._parent_hops:
+                self._parent, self._spare, self._parent_hops = sender, self._parent, body[4]
+            if self._tries >= _TRIES_MAX:
+                self._tries = _TRIES_BEFORE_SPARE
+                self._send_in(_RETRY_MS)
+
+    def on_status(self, sender: int, body: "Values") -> None:
+        call, origin, number, size = self._call, body[2], body[4], body[6]
+        if body[0] != call[0] or body[1] != self._layer.id or call[4] == NO_WAY:
+            return
+        if origin >= self._gateway or size > PART_WORDS or number >= body[5]:
+            return
+        if number >= self._taken[origin]:
+            if self._queued == _QUEUE_PARTS:
+                return
+            self._taken[origin] = number + 1
+            self._put(origin, min(body[3] + 1, NO_WAY), number, body[5], body, STATUS.vector_at, size)
+            if not self._tries:
+                self._send_in(4)
+        call[6], call[7] = origin, number
+        self._say_call(sender, sender)
+
+    def _begin(self, parent: int, body: "Values") -> None:
+        layer, call = self._layer, self._call
+        call[0], call[2], call[3], call[4] = body[0], body[2] & COUNTER_MASK, body[3], NO_WAY
+        for origin in range(self._gateway):
+            self._taken[origin] = 0
+        self._parent, self._spare, self._parent_hops = parent, _NOBODY, body[4]
+        self._queued = self._tries = self._offers = self._size = self._next_part = 0
+        self._describe()
+        if call[2]:
+            survey = layer.survey()
+            survey.begin(call[2], call[3], call[2] != call[0])
+            survey.describe(self._add)
+        self._put_own()
+        self._crowd = max(0, layer.heard_count() - 2)
+        self._spread_ms = _RETRY_MS + _TURN_MS * self._crowd * (3 if self._size > PART_WORDS else 1)
+        self._send_in(self._spread_ms)
+
+    def _describe(self) -> None:
+        """In the order of HEALTH."""
+        layer, node, add = self._layer, self._layer.node, self._add
+        layer.count_time()
+        add(node.boot)
+        add(layer.order)
+        add(layer.usage[0])
+        add(layer.usage[1])
+        add(layer.heard_count())
+        add(node.counts[FORGED] + node.counts[MALFORMED] & COUNTER_MASK)
+        add(node.counts[SATURATIONS])
+        add(layer.board_health[0])
+        add(layer.board_health[1])
+        estimate = None if node.algorithm.spoiled else node.algorithm.estimate()
+        add(-1 if node.algorithm.spoiled else 0 if estimate is None else len(estimate))
+        for value in estimate or ():
+            add(value)
+
+    def _add(self, word: int) -> None:
+        if self._size == len(self._status):
+            self._status.append(0)
+        self._status[self._size] = word
+        self._size += 1
+
+    def _put_own(self) -> None:
+        start, parts = self._next_part * PART_WORDS, min((self._size + PART_WORDS - 1) // PART_WORDS, 255)
+        if self._next_part < parts:
+            size = min(self._size - start, PART_WORDS)
+            self._put(self._layer.id, 1, self._next_part, parts, self._status, start, size)
+            self._next_part += 1
+
+    def _put(self, origin: int, hops: int, number: int, parts: int, source: "Values", start: int, size: int) -> None:
+        part = self._queue[self._queued]
+        self._queued += 1
+        for index in range(size):
+            part[index] = source[start + index]
+        part[PART_WORDS], part[PART_WORDS + 1], part[PART_WORDS + 2] = origin, hops, number
+        part[PART_WORDS + 3], part[PART_WORDS + 4] = parts, size
+
+    def _on_taken(self, parent: int, hops: int) -> None:
+        queue = self._queue
+        for index in range(1, _QUEUE_PARTS):
+            queue[index - 1], queue[index] = queue[index], queue[index - 1]
+        self._queued -= 1
+        self._tries = 0
+        if self._call[4] == NO_WAY:
+            self._parent, self._call[4], self._offers = parent, min(hops + 1, NO_WAY - 1), 0
+            self._layer.port.set_timer(self._offer_timer, 1 + self._layer.rng.below(_RETRY_MS >> 1))
+        self._send_in(4 if self._queued else self._spread_ms)
+        self._put_own()
+
+    def _send_in(self, most_ms: int) -> None:
+        self._layer.stay_awake(2 * self._spread_ms + 4 * _RETRY_MS)
+        self._layer.port.set_timer(self._send_timer, 1 + self._layer.rng.below(most_ms))
+
+    def _send(self) -> None:
+        layer, head, part = self._layer, self._head, self._queue[0]
+        if not self._queued or self._tries >= _TRIES_MAX:
+            return
+        stuck = self._tries and self._tries % _TRIES_BEFORE_SPARE == 0
+        if stuck and self._call[4] == NO_WAY and self._spare != _NOBODY:
+            self._parent, self._spare = self._spare, self._parent
+        self._tries += 1
+        head[0], head[1] = self._call[0], self._parent
+        for index in range(4):
+            head[2 + index] = part[PART_WORDS + index]
+        # No node has the gateway's address.
+        layer.say(STATUS, EVERYONE if self._parent == self._gateway else self._parent, head, part, part[PART_WORDS + 4])
+        backoff_ms = (
+            self._spread_ms if part[PART_WORDS] == layer.id and self._queued == 1 else (8 + self._crowd) * self._tries
+        )
+        wait_ms = _RETRY_MS + layer.rng.below(backoff_ms)
+        layer.stay_awake(wait_ms + _RETRY_MS)
+        layer.port.set_timer(self._send_timer, wait_ms)
+
+    def _offer(self) -> None:
+        if self._call[4] != NO_WAY and self._offers < max(_OFFERS - self._crowd, _OFFERS_MIN):
+            self._offers += 1
+            self._say_call(EVERYONE, _NOBODY)
+            self._layer.port.set_timer(self._offer_timer, self._layer.rng.around(_RETRY_MS * self._offers))
+
+    def _say_call(self, receiver: int, to: int) -> None:
+        self._call[1], self._call[5] = self._layer.order, to
+        self._layer.say(CALL, receiver, self._call)

@@ -1,0 +1,67 @@
+"""A node's timers, on a clock that can stand still."""
+
+from hubbub_node.compat import TYPE_CHECKING, const
+
+if TYPE_CHECKING:
+    from hubbub_node.field.layer import FieldNode
+
+_TICKS_MASK = const((1 << 30) - 1)
+_NEVER = const(1 << 29)
+
+
+class NodeTimers:
+    """They share one of the driver's timers."""
+
+    def __init__(self, layer: "FieldNode") -> None:
+        self._layer = layer
+        self._port = layer.port
+        self._timer = layer.add_timer(self._on_timer)
+        self._left_ms: list[int] = []  # From `_since` on.
+        self._since = 0
+        self._armed_ms = _NEVER
+        self._runs = False
+
+    def set(self, timer: int, delay_ms: int) -> None:
+        left_ms = self._left_ms
+        while len(left_ms) <= timer:
+            left_ms.append(_NEVER)
+        if not self._runs:
+            left_ms[timer] = delay_ms
+            return
+        left_ms[timer] = due_ms = delay_ms + ((self._port.now_ms() - self._since) & _TICKS_MASK)
+        if due_ms < self._armed_ms:
+            self._armed_ms = due_ms
+            self._port.set_timer(self._timer, delay_ms)
+
+    def let_run(self, runs: bool) -> None:
+        if runs != self._runs:
+            self._catch_up()
+            self._runs = runs
+            self._arm()
+
+    def _catch_up(self) -> int:
+        """Return the timer that is most overdue, or -1."""
+        now, left_ms = self._port.now_ms(), self._left_ms
+        passed_ms = (now - self._since) & _TICKS_MASK if self._runs else 0
+        self._since = now
+        due, least_ms = -1, 1
+        for timer in range(len(left_ms)):
+            if left_ms[timer] != _NEVER:
+                left_ms[timer] -= passed_ms
+                if left_ms[timer] < least_ms:
+                    due, least_ms = timer, left_ms[timer]
+        return due
+
+    def _arm(self) -> None:
+        self._armed_ms = min(self._left_ms) if self._left_ms else _NEVER
+        if self._runs and self._armed_ms != _NEVER:
+            passed_ms = (self._port.now_ms() - self._since) & _TICKS_MASK
+            self._port.set_timer(self._timer, max(0, self._armed_ms - passed_ms))
+
+    def _on_timer(self) -> None:
+        if self._runs:
+            due = self._catch_up()
+            if due >= 0:
+                self._left_ms[due], self._armed_ms = _NEVER, -1  # Arm once, afterwards.
+                self._layer.node.timers[due]()
+            self._arm()

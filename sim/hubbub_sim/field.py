@@ -1,0 +1,93 @@
+"""An emulated board in the field: it has a clock to read, a radio to switch off, and a poor clock while it sleeps."""
+
+from math import sin, tau
+from random import Random
+from typing import TYPE_CHECKING, cast
+
+from hubbub_node.field.frames import FIELD_FRAMES
+from hubbub_node.field.layer import FieldNode
+from hubbub_node.fixed import COUNTER_MASK
+from hubbub_node.node import Node
+from hubbub_node.port import Config, Values
+from hubbub_sim.station import Station
+
+if TYPE_CHECKING:
+    from hubbub_sim.emulator import Emulator
+
+FIELD_KINDS = frozenset(layout.kind for layout in FIELD_FRAMES)
+GATEWAY_MODULE = "hubbub_node.field.gateway"
+DAY_US = 86_400e6
+# Shares of the most that a sleep clock is off.
+STEADY_SHARE = 0.75
+DAILY_SHARE = 0.22  # It follows the temperature.
+JITTER_SHARE = 0.03  # Drawn anew for each sleep, as the chip calibrates the clock before each.
+
+
+class _CountingLayer(FieldNode):
+    port: "FieldStation"
+
+    def accept(self, kind: int, sender: int, boot: int, seq: int, body: Values) -> None:
+        if kind in FIELD_KINDS:
+            self.port.field_heard[sender] += 1
+        FieldNode.accept(self, kind, sender, boot, seq, body)
+
+
+class FieldStation(Station):
+    def __init__(self, emulator: "Emulator", config: Config, drift_ppm: float, offset_us: float) -> None:
+        super().__init__(emulator, config, drift_ppm, offset_us)
+        rng = Random(f"{emulator.settings.seed} sleep clock {config['id']}")
+        self._uniform = rng.uniform
+        self._most = emulator.settings.sleep_drift_ppm / 1e6
+        self._steady = rng.uniform(-1, 1) * STEADY_SHARE
+        self._daily = rng.random() * DAILY_SHARE
+        self._daily_phase = rng.uniform(0, tau)
+        self._awake_us_per_ms = self._us_per_ms
+        self._ticks_ms = COUNTER_MASK - rng.uniform(0, 60_000)  # About to wrap.
+        self._ticks_at_us = 0.0
+        self._order = 0
+
+    def make_node(self) -> Node:
+        self.listens = True
+        self._set_pace(self._awake_us_per_ms)
+        return cast(Node, _CountingLayer(self._config, self, self._emulator.make_node))
+
+    def _set_pace(self, us_per_ms: float) -> None:
+        now_us = self._events.now_us
+        self._ticks_ms += (now_us - self._ticks_at_us) / self._us_per_ms
+        self._ticks_at_us, self._us_per_ms = now_us, us_per_ms
+
+    # The layer's FieldPort.
+
+    def now_ms(self) -> int:
+        return int(self._ticks_ms + (self._events.now_us - self._ticks_at_us) / self._us_per_ms) & COUNTER_MASK
+
+    def set_radio(self, on: bool) -> None:
+        self.listens = on
+        if on:
+            self._set_pace(self._awake_us_per_ms)
+        else:
+            self.radio.switch_off()
+            daily = self._daily * sin(self._daily_phase + tau * self._events.now_us / DAY_US)
+            self._set_pace(1000 / (1 + self._most * (self._steady + daily + self._uniform(-1, 1) * JITTER_SHARE)))
+        for link in self.links_in:
+            link.refresh()
+
+    def rssi(self) -> int:
+        return 0
+
+    def keep_order(self, order: int) -> int:
+        self._order = max(self._order, order)
+        return self._order
+
+
+class GatewayNode(Node):
+    """A board's gateway cannot open the algorithm's frames. Here a broadcast comes already opened by its sender."""
+
+    def accept(self, kind: int, sender: int, boot: int, seq: int, body: Values) -> None:
+        if self._layouts[kind]:
+            super().accept(kind, sender, boot, seq, body)
+
+
+class GatewayStation(Station):
+    def make_node(self) -> Node:
+        return GatewayNode(self._config, self)
