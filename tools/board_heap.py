@@ -84,12 +84,12 @@ def _recording(heard: list[tuple[float, bytes]], run: int) -> bytes:
 
 def main() -> None:
     frames = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
-    print("| algorithm | heap (KB) | bytes allocated a frame |\n| --- | --- | --- |")
+    print("| algorithm | heap (KB) |\n| --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         firmware = compile_firmware(Path(folder))
         for name in known_algorithms():
             result = soak(firmware, name, frames)
-            print(f"| {name} | {max(result['heaps']) / 1024:.1f} | {result['allocated_a_frame']:.2g} |", flush=True)
+            print(f"| {name} | {max(result['heaps']) / 1024:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,33 +9,28 @@ from hubbub_node.compat import const
 _WATCHDOG_MS = const(15_000)  # A send can block for 2 s, and an import from source for longer.
 _WATCHDOG_AT_REST_MS = const(86_400_000)
 
-_store = esp32.NVS("hubbub")
+store = esp32.NVS("hubbub")
 
 
 def next_boot() -> int:
     try:
-        boot = (_store.get_i32("boot") + 1) & 0xFFFF
+        boot = (store.get_i32("boot") + 1) & 0xFFFF
     except OSError:
         boot = 1
-    _store.set_i32("boot", boot)
-    _store.commit()
+    store.set_i32("boot", boot)
+    store.commit()
     return boot
-
-
-def keep_crash(traceback: bytes) -> None:
-    _store.set_blob("crash", traceback[-BODY_MAX:])
-    _store.commit()
 
 
 def take_crash() -> bytearray:
     """The end of the last traceback, once."""
     traceback = bytearray(BODY_MAX)
     try:
-        size = _store.get_blob("crash", traceback)
+        size = store.get_blob("crash", traceback)
     except OSError:
         return bytearray()
-    _store.erase_key("crash")
-    _store.commit()
+    store.erase_key("crash")
+    store.commit()
     return traceback[:size]
 
 

@@ -1,11 +1,8 @@
 """The main loop, and what each of the host's messages does."""
 
 import gc
-import io
 import json
-import os
 import sys
-from binascii import hexlify, unhexlify
 from struct import unpack_from
 from time import sleep_ms
 
@@ -25,7 +22,7 @@ from hubbub_node.rng import Rng
 if TYPE_CHECKING:
     from typing import Any
 
-_LAST_WORDS_MS = const(500)
+_RESET_AFTER_MS = const(500)
 
 
 class Driver:
@@ -59,7 +56,7 @@ class Driver:
             firmware = None
         about = {
             "session": self.line.session,
-            "mac": hexlify(network.WLAN(network.STA_IF).config("mac"), ":").decode(),
+            "mac": network.WLAN(network.STA_IF).config("mac").hex(":"),
             "firmware": firmware,
             "micropython": sys.implementation.version[:3],
             "mpy": getattr(sys.implementation, "_mpy", 0),
@@ -80,7 +77,10 @@ class Driver:
         if kind == protocol.TEXT:
             self._text += message[2:end]
         elif kind == protocol.SAVE:
-            self._save(bytes(message[2:end]).decode())
+            from hubbub_board.files import save
+
+            save(bytes(message[2:end]).decode(), self._text)
+            self._text = b""
         elif kind == protocol.CONFIGURE:
             self._configure()
         elif station is None:
@@ -122,16 +122,13 @@ class Driver:
             self._led = machine.Pin(board["led_pin"], machine.Pin.OUT)
         self._sample = words(board["sample_words"])
         gc.collect()
-        radio = Radio(self.log, unhexlify(board["macs"]), board["channel"], board["tx_power_dbm"])
-        links = Links(config["nodes"], board["burst_ms"], Rng(config["seed"], 0))
-        self.station = Station(config, radio, links, self.log, self._want_rows)
+        radio = Radio(self.log, bytes.fromhex(board["macs"]), board["channel"], board["tx_power_dbm"])
+        links = Links(config["nodes"], Rng(config["seed"], 0))
+        if board["burst_ms"]:
+            from hubbub_board.bursts import BurstyLinks
 
-    def _save(self, path: str) -> None:
-        if path.endswith(".mpy") and path[1:-3] + "py" in os.listdir("/"):
-            os.remove(path[:-3] + "py")  # It would be imported in preference.
-        with open(path, "wb") as file:
-            file.write(self._text)
-        self._text = b""
+            links = BurstyLinks(config["nodes"], Rng(config["seed"], 0), board["burst_ms"])
+        self.station = Station(config, radio, links, self.log, self._want_rows)
 
     def _want_rows(self, total: int) -> None:
         self._wanted[1] = total
@@ -149,17 +146,12 @@ def serve() -> None:
             if driver.station:
                 driver.station.node = None  # There may be no other memory left.
             gc.collect()
-            traceback = io.StringIO()
-            sys.print_exception(error, traceback)
-            chip.keep_crash(traceback.getvalue().encode())
-            driver.log.tally(True)
-            for _ in range(_LAST_WORDS_MS):
-                if driver.line.write():
-                    sleep_ms(1)
-            print("\n" + traceback.getvalue())
+            from hubbub_board.crash import report
+
+            report(driver, error)
         except Exception:
             pass
-        sleep_ms(_LAST_WORDS_MS)  # Also lets Ctrl-C in, should every start crash.
+        sleep_ms(_RESET_AFTER_MS)  # Lets Ctrl-C in, should every start crash.
         machine.reset()
     finally:
         driver.release()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hubbub_node.layout import Layout
     from hubbub_node.port import Frame, Values
 
-_BYTES = const(1536)
+_BYTES = const(1280)
 _HEAD = const(6)  # The body's length, the kind, the ticks.
 _TALLY_BYTES = const(18)
 _TALLY_EVERY_MS = const(1000)

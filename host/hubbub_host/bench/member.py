@@ -18,9 +18,10 @@ from hubbub_host.boards.console import diagnose
 from hubbub_host.run.feeder import Feeder, Sample
 from hubbub_node.fixed import COUNTER_MASK
 
-SILENT_S = 6.0  # Longer than the 2 s for which a send can block, with room for a busy computer.
+SILENT_S = 5.0  # Longer than the 2 s for which a send can block, with room for a busy computer.
 RESTART_EVERY_S = 3.0
 RESTART = b"\x03\x02\x04"  # From either prompt: a soft reset into main.py.
+BANNER_END = 'Type "help()"'
 RESET_CAUSES = {1: "power on or brown-out", 2: "hard reset or crash", 3: "watchdog", 4: "deep sleep", 5: "soft reset"}
 
 
@@ -55,7 +56,7 @@ class Member:
         self._rows_late_s = 0.0
         self._has_told_late = False
         self._restarted_at = 0.0
-        self._has_told_crash = False
+        self._has_told_crash = self._may_be_at_prompt = False
         self._open_session()
 
     # What the scenario does.
@@ -130,7 +131,7 @@ class Member:
         self._has_told_late = late_s > LATE_S
         if self.connection and now_s - self.answered_at > SILENT_S:
             self._go_down("silent", "does not answer")
-            if self.console.recent and PROMPT in self.console.recent[-1]:
+            if self._may_be_at_prompt:
                 self._restart()
 
     def diagnosis(self) -> tuple[str, str] | None:
@@ -143,7 +144,7 @@ class Member:
 
     def _on_line(self, line: LogLine, arrived_s: float) -> None:
         self.answered_at = arrived_s
-        self._has_answered = True
+        self._has_answered, self._may_be_at_prompt = True, False
         self.reader.read(line, arrived_s)
         if line.is_drained and (count := self.session.busy_commands_up_to(line.done)) is not None:
             self._drained_after = count
@@ -180,7 +181,8 @@ class Member:
             self._log.event(time_s, self.node, "console", text=text)
         if traceback := self.console.traceback_ending_with(text):
             self._on_traceback(traceback, time_s)
-        if item.text.startswith(PROMPT):
+        self._may_be_at_prompt |= PROMPT in item.text or text.startswith(BANNER_END)
+        if text.startswith(BANNER_END):
             self._go_down("interrupted", "stopped at MicroPython's prompt, and is restarted")
             self._restart()
 

@@ -10,11 +10,9 @@ from hubbub_host.bench.fleet import BoardFleet
 from hubbub_host.bench.keys import BoardsKeys
 from hubbub_host.bench.reaching import Found, Search, reach
 from hubbub_host.boards.discovery import Port, candidate_ports, find_ports
-from hubbub_host.boards.flash import ensure_firmware
 from hubbub_host.boards.parallel import on_each
 from hubbub_host.errors import HubbubError, InputError
 from hubbub_host.scenario.plan import Plan
-from hubbub_host.virtual.boards import BOARDS_MAX, VirtualBoards
 
 WORDS_MAX = (BODY_MAX - 1) // 4
 
@@ -30,12 +28,14 @@ def open_boards(
 
 @contextmanager
 def open_virtual(plan: Plan) -> Iterator[BoardFleet]:
+    from hubbub_host.bench.flashed import flashed_image  # Real boards need neither, and Windows cannot have them.
+    from hubbub_host.virtual.boards import BOARDS_MAX, VirtualBoards
+
     keys, count = _keys_of(plan), len(plan.configs)
     if count > BOARDS_MAX:
         cause = f"{count} nodes are more than the {BOARDS_MAX} virtual boards that can be started."
         raise plan.scenario.source.error("network", cause, "Use fewer nodes, or the emulator: --on sim.")
-    with VirtualBoards(count) as boards:
-        ensure_firmware(boards.ports)
+    with VirtualBoards(count, flash_image=flashed_image()) as boards:
         pattern, any_boards = boards.port_pattern, keys.model_copy(update={"macs": {}})
         with _open(plan, any_boards, boards.ports, lambda: list(map(Port, glob.glob(pattern))), "virtual") as fleet:
             yield fleet

@@ -69,6 +69,8 @@ class Reader:
             time_s = self._transcript.run_time_s(self._clock.host_time_s(record.ticks_ms, arrived_s))
             self.time_s = max(self.time_s, time_s)
             self._take(record)
+        logged_up_to_s = self._transcript.run_time_s(arrived_s) if line.is_drained else self.time_s
+        self._transcript.logged_up_to_s[self._node] = logged_up_to_s
 
     def _lose(self, count: int) -> None:
         self.lost += count

@@ -35,6 +35,7 @@ class Transcript:
         self.records: list[Record] = []
         self.heard_counts: Counter[tuple[int, int]] = Counter()
         self.last_heard_of: dict[int, tuple[float, int]] = {}  # By sender: when, and under which boot number.
+        self.logged_up_to_s = [0.0] * len(plan.configs)
         self._links = links
         self._events: list[tuple[float, int | None, str, dict[str, Any]]] = []
         self._frames: list[tuple[Any, ...]] = []
@@ -72,7 +73,7 @@ class Transcript:
         for listener, (since_s, missed) in list(self._listening.items()):
             if receiver in (EVERYONE, listener) and time_s > since_s:
                 self._listening[listener] = since_s, missed + self._links.chance(node, listener)
-                if missed > DEAF_AFTER_FRAMES and time_s - since_s > DEAF_AFTER_S:
+                if missed > DEAF_AFTER_FRAMES and self.logged_up_to_s[listener] - since_s > DEAF_AFTER_S:
                     del self._listening[listener]
                     self.notice(since_s, listener, "deaf", "hears nobody, although its neighbours are sending")
 

@@ -87,7 +87,10 @@ class Splitter:
 
     def feed(self, data: bytes) -> Iterator[Item]:
         *lines, self._rest = (self._rest + data).split(b"\n")
-        if self._rest.endswith(PROMPT) or len(self._rest) > _LINE_BYTES_MAX:
+        if PROMPT in self._rest:  # It ends no line, and nor does the echo that follows it.
+            before, _, self._rest = self._rest.rpartition(PROMPT)
+            lines.append(before + PROMPT)
+        if len(self._rest) > _LINE_BYTES_MAX:
             lines.append(self._rest)
             self._rest = b""
         for line in lines:

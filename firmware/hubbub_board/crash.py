@@ -1,0 +1,27 @@
+"""A crash's last words. Imported only then, to spare the heap."""
+
+import io
+import sys
+from time import sleep_ms
+
+from hubbub_board import chip
+from hubbub_board.protocol import BODY_MAX
+from hubbub_node.compat import TYPE_CHECKING, const
+
+if TYPE_CHECKING:
+    from hubbub_board.driver import Driver
+
+_DRAIN_MS = const(500)
+
+
+def report(driver: "Driver", error: Exception) -> None:
+    """Keep the traceback's end for the next host, let the log out, and print all of it."""
+    traceback = io.StringIO()
+    sys.print_exception(error, traceback)
+    chip.store.set_blob("crash", traceback.getvalue().encode()[-BODY_MAX:])
+    chip.store.commit()
+    driver.log.tally(True)
+    for _ in range(_DRAIN_MS):
+        if driver.line.write():
+            sleep_ms(1)
+    print("\n" + traceback.getvalue())
