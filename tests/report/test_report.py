@@ -230,7 +230,7 @@ def test_theory_is_drawn_over_the_measurement(tmp_path):
     for title in ("Error", "Error against airtime"):
         assert np.log10(line(average, title)) == pytest.approx(-np.arange(1, 11))
     assert line(fit, "Deviation") == pytest.approx(-10 * np.arange(1, 11))
-    assert line(fit, "Token visits")[::2] == pytest.approx(100 * shares)
+    assert line(fit, "Token visits")[::3] == pytest.approx(100 * shares)
 
 
 def test_one_list_entry_adds_a_section(tmp_path, monkeypatch, no_pictures):

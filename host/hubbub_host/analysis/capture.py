@@ -55,7 +55,7 @@ def _address(node: int) -> bytes:
 
 
 def _radiotap(attempts: int | None) -> bytes:
-    """Flags (a long preamble, and a checksum at the end), the rate in units of 500 kbit/s, and the retries where they are known."""
+    """Flags (long preamble, checksum at the end), the rate in units of 500 kbit/s, and the retries if known."""
     if attempts is None:
         return pack("<BBHIBB", 0, 0, 10, 0b110, 0x10, 2)
     return pack("<BBHIBBB", 0, 0, 11, 0b110 | 1 << 17, 0x10, 2, min(max(attempts - 1, 0), 255))

@@ -170,14 +170,19 @@ def _saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             yield Cause("A wild reading", text, outcome.diverged)
 
 
-def _nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+def nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     """What is no fault of the network, and would not mend with time."""
     if outcome.diverged or outcome.converged_s is not None:
         return
     keys, name = outcome.meta["algorithm"], outcome.meta["algorithm"]["name"]
-    lost = any(kind in ("stop", "reboot", "cut", "cut_link") for _, kind, _ in outcome.faults)
+    end_s = outcome.curves.end_s
+    lost = any(kind in ("stop", "reboot", "cut", "cut_link") for at_s, kind, _ in outcome.faults if at_s <= end_s)
     lost |= bool(outcome.event_counts["reset"] or len(unplanned_boots(outcome, log)))
-    moved = bool(log.db.execute("SELECT 1 FROM samples WHERE time_s > 0 LIMIT 1").fetchall())
+    moved = bool(
+        log.db.execute(
+            "SELECT 1 FROM samples WHERE time_s <= ? GROUP BY node HAVING min(value) < max(value)", [end_s]
+        ).fetchall()
+    )
     if name == "pull-gossip" and (lost or moved):
         what = "a changed reading" if moved else "a lost node, a reboot or a cut"
         text = f'A reading enters it only once, so by its nature it cannot follow {what}. Use "average" or "rl-gossip".'
@@ -187,7 +192,7 @@ def _nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             "By its nature it settles on a value that depends on who happened to poll whom, and on how often each "
             "node updates. A smaller step narrows the chance part; RL gossip has neither error."
         )
-        yield Cause("Pull gossip agrees, but not on the mean", text, True)
+        yield Cause("Pull gossip does not find the mean", text, True)
     elif keys.get("walk") == "learned" and not outcome.meta["tracks"]:
         text = "It favours the quieter nodes by design, so its answer is not the plain least-squares fit."
         yield Cause("The learned walk weights the nodes", text)
@@ -204,7 +209,7 @@ def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     changed_s = max([changed_s, *(time_s for time_s, _, _ in outcome.faults if time_s <= curves.end_s)])
     worst = np.fmax.reduce(curves.misfit, axis=1)
     calm = np.flatnonzero((curves.time_s > changed_s) & (worst > 0))
-    if changed_s and curves.end_s - changed_s < 20e-3 * outcome.meta["algorithm"]["period_ms"]:
+    if changed_s and curves.end_s - changed_s < 20e-3 * outcome.meta["configs"][0]["beacon_ms"]:
         text = f"The last new reading or fault came at {show(changed_s)}, and left the network little time to follow."
         yield Cause("The target was still moving", text + " Raise duration_s.", True)
     elif len(calm) >= _TREND_BINS_MIN:
@@ -253,7 +258,7 @@ def _tokens(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 
 
 CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
-    _nature_of_algorithm,
+    nature_of_algorithm,
     _saturation,
     _partition,
     _one_way_links,

@@ -69,8 +69,18 @@ class Curves:
             self.spells.open(self.end_s)
 
     @property
+    def edges_s(self) -> Floats:
+        """For drawing the bins. Each starts at its first estimates, so that no effect is shown before its cause."""
+        inner = np.minimum(self.time_s[:-1] + self.every_s, (self.time_s[:-1] + self.end_s) / 2)
+        return np.concatenate([[self.from_s], inner, [self.end_s]])
+
+    def spans_s(self, holds: np.ndarray) -> Floats:
+        """Rows of start and end, for the stretches of bins in which something holds."""
+        return self.edges_s[np.flatnonzero(np.diff(holds, prepend=False, append=False))].reshape(-1, 2)
+
+    @property
     def worst_error(self) -> Floats:
-        """For each bin. Where a node has no result, so has the network."""
+        """For each bin; NaN where any node had no result."""
         return np.where(self.spoiled.any(axis=1), np.nan, np.fmax.reduce(self.error, axis=1))
 
     def mean_square_deviation(self, since_s: float | None = None) -> Floats:

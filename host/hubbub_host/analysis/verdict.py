@@ -111,7 +111,7 @@ def _when(outcome: Outcome) -> list[str]:
         share = 1 - spells.moments_off / spells.moments
         sentences.append(f"It was so for {share:.0%} of the run, between {spells.count:,} spells of error.")
     if converged_s is None:
-        return [*sentences, f"That has not held since {show(last.after_s)}."]
+        return [*sentences, f"Since {show(last.from_s)}, some node has been off again."]
     faults = [(at_s, kind) for at_s, kind, _ in outcome.faults if first_s < at_s <= converged_s]
     after = ""
     if faults and (faults[-1][0] > last.after_s or not outcome.meta["timed"]):
@@ -163,8 +163,14 @@ def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
         f"and no weight is off by more than {_rounded_up(summary['error'])}."
     )
     if outcome.meta["tracks"] and summary["msd_db"] is not None:
+        msd_db = summary["msd_db"]
+        near = outcome.curves.mean_square_deviation() <= 2 * 10 ** (msd_db / 10)
+        near_s = float(outcome.curves.time_s[near.argmax()])
+        spent = cost(*outcome.traffic.spent(near_s))
         return [
-            f"Over the second half of the run, the mean square deviation from {goal} is {summary['msd_db']:.1f} dB.",
+            f"Follows {goal} with a mean square deviation of {msd_db:.1f} dB.",
+            "That is over the second half of the run.",
+            f"It was first within 3 dB of that at {outcome.clock.show(near_s)}, after {spent}.",
             worst,
         ]
     headline = f"Not converged to {goal}." if outcome.converged_s is None else f"Converged to {goal}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hubbub_host.analysis.causes import nature_of_algorithm
 from hubbub_host.analysis.errors import Judged
 from hubbub_host.analysis.events import notable
 from hubbub_host.analysis.links import BUSY_SHARE, channel_load
@@ -13,6 +14,7 @@ from hubbub_host.analysis.verdict import tolerance_in_words
 from hubbub_host.analysis.words import listed, nodes_named, printable, to_digits
 from hubbub_host.inputs.wording import counted
 from hubbub_host.run.log import RunLog
+from hubbub_host.tables import Floats
 
 _EVENTS_SHOWN = 8
 _LOOK_BACK_PERIODS = 60
@@ -21,11 +23,12 @@ _LOOK_BACK_PERIODS = 60
 def explain(log: RunLog, node: int, time_s: float) -> list[str]:
     """The first sentence says how the node stood; the rest, what led there."""
     right_s: float | None = None
+    then = np.empty(0)  # The target at that time.
 
     def note_when_right(judged: Judged) -> None:
-        nonlocal right_s
-        right = judged.time_s[(judged.node == node) & (judged.misfit <= tolerance)]
-        right_s = float(right[-1]) if len(right) else right_s
+        nonlocal right_s, then
+        if len(right := np.flatnonzero((judged.node == node) & (judged.misfit <= tolerance))):
+            right_s, then = float(judged.time_s[right[-1]]), judged.target[right[-1]]
 
     tolerance = MSE_TOLERANCE if log.meta()["regressor_names"] else SPREAD_TOLERANCE
     outcome = analyse(log, note_when_right, to_s=time_s)
@@ -36,17 +39,26 @@ def explain(log: RunLog, node: int, time_s: float) -> list[str]:
         return [*sentences, f"It stopped at {show(stops_s[-1])}.", *_events(outcome, log, stops_s[-1] - 1, now_s, node)]
     sentences += _company(outcome, node)
     if not outcome.curves.final_misfit[node] <= tolerance:
-        sentences.append("It had not been right yet." if right_s is None else f"It was last right at {show(right_s)}.")
+        if right_s is None:
+            sentences.append("It had not been right yet.")
+        else:
+            target = _numbers(then, float(outcome.curves.final_error[node]))
+            sentences.append(f"It was last right at {show(right_s)}, when the target was {target}.")
         # An error takes some periods to travel, so its cause may be older than the last right estimate.
         since_s = max(0, (right_s or 0) - _LOOK_BACK_PERIODS * outcome.meta["algorithm"]["period_ms"] / 1000)
         sentences += _changed_readings(outcome, log, since_s, now_s, _group_of(outcome, node))
         sentences += _events(outcome, log, since_s, now_s, node)
         sentences += _radio(outcome, log, since_s, now_s, node)
+        sentences += (f"{cause.title}. {cause.text}" for cause in nature_of_algorithm(outcome, log))
     elif outcome.targets.groups.label[node]:  # Right by its own group's lights, but not what the network found.
         faults_s = [at_s for at_s, _, _ in outcome.faults if at_s <= now_s]
         sentences += _events(outcome, log, faults_s[-1] - 1e-6, faults_s[-1], node) if faults_s else ()
         sentences += _radio(outcome, log, 0, now_s, node)
     return sentences
+
+
+def _numbers(values: Floats, error: float) -> str:
+    return ", ".join(to_digits(value, error / 10) for value in values)
 
 
 def _group_of(outcome: Outcome, node: int) -> list[int]:
@@ -65,10 +77,7 @@ def _standing(outcome: Outcome, node: int) -> str:
         return "had no estimate."
     if outcome.diverged:
         return f"was off by {error:.2g}, in a run that diverged and has no result."
-    estimate, target = (
-        ", ".join(to_digits(value, error / 10) for value in values)
-        for values in (curves.final_estimate[node], outcome.targets.of_node[node])
-    )
+    estimate, target = _numbers(curves.final_estimate[node], error), _numbers(outcome.targets.of_node[node], error)
     return (
         f"estimated {estimate} against a target of {target}. That is off by {error:.2g}, "
         f"{'within' if misfit <= outcome.tolerance else f'{misfit / outcome.tolerance:,.1f} times'} "
@@ -84,8 +93,10 @@ def _company(outcome: Outcome, node: int) -> Iterator[str]:
         yield f"It was cut off, {company}, and so had a target of its own. The largest group's was {theirs}."
     if len(group) > 1 and not curves.final_misfit[node] <= outcome.tolerance:
         others = sum(not curves.final_misfit[other] <= outcome.tolerance for other in group if other != node)
-        if others:
-            yield f"{others:,} of the {len(group) - 1:,} other nodes in its group were off too."
+        if others == len(group) - 1:
+            yield "All the rest of its group was off too, so the cause is not at this node alone."
+        elif others:
+            yield f"Of the {len(group) - 1:,} other nodes in its group, {others:,} had gone wrong too."
         else:
             yield "The rest of its group was right, so the cause is at this node or its links."
 

@@ -36,7 +36,7 @@ def labels_of(outcomes: Sequence[Outcome]) -> list[str]:
     paths = [outcome.folder.parts for outcome in outcomes]
     choices = [
         [outcome.meta["algorithm"]["name"] for outcome in outcomes],
-        [where(outcome.meta) for outcome in outcomes],
+        [where(outcome.meta).split(" ", 1)[1].removeprefix("the ") for outcome in outcomes],
         *([f"{key.split('.')[-1]} = {value}" for value in values] for key, values in keys.items() if len(keys) == 1),
         *(["/".join(parts[-depth:]) for parts in paths] for depth in range(1, max(map(len, paths)))),
     ]

@@ -23,6 +23,7 @@ from hubbub_host.report.style import (
     decades,
     grade,
     logarithmic,
+    mark_each_node,
     name_nodes,
     new_figure,
     plain,
@@ -35,6 +36,7 @@ _NAMED_LINES_MAX = 6
 _LINES_MAX = 100  # Of more nodes, some are drawn, inside the range of all.
 _TARGETS_MAX = 12
 _ROWS_MAX = 250
+_PIXELS = 1200
 
 
 def estimates_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
@@ -120,7 +122,7 @@ def deviation_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     if prediction.steady_msd:
         steady_db = 10 * math.log10(prediction.steady_msd)
         columns.append(("steady_theory_db", np.full(len(measured), steady_db)))
-        panels[0].axhline(steady_db, color=THEORY_COLOUR, ls=":", label="steady state in theory")
+        panels[0].axhline(steady_db, color=THEORY_COLOUR, ls=":", label="its steady state")
     panels[0].set_ylabel("Mean square deviation (dB)")
     time_axis(panels[0], outcome, view.width_in / (1 if view.narrow else len(panels)))
     mark_faults(panels[0], outcome)
@@ -130,7 +132,7 @@ def deviation_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
         axes.plot(late_db, "o", color=COLOURS[0], ms=3.5 if len(nodes) < 60 else 1.5)
         if prediction.node_msd is not None:
             columns.append(("node_theory_db", decibels(prediction.node_msd[nodes])))
-            axes.plot(columns[-1][1], color=THEORY_COLOUR, ls="--", lw=1.3, drawstyle="steps-mid")
+            mark_each_node(axes, columns[-1][1])
         low, high = axes.get_ylim()
         axes.set(xlabel="Node", ylabel="In the second half (dB)", ylim=(low - 1, high + 1))
         name_nodes(axes.xaxis, [outcome.names[node] for node in nodes], 2.8, along=True)
@@ -158,7 +160,7 @@ def airtime_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     if goal > 0:
         axes.axhline(goal, color=MUTED, ls=":", label=goal_label)
     if (first_s := outcome.curves.spells.first_on_s) is not None and not outcome.meta["tracks"]:
-        axes.axvline(outcome.traffic.spent(first_s)[1], color=COLOURS[2], lw=1.0, label="first within tolerance")
+        axes.axvline(outcome.traffic.spent(first_s)[1], color=COLOURS[2], lw=1.0, label="first reached")
     add_legend(figure, view)
     figure.columns = lambda: [*time_columns(outcome, outcome.curves.time_s), ("airtime_s", airtime_s), *columns]
     return figure
@@ -171,15 +173,13 @@ def node_errors_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     height_in = float(np.clip(0.7 + 0.13 * len(nodes), 1.1, 3.2))
     figure, (axes,) = new_figure(view, height_in)
     firsts = np.arange(0, len(nodes), -(-len(nodes) // _ROWS_MAX))
-    pixels_s = np.linspace(curves.from_s, curves.end_s, 1201)
-    bins = np.minimum(
-        np.searchsorted(curves.time_s, pixels_s + (curves.end_s - curves.from_s) / 2400), len(curves.time_s)
-    )
+    pixels_s = np.linspace(curves.from_s, curves.end_s, 2 * _PIXELS + 1)[1::2]
+    bins = np.searchsorted(curves.edges_s[1:-1], pixels_s)
     misfit = np.fmax.reduceat(curves.misfit[:, nodes], firsts, axis=1)
     spoiled = np.logical_or.reduceat(curves.spoiled[:, nodes], firsts, axis=1)
     colours, key = grade(outcome, misfit.T, spoiled.T)
     extent = (curves.from_s, max(curves.end_s, curves.from_s + 1e-3), len(nodes) - 0.5, -0.5)
-    image = (255 * colours).astype(np.uint8)[:, bins[:-1].clip(max=len(curves.time_s) - 1)]
+    image = (255 * colours).astype(np.uint8)[:, bins]
     axes.imshow(image, extent=extent, aspect="auto", interpolation="nearest")
     name_nodes(axes.yaxis, [outcome.names[node] for node in nodes], height_in - 0.5, along=False)
     axes.set_ylabel("Node")
@@ -242,7 +242,7 @@ def _goal(outcome: Outcome) -> tuple[float, str]:
     if not isinstance(outcome.targets, MeanTargets):
         return 0.0 if outcome.meta["tracks"] else outcome.tolerance, f"tolerance, {outcome.tolerance:.0%}"
     spread = float(outcome.targets.spread[outcome.groups[0][0]]) if outcome.groups else 0.0
-    return outcome.tolerance * spread, f"{outcome.tolerance:g} of the {'final ' * outcome.meta['timed']}spread"
+    return outcome.tolerance * spread, f"{outcome.tolerance:g} × {'final ' * outcome.meta['timed']}spread"
 
 
 def _theory(outcome: Outcome) -> Floats | None:
@@ -256,7 +256,7 @@ def _theory(outcome: Outcome) -> Floats | None:
 
 def _other_limit(outcome: Outcome) -> float | None:
     """Where theory expects an average to end, if that is visibly not the target."""
-    limit = None if outcome.is_fit else outcome.prediction.limit
+    limit = None if outcome.is_fit or outcome.curves.end_s < outcome.clock.end_s else outcome.prediction.limit
     return None if limit is None or abs(limit - outcome.targets.target[-1, 0, 0]) <= _goal(outcome)[0] else limit
 
 
@@ -311,9 +311,8 @@ def _zoom(axes: Axes, outcome: Outcome, estimate: Floats, target: Floats) -> Non
 def _shade_spoiled(axes: Axes, outcome: Outcome, nodes: list[int]) -> None:
     spoiled = outcome.curves.spoiled[:, nodes].any(axis=1)
     if spoiled.any():
-        edges_s, on_top = np.r_[outcome.curves.from_s, outcome.curves.time_s], axes.get_xaxis_transform()
-        spans = edges_s[np.flatnonzero(np.diff(spoiled, prepend=False, append=False))].reshape(-1, 2)
-        bars = [(start, end - start) for start, end in spans]
+        bars = [(start, end - start) for start, end in outcome.curves.spans_s(spoiled)]
+        on_top = axes.get_xaxis_transform()
         axes.broken_barh(bars, (0, 1), color=SPOILED_COLOUR, alpha=0.15, lw=0, transform=on_top, label="saturated")
 
 

@@ -40,7 +40,7 @@ class Article:
     subtitle: str
     parts: list[Picture | Section]
     verdict: Sequence[str] = ()
-    state: str = ""  # "good", "open" or "bad".
+    state: str = ""  # "good", "open", "bad", or none for a filter that never rests.
     cautions: Sequence[str] = ()
 
 
@@ -66,7 +66,8 @@ def _article(outcome: Outcome) -> Article:
         f"{summary['algorithm']} on {counted(summary['nodes'], 'node')}, {where(meta)} · "
         f"period {meta['algorithm']['period_ms']} ms · seed {meta['seed']}"
     )
-    state = "bad" if summary["error"] is None else "good" if outcome.converged_s is not None else "open"
+    unsettled = "" if meta["tracks"] else "open"
+    state = "bad" if summary["error"] is None else "good" if outcome.converged_s is not None else unsettled
     return Article(meta["name"], subtitle, list(_parts(outcome)), verdict(outcome), state, cautions(outcome))
 
 

@@ -88,8 +88,10 @@ def add_legend(figure: Figure, view: View, extra: Sequence[Artist] = ()) -> None
     entries = {str(handle.get_label()): handle for handle in (*handles, *extra)}
     if not entries:
         return
-    widths_in = [0.45 + 0.062 * len(label) for label in entries]
-    across = len(entries) if sum(widths_in) < view.width_in else max(1, int(view.width_in / max(widths_in)))
+    widths_in = np.array([0.37 + 0.06 * len(label) for label in entries])
+    across = len(entries)
+    while across > 1 and sum(column.max() for column in np.array_split(widths_in, across)) > view.width_in + 0.1:
+        across -= 1
     rows = -(-len(entries) // across)
     figure.set_figheight(figure.get_figheight() + 0.16 * (rows - 1))
     spacing: dict[str, Any] = {"handlelength": 1.6, "columnspacing": 1.2, "handletextpad": 0.5, "borderaxespad": 0.1}
@@ -122,6 +124,12 @@ def name_nodes(axis: Axis, names: Sequence[str], length_in: float, along: bool) 
     ticks = range(0, len(names), -(-len(names) // most))
     axis.set_ticks(ticks, [names[tick] for tick in ticks], rotation=90 * upright)
     axis.grid(visible=False)
+
+
+def mark_each_node(axes: Axes, values: Floats, label: str | None = None) -> None:
+    """What theory says of each node, as a dash across its place."""
+    x = (np.arange(len(values))[:, None] + [-0.48, 0.48, np.nan]).ravel()
+    axes.plot(x, values.repeat(3), color=THEORY_COLOUR, lw=1.6, solid_capstyle="butt", label=label)
 
 
 def grade(outcome: Outcome, misfit: Floats, spoiled: np.ndarray) -> tuple[Floats, list[Artist]]:

@@ -18,12 +18,7 @@ def timeline_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     if outcome.meta["tracks"]:  # Such a filter never comes to rest within the tolerance.
         off = curves.spoiled[:, nodes]
     states = {"a node is off target": off.any(axis=1), "network is split": curves.group_count > 1}
-    edges_s = np.r_[curves.from_s, curves.time_s]
-    spans = {
-        name: edges_s[np.flatnonzero(np.diff(holds, prepend=False, append=False))].reshape(-1, 2)
-        for name, holds in states.items()
-        if holds.any()
-    }
+    spans = {name: curves.spans_s(holds) for name, holds in states.items() if holds.any()}
     if not events and not spans:
         return None
     labels = [*spans, *(plain(title_of(kind)) for kind in events)]

@@ -10,10 +10,10 @@ from hubbub_host.report.style import (
     FAULT_COLOUR,
     INK,
     PAGE,
-    THEORY_COLOUR,
     Drawing,
     View,
     add_legend,
+    mark_each_node,
     name_nodes,
     new_figure,
     plain,
@@ -88,8 +88,7 @@ def visits_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     if some_idle:
         _bars(axes, 100 * shares[:, 1], 100 * shares[:, 0], COLOURS[4], "without")
     if theory is not None:
-        edges = np.repeat(np.arange(len(nodes) + 1) - 0.5, 2)[1:-1]
-        axes.plot(edges, 100 * theory[nodes].repeat(2), color=THEORY_COLOUR, ls="--", lw=1.3, label="theory")
+        mark_each_node(axes, 100 * theory[nodes], "theory")
     _node_axis(axes, outcome, view, "Share of visits (%)")
     add_legend(figure, view)
     figure.columns = lambda: [
