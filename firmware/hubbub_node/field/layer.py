@@ -79,7 +79,8 @@ class FieldNode:
 
     def start(self) -> None:
         self.node.start()
-        self.log(ORDER, (self.order,))
+        if self.order != 1:
+            self.log(ORDER, (self.order,))
         self.beacon_soon(1)
         if self.windows:
             self.windows.start()

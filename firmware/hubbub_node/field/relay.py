@@ -37,7 +37,8 @@ class Relay:
         self._size = self._next_part = 0
         self._taken = bytearray(self._gateway)  # By origin: the parts taken in this round.
         self._parent = self._spare = _NOBODY
-        self._tries = self._offers = self._crowd = self._spread_ms = self._parent_hops = 0
+        self._tries = self._offers = self._crowd = self._spread_ms = 0
+        self._parent_hops = self._spare_hops = NO_WAY
         self._send_timer = layer.add_timer(self._send)
         self._offer_timer = layer.add_timer(self._offer)
 
@@ -55,9 +56,10 @@ class Relay:
             if body[6] == part[PART_WORDS] and body[7] == part[PART_WORDS + 2]:
                 self._on_taken(sender, body[4])
         elif sender != self._parent and call[4] == NO_WAY:
-            self._spare = sender
-            if not self._tries and body[4] < self._parent_hops:
-                self._parent, self._spare, self._parent_hops = sender, self._parent, body[4]
+            if body[4] <= self._spare_hops:
+                self._spare, self._spare_hops = sender, body[4]
+            if not self._tries and self._spare_hops < self._parent_hops:
+                self._take_spare()
             if self._tries >= _TRIES_MAX:
                 self._tries = _TRIES_BEFORE_SPARE
                 self._send_in(_RETRY_MS)
@@ -83,7 +85,8 @@ class Relay:
         call[0], call[2], call[3], call[4] = body[0], body[2] & COUNTER_MASK, body[3], NO_WAY
         for origin in range(self._gateway):
             self._taken[origin] = 0
-        self._parent, self._spare, self._parent_hops = parent, _NOBODY, body[4]
+        self._parent, self._parent_hops = parent, body[4]
+        self._spare, self._spare_hops = _NOBODY, NO_WAY
         self._queued = self._tries = self._offers = self._size = self._next_part = 0
         self._describe()
         if call[2]:
@@ -156,7 +159,7 @@ class Relay:
             return
         stuck = self._tries and self._tries % _TRIES_BEFORE_SPARE == 0
         if stuck and self._call[4] == NO_WAY and self._spare != _NOBODY:
-            self._parent, self._spare = self._spare, self._parent
+            self._take_spare()
         self._tries += 1
         head[0], head[1] = self._call[0], self._parent
         for index in range(4):
@@ -169,6 +172,10 @@ class Relay:
         wait_ms = _RETRY_MS + layer.rng.below(backoff_ms)
         layer.stay_awake(wait_ms + _RETRY_MS)
         layer.port.set_timer(self._send_timer, wait_ms)
+
+    def _take_spare(self) -> None:
+        self._parent, self._spare = self._spare, self._parent
+        self._parent_hops, self._spare_hops = self._spare_hops, NO_WAY
 
     def _offer(self) -> None:
         if self._call[4] != NO_WAY and self._offers < max(_OFFERS - self._crowd, _OFFERS_MIN):
