@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -27,6 +27,7 @@ class Setup:
     beacon_floor_ms: int = 50
     overrides: dict[int, Config] = field(default_factory=dict)  # Keys of single nodes' configs.
     module_source: str | None = None  # Where the module is a user's own, and no part of the firmware.
+    meta: dict[str, Any] = field(default_factory=dict)  # For the log.
 
 
 class AlgorithmKeys(Section):

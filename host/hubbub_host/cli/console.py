@@ -1,4 +1,4 @@
-"""Running a plan with a person watching: notes, a progress bar, Ctrl-C and the verdict."""
+"""Running a plan with a person watching: a progress bar, Ctrl-C and the verdict."""
 
 import signal
 from datetime import datetime
@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
+from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.verdict import cautions, verdict
 from hubbub_host.run.fleet import OpenFleet
@@ -25,8 +26,6 @@ def fresh_folder(name: str) -> Path:
 
 def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watcher | None = None) -> bool:
     """Say whether the run reached its end. Ctrl-C ends it early, with a complete log; a second one gives up."""
-    for note in plan.problem.notes:
-        console.print(note)
     watched: list[Runner] = []
 
     def on_interrupt(*_: object) -> None:
@@ -64,5 +63,6 @@ def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watche
 def tell(outcome: Outcome) -> None:
     headline, *rest = verdict(outcome)
     console.print(headline, style="bold red" if outcome.diverged else "bold")
-    for line in (*rest, *cautions(outcome)):
+    troubles = [f"{cause.title}. {cause.text}" for cause in causes(outcome) if cause.serious]
+    for line in (*rest, *cautions(outcome), *troubles):
         console.print("  " + line)

@@ -20,6 +20,7 @@ def run(
 ) -> None:
     """Run one scenario."""
     from hubbub_host.cli.console import console, fresh_folder, run_watched, tell
+    from hubbub_host.preflight import check
     from hubbub_host.run.log import refuse_earlier_run
     from hubbub_host.run.results import REPORT_NAME, write_results
     from hubbub_host.scenario.load import load_scenario
@@ -30,6 +31,8 @@ def run(
     folder = out or fresh_folder(scenario.stem)
     refuse_earlier_run(folder)
     plan = make_plan(loaded, live)
+    for line in (*plan.problem.notes, *check(plan, on)):
+        console.print(line)
     if live:
         from hubbub_host.live.session import live_watcher
 

@@ -50,6 +50,7 @@ def record_plan(log: RunLog, plan: Plan, target: str) -> None:
         configs=plan.configs,
         model=model and {key: getattr(model, key).tolist() for key in ("power", "correlation", "noise_variance")},
     )
+    log.set_meta(**setup.meta)
     places = problem.positions
     log.insert("nodes", [(node, name, *places.get(node, (None, None))) for node, name in enumerate(problem.names)])
     weights = problem.transition or {}

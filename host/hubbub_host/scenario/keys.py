@@ -80,6 +80,7 @@ class ScenarioKeys(Section):
     network: NetworkKeys = NetworkKeys()
     measurements: MeasurementsKeys = MeasurementsKeys()
     algorithm: dict[str, Any] = Field(default_factory=dict)
+    variants: dict[str, dict[str, Any]] = Field(default_factory=dict)  # Of [algorithm], by label, for a sweep.
     log: LogKeys = LogKeys()
     boards: BoardsKeys = BoardsKeys()
     sleep: SleepKeys | None = None

@@ -1,0 +1,68 @@
+"""`hubbub sweep`"""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def sweep(
+    scenario: Annotated[Path, typer.Argument(help="The scenario's TOML file, with any variants.")],
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=A,B,...", help="A key to sweep; repeat for more.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="How many seeds, counted from the scenario's.")] = 1,
+    out: Annotated[Path | None, typer.Option(help="The sweep's folder. By default, one under runs/.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes. By default, one for each core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Run a scenario for many settings and seeds. The same command resumes an interrupted sweep."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from hubbub_host.cli.console import console
+    from hubbub_host.sweep.design import make_design
+    from hubbub_host.sweep.store import open_store
+    from hubbub_host.sweep.trial import Trial
+    from hubbub_host.sweep.workers import on_cluster, on_cores
+
+    design = make_design(scenario, settings or [], seeds)
+    folder = out or Path("runs", f"{scenario.stem}-sweep-{design.fingerprint[:8]}")
+    with open_store(folder, design) as store:
+        done, total = store.done(), len(design.cells) * seeds
+        trials = [
+            Trial(index, seed, design.source, cell.tables)
+            for seed in design.seeds
+            for index, cell in enumerate(design.cells)
+            if (index, seed) not in done
+        ]
+        console.print(f"{total:,} runs" + (f", of which {total - len(trials):,} are done." if done else "."))
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        results = on_cluster(trials, scheduler) if scheduler else on_cores(trials, workers or cores)
+        errors = Console(stderr=True)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+        task = progress.add_task("Sweep", total=total, completed=total - len(trials))
+        try:
+            with progress, closing(results):
+                for trial, result in results:
+                    store.add(trial, result)
+                    progress.advance(task)
+        except KeyboardInterrupt:
+            console.print(f"Interrupted. What is done is kept in {folder}; give the same command to go on.")
+            raise typer.Exit(1) from None
+
+        from hubbub_host.sweep.outputs import PLOTTED_MAX, write_outputs
+
+        tallies = write_outputs(folder, design, store)
+    for tally in tallies:
+        failures = [row["failure"] for row in tally.rows if row["failure"]]
+        if tally.mishaps:
+            console.print(f"{tally.cell.label}: {tally.mishaps}." + "".join(f" {first}" for first in failures[:1]))
+    if len(tallies) > PLOTTED_MAX:
+        console.print(f"The plots show the first {PLOTTED_MAX} settings; curves.csv has all {len(tallies)}.")
+    console.print(f"Table: {folder / 'sweep.csv'}\nCurves: {folder / 'curves.csv'}, and a plot for each axis beside it")
+    if all(tally.count("failed") == len(tally.rows) for tally in tallies):
+        raise typer.Exit(1)
