@@ -25,7 +25,7 @@ _EPOCH = const(0)
 _RANK = const(1)
 _LEADER = const(2)
 _INDEX = const(3)
-_HOPS = const(4)
+HOPS = const(4)
 _SPOILED = const(5)
 _RETRY_MS = const(30)  # Longer than a unicast's six attempts; doubles with each try.
 
@@ -38,7 +38,6 @@ class Token:
         self.head = [-1, 0, 0, index, 0, 0]  # No epoch is as early as -1.
         self.cargo = words(cargo_words)
         self.held = False
-        self.gap = 1  # The hops that it made since it was last here, or since it was issued.
         self.request = Request(algorithm)
         self.timer = algorithm.node.add_timer(lambda: algorithm.pass_on(self))
 
@@ -77,7 +76,7 @@ class TokenAlgorithm(LinkedAlgorithm):
     def merge(self, token: Token, other: Token, mutual: bool) -> None:
         """The token crosses another's path. `mutual` if that one is still here. By default a cargo begins with w."""
         for index in range(len(self.w)):
-            token.cargo[index] = (token.cargo[index] + other.cargo[index] + (token.head[_HOPS] & 1)) >> 1
+            token.cargo[index] = (token.cargo[index] + other.cargo[index] + (token.head[HOPS] & 1)) >> 1
             if mutual:
                 other.cargo[index] = token.cargo[index]
 
@@ -101,7 +100,7 @@ class TokenAlgorithm(LinkedAlgorithm):
             head, slot = token.head, token.request.slot
             if head[_EPOCH] >= 0:
                 handing_to = EVERYONE if slot == NO_SLOT else self.neighbours.ids[slot]
-                state = (head[_INDEX], head[_EPOCH], head[_LEADER], head[_HOPS], int(token.held), handing_to)
+                state = (head[_INDEX], head[_EPOCH], head[_LEADER], head[HOPS], int(token.held), handing_to)
                 self.node.port.log(TOKEN_STATE, state)
 
     def on_elected(self) -> None:
@@ -110,11 +109,10 @@ class TokenAlgorithm(LinkedAlgorithm):
         for token in self.tokens:
             head = token.head
             head[_EPOCH], head[_RANK], head[_LEADER] = election.epoch, election.rank, election.leader
-            head[_HOPS], head[_SPOILED] = newest.head[_HOPS], newest.head[_SPOILED]
+            head[HOPS], head[_SPOILED] = newest.head[HOPS], newest.head[_SPOILED]
             for index in range(len(token.cargo)):
                 token.cargo[index] = newest.cargo[index]
-            token.gap = 1
-            self.node.port.log(TOKEN_ISSUED, (head[_INDEX], head[_EPOCH], head[_HOPS]))
+            self.node.port.log(TOKEN_ISSUED, (head[_INDEX], head[_EPOCH], head[HOPS]))
         for token in self.tokens:
             self.walk.issue(token)
             self.on_new_token(token, True)
@@ -131,22 +129,21 @@ class TokenAlgorithm(LinkedAlgorithm):
         if slot == NO_SLOT:
             return
         receipt[0], receipt[1] = body[_EPOCH], body[_LEADER]
-        receipt[2], receipt[3] = body[_INDEX], body[_HOPS]
+        receipt[2], receipt[3] = body[_INDEX], body[HOPS]
         node.send(RECEIPT, sender, receipt, self.walk.note, len(self.walk.note))
         self.discovery.hear_election(body[_EPOCH], body[_RANK], body[_LEADER])
         token = self.tokens[body[_INDEX]]
         head, cargo, at = token.head, token.cargo, TOKEN.vector_at
         known = _same_stamp(body, head) and _same_stamp(body, best)
         if known:
-            if not newer(body[_HOPS], head[_HOPS]):
+            if not newer(body[HOPS], head[HOPS]):
                 return
         elif outranks(body[_EPOCH], body[_RANK], body[_LEADER], best[_EPOCH], best[_RANK], best[_LEADER]):
             self._retire_own()
             self._latest = token
         elif not _same_stamp(body, best):
-            node.port.log(TOKEN_RETIRED, (body[_INDEX], body[_EPOCH], body[_HOPS]))
+            node.port.log(TOKEN_RETIRED, (body[_INDEX], body[_EPOCH], body[HOPS]))
             return
-        token.gap = (body[_HOPS] - (head[_HOPS] if known else min(body[_RANK], body[_HOPS]))) & COUNTER_MASK
         for index in range(len(head)):
             head[index] = body[index]
         for index in range(len(cargo)):
@@ -163,7 +160,7 @@ class TokenAlgorithm(LinkedAlgorithm):
             return
         token = self.tokens[body[2]]
         head, slot = token.head, token.request.slot
-        ours = body[0] == head[_EPOCH] and body[1] == head[_LEADER] and body[3] == head[_HOPS]
+        ours = body[0] == head[_EPOCH] and body[1] == head[_LEADER] and body[3] == head[HOPS]
         if ours and token.request.is_answered_by(sender):
             token.held = False
             if body[4]:
@@ -173,7 +170,6 @@ class TokenAlgorithm(LinkedAlgorithm):
         self.walk.hear(slot, 0)
         for token in self.tokens:
             if not up and token.request.ends_with(slot):
-                token.gap = 1
                 self._hold(token)
 
     def pass_on(self, token: Token) -> None:
@@ -181,10 +177,9 @@ class TokenAlgorithm(LinkedAlgorithm):
             return
         node, request = self.node, token.request
         if request.slot == NO_SLOT:
-            token.head[_HOPS] = after(token.head[_HOPS])
+            token.head[HOPS] = after(token.head[HOPS])
             request.begin(self.walk.next_slot(token))
             if request.slot == NO_SLOT:
-                token.gap = 1
                 self._hold(token)
                 return
         node.port.set_timer(token.timer, node.rng.around(_RETRY_MS << request.tries))
@@ -195,7 +190,7 @@ class TokenAlgorithm(LinkedAlgorithm):
         visit, other = self._visit, self._latest
         token.held = True
         token.request.begin(NO_SLOT)
-        self.election.own_rank = head[_HOPS]
+        self.election.own_rank = head[HOPS]
         self._latest = token
         if not self.walk.stops_here(token):
             node.port.set_timer(token.timer, 1)
@@ -205,7 +200,7 @@ class TokenAlgorithm(LinkedAlgorithm):
             mutual = other.held and other.request.slot == NO_SLOT
             if mutual or not node.rng.below(2 * node.config["nodes"]):
                 self.merge(token, other, mutual)
-        visit[0], visit[1] = head[_INDEX], head[_HOPS]
+        visit[0], visit[1] = head[_INDEX], head[HOPS]
         visit[2] = int(not head[_SPOILED] and self.update(token))
         self.spoiled = bool(head[_SPOILED]) or not self.in_range
         self._visited = True
@@ -218,11 +213,11 @@ class TokenAlgorithm(LinkedAlgorithm):
             if token.held:
                 token.held = False
                 token.request.begin(NO_SLOT)
-                self.node.port.log(TOKEN_RETIRED, (token.index, token.head[_EPOCH], token.head[_HOPS]))
+                self.node.port.log(TOKEN_RETIRED, (token.index, token.head[_EPOCH], token.head[HOPS]))
 
     def _makes_sense(self, body: "Values") -> bool:
         counted = 0 <= body[_EPOCH] <= COUNTER_MASK and 0 <= body[_RANK] <= COUNTER_MASK
-        return counted and 0 <= body[_HOPS] <= COUNTER_MASK and body[_INDEX] < len(self.tokens)
+        return counted and 0 <= body[HOPS] <= COUNTER_MASK and body[_INDEX] < len(self.tokens)
 
 
 def _same_stamp(head: "Values", other: "Values") -> bool:

@@ -13,8 +13,10 @@ _ROTATIONS_MAX = 4000
 def closed_walk(graph: "nx.Graph[int]") -> list[int]:
     """A Hamiltonian cycle where a short search finds one, else a walk of under twice the nodes with some repeated.
 
-    The graph is connected. The last node is a neighbour of the first.
+    The graph is connected. The last node is a neighbour of the first. The nodes' own order is tried first.
     """
+    if all(graph.has_edge(a, b) for a, b in pairwise([*sorted(graph), min(graph)])):
+        return sorted(graph)
     rng = Random(0)
     longest: list[int] = []
     for _ in range(_TRIES if len(graph) > 2 and nx.is_biconnected(graph) else 1):

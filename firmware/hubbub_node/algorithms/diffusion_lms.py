@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 OFFERS = Layout("offers", 8, "", "word:i")  # For each of some neighbours, its number and then an anchor.
 
 _STEPS = const(2)
-_MOMENT_MAX = const(1 << 26)
+_MOMENT_MAX = const(1 << 28)
 
 
 class DiffusionLms(LinkedAlgorithm):

@@ -1,9 +1,10 @@
 """The aggregated gradient's default: each node's gradient is over all its rows, and the token finds its own step."""
 
 from hubbub_node.compat import TYPE_CHECKING, const
-from hubbub_node.fixed import LIMIT, clamp, divide
+from hubbub_node.fixed import COUNTER_MASK, LIMIT, clamp, divide
 from hubbub_node.gradient import set_gradient
 from hubbub_node.ledger import LedgerAlgorithm
+from hubbub_node.tokens import HOPS
 
 if TYPE_CHECKING:
     from hubbub_node.node import Node
@@ -24,13 +25,21 @@ class TokenIag(LedgerAlgorithm):
     def __init__(self, node: "Node", settings: "Config") -> None:
         count: int = settings["weights"]
         super().__init__(node, settings, count + 1, count + 1)
+        self._last_hops = [0] * len(self.tokens)
+
+    def on_new_token(self, token: "Token", issuer: bool) -> None:
+        super().on_new_token(token, issuer)
+        self._last_hops[token.index] = token.head[HOPS]
 
     def update(self, token: "Token") -> bool:
         count, cargo = len(self.w), token.cargo
         self.rescale(token)
         self.fresh[count] = set_gradient(self.moments.matrix, cargo, self.fresh, count)
         self.swap_share(token)
-        cargo[count] = max(cargo[count] - 1, _QUARTERS * min(token.gap, _HORIZON_MAX), _QUARTERS)
+        waited = (token.head[HOPS] - self._last_hops[token.index]) & COUNTER_MASK
+        self._last_hops[token.index] = token.head[HOPS]
+        waited = max(waited, cargo[2 * count + 3], 1)  # No less than a lap of the nodes that have a share.
+        cargo[count] = max(cargo[count] - 1, _QUARTERS * min(waited, _HORIZON_MAX))
         horizon, curvature = cargo[count] // _QUARTERS, cargo[2 * count + 1]
         dither = self.node.rng.below(horizon)  # Rounding would stall w short of the fit.
         in_range = True

@@ -14,7 +14,8 @@ from hubbub_node.algorithms.diffusion_lms_step import WEIGHTS
 from hubbub_node.fixed import ONE
 
 _ANCHOR_HEADROOM = 64  # An anchor lies further out than w, by as much as its link has to pull.
-_SUM_MAX = 2**26
+_MOMENT_MAX = 2**28
+_PULL_MAX = 2**27
 
 
 class DiffusionLmsKeys(SteppedKeys):
@@ -33,7 +34,7 @@ class DiffusionLmsKeys(SteppedKeys):
         regressors = (problem.regressors - scaling.centre[:-1]) @ scaling.encoder[:-1, :-1] / ONE
         diagonals = np.array([np.bincount(problem.node, np.square(column) * ONE) for column in regressors.T])
         pull = float(diagonals.mean()) * _pull_per_curvature(problem)
-        shift = math.ceil(math.log2(max(diagonals.max() * count / _SUM_MAX, pull / _SUM_MAX, 1)))
+        shift = math.ceil(math.log2(max(diagonals.max() * count / _MOMENT_MAX, pull / _PULL_MAX, 1)))
         setup.settings |= {"shift": shift, "pull": round(pull / 2**shift)}
         return setup
 

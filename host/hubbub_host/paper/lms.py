@@ -27,13 +27,13 @@ Results = Mapping[Any, Any]
 
 def jobs(quick: bool) -> dict[Hashable, Job]:
     found: dict[Hashable, Job] = {}
-    runs = 1 if quick else 40
+    runs = 1 if quick else 30
     for walk in ("metropolis", "ring"):
         found["holders", walk] = Job(partial(lms_runs.holders, walk, 3000), 0.2)
         for batch in range(2 if quick else _BATCHES):
             seeds = range(batch * runs, (batch + 1) * runs)
             work = partial(lms_runs.learning, walk, _LEARNING_STEP, _LEARNING_UPDATES, seeds)
-            found["learning", walk, batch] = Job(work, 0.1 * runs)
+            found["learning", walk, batch] = Job(work, 0.15 * runs)
 
     def steady(algorithm: dict[str, Any], updates: int, step: float, noise: list[float] | None = None) -> Job:
         updates = 1500 if quick else updates
@@ -69,7 +69,8 @@ def findings(results: Results) -> Findings:
         f"powers and correlations of Figure 4, and the noise variance is {NOISE_VARIANCE:g} as in the paper.",
         "Every measured point comes from the node firmware, in 32-bit fixed point, on the emulator's shared channel. "
         "Each link delivers 60 to 100% of attempts, and the nodes find their neighbours over the air. "
-        "Steady values are means over the updates of one long run, from update 20 / step on.",
+        "Steady values are means over the updates of one long run, from update 20 / step on. "
+        "Figures 3 and 5 use runs in which one token was issued: at the start there are sometimes two for a moment.",
     ]
     claims = [*_walk_claims(results), *_learning_claims(curves), *_steady_claims(table), *_extension_claims(results)]
     title = "Randomized Incremental Protocols over Adaptive Networks"

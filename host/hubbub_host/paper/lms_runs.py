@@ -1,6 +1,7 @@
 """The set-up of the LMS paper's figures, and the emulated runs that measure them."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -22,7 +23,8 @@ WEIGHTS = np.full(5, 5**-0.5)
 NOISE_VARIANCE = 1e-3
 RANGE = 0.36
 _PERIOD_MS = 10
-_HOP_S = 0.0155  # The period, and ample time for a hand-over.
+_SLOW_PERIOD_MS = 250  # Where the start matters: the nodes then have their links within a few hops.
+_HAND_OVER_MS = 5.5
 _DISCOVERY_S = 5
 
 
@@ -72,7 +74,7 @@ def _run(
     algorithm: dict[str, Any], updates: int, seed: int, noise: list[float] | None = None
 ) -> AbstractContextManager[RunLog]:
     """Long enough for that many updates by each token, with rows enough that hardly any is used twice."""
-    setting = example()
+    setting, algorithm = example(), {"period_ms": _PERIOD_MS} | algorithm
     measurements = {
         "weights": WEIGHTS.tolist(),
         "power": setting.power.tolist(),
@@ -82,13 +84,24 @@ def _run(
     }
     tables = {
         "seed": seed,
-        "duration_s": _DISCOVERY_S + updates * _HOP_S,
+        "duration_s": _DISCOVERY_S + updates * (algorithm["period_ms"] + _HAND_OVER_MS) / 1000,
         "network": {"links": "links.csv"},
         "measurements": measurements,
-        "algorithm": {"period_ms": _PERIOD_MS, **algorithm},
+        "algorithm": algorithm,
         "log": {"every_ms": 1e9},
     }
     return emulate(tables, {"links.csv": setting.links})
+
+
+@contextmanager
+def _run_from_start(walk: str, step: float, updates: int, seed: int) -> Iterator[RunLog]:
+    """While links are still forming, two nodes may each issue a token. Such a run is drawn again."""
+    for again in count():
+        algorithm = {"step": step, "walk": walk, "period_ms": _SLOW_PERIOD_MS}
+        with _run(algorithm, updates, seed + again * 10**6) as log:
+            if len(log.events(["token_issued"])) == 1:
+                yield log
+                return
 
 
 def _updates(log: RunLog) -> tuple[Ints, Ints, Floats]:
@@ -99,7 +112,7 @@ def _updates(log: RunLog) -> tuple[Ints, Ints, Floats]:
 
 
 def holders(walk: str, updates: int) -> Ints:
-    with _run({"step": 0.01, "walk": walk}, updates, 1) as log:
+    with _run_from_start(walk, 0.01, updates, 1) as log:
         return _updates(log)[1][:updates]
 
 
@@ -107,7 +120,7 @@ def learning(walk: str, step: float, updates: int, seeds: range) -> Floats:
     """For each seed, the square deviation (16) and the square error (17) before each update."""
     curves = []
     for seed in seeds:
-        with _run({"step": step, "walk": walk}, updates, seed) as log:
+        with _run_from_start(walk, step, updates, seed) as log:
             logged, _, after = _updates(log)
             rows = log.array("SELECT * FROM samples ORDER BY node, rowid").reshape(NODES, -1, 3 + len(WEIGHTS))
         logged, before = logged[:updates], np.vstack([np.zeros(len(WEIGHTS)), after[: updates - 1]])
