@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from hubbub_host.algorithms.own_events import OWN_EVENT, own_event
 from hubbub_host.run.log import RunLog
 from hubbub_host.scenario.plan import Plan
 from hubbub_node.field.frames import FIELD_FRAMES
@@ -45,6 +46,8 @@ def record_plan(log: RunLog, plan: Plan, target: str) -> None:
         weighted=problem.transition is not None,
         columns=setup.columns,
         layouts=[[layout.name, layout.kind, layout.fields, layout.vector] for layout in (*SERVICE_FRAMES, *messages)],
+        feed=setup.feed,
+        module_source=setup.module_source,
         tracks=setup.tracks,
         scaling=setup.scaling.as_json(),
         configs=plan.configs,
@@ -82,6 +85,8 @@ def record_from_nodes(log: RunLog, plan: Plan, records: Iterable[Record]) -> Non
             vectors[table].append(vector or spoiled)
         elif layout is COUNTS:
             log.add_event(time_s, node, layout.name, **dict(zip(COUNTERS.split(), vector, strict=True)))
+        elif layout.kind == OWN_EVENT.kind:
+            log.insert("events", [(time_s, node, *own_event(vector))])
         else:
             log.add_event(time_s, node, layout.name, **dict(zip(layout.names(), fields, strict=True)))
     for table, rows in heads.items():

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from hubbub_host.bench.keys import BoardsKeys
+from hubbub_host.field.keys import FieldKeys, SensorKeys
 from hubbub_host.gateway.keys import GatewayKeys
 from hubbub_host.inputs.keys import LinksKeys, ReadingsKeys
 from hubbub_host.limits import NODES_MAX, ROWS_MAX
@@ -86,4 +87,6 @@ class ScenarioKeys(Section):
     sleep: SleepKeys | None = None
     battery: BatteryKeys = BatteryKeys()
     gateway: GatewayKeys | None = None
+    sensor: SensorKeys | None = None
+    field: FieldKeys = FieldKeys()
     faults: list[FaultKeys] = Field(default_factory=list)

@@ -41,6 +41,10 @@ class Plan:
 def make_plan(scenario: Scenario, live: bool = False) -> Plan:
     problem = make_problem(scenario.keys, scenario.source)
     problem.live = live
+    return plan_for(scenario, problem)
+
+
+def plan_for(scenario: Scenario, problem: Problem) -> Plan:
     faults = []
     for index, fault in enumerate(scenario.keys.faults, 1):
         if fault.at_s > problem.duration_s:

@@ -62,9 +62,10 @@ class Problem:
 
 
 def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
-    refuse_unused_keys(keys.measurements, source)
+    if not keys.sensor:
+        refuse_unused_keys(keys.measurements, source)
     last_event_s = max((fault.at_s for fault in keys.faults), default=0.0)
-    from_file = read_readings(keys.measurements, source.path) if keys.measurements.file else None
+    from_file = read_readings(keys.measurements, source.path) if keys.measurements.file and not keys.sensor else None
     if from_file is not None and from_file.time_s is not None:
         last_event_s = max(last_event_s, float(from_file.time_s[-1]))
     cycle_s = keys.sleep.every_s if keys.sleep else 0.0
@@ -73,7 +74,11 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
     if isinstance(values, list) and values and not (network.nodes or network.links or network.positions):
         network = network.model_copy(update={"nodes": len(values)})
     links = make_links(network, source, keys.seed, from_file.nodes if from_file else None)
-    if from_file is None:
+    if keys.sensor:
+        from hubbub_host.field.sensing import stand_in_readings
+
+        readings, model = stand_in_readings(keys, source, links.nodes, duration_s), None
+    elif from_file is None:
         readings, model = generate(keys.measurements, source, keys.seed, links.nodes, duration_s)
     else:
         readings, model = _within_run(from_file, duration_s, source), None
