@@ -24,4 +24,4 @@ def report(driver: "Driver", error: Exception) -> None:
     for _ in range(_DRAIN_MS):
         if driver.line.write():
             sleep_ms(1)
-    print("\n" + traceback.getvalue())
+    print("\nCrashed.", traceback.getvalue())

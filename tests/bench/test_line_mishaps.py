@@ -163,6 +163,19 @@ def test_an_exception_in_a_users_algorithm_is_reported_with_its_line_node_and_ti
     assert crash["node"] == 1 and crash["time_s"] > 0.3
 
 
+@pytest.mark.parametrize(
+    ("methods", "words"),
+    [
+        ("    def on_sample(self, sample):\n        raise KeyError(7)", "at 0.000 s(.|\n)*KeyError: 7"),
+        ("    def estimate(self):\n        return 1.5", "TypeError"),
+    ],
+)
+def test_a_users_fault_at_the_start_or_in_a_result_also_ends_the_run(tmp_path, desk, users_algorithm, methods, words):
+    users_algorithm(methods)
+    with pytest.raises(InputError, match=words):
+        Story(tmp_path, desk(1).ports, lambda story: iter([lambda: False]), **averaging([1]))
+
+
 def test_boards_rejoin_after_ctrl_c_a_panic_and_a_new_port_while_ticks_wrap(tmp_path, desk, monkeypatch):
     monkeypatch.setattr(setup.secrets, "token_hex", lambda _: "5ec2e7c0ffee5ec2e7c0ffee5ec2e7aa")
     boards = by_node(desk(4))

@@ -4,11 +4,13 @@ what its heap held. Arguments: the firmware's folder, a file of commands, a file
 import builtins
 import gc
 import json
+import os
 import sys
 import time
 
 firmware, commands_path, frames_path, frames_wanted = sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4])
-sys.path.insert(0, firmware)
+os.chdir(firmware)  # Each module keeps its path on the heap, so the paths must be a board's.
+sys.path.insert(0, "")
 TICKS_MASK = (1 << 30) - 1
 POLLIN, POLLOUT = 1, 4
 CHECKPOINTS = 10

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 _ECHO = re.compile(rb"#[0-o]{8,}")
 _TELLING_BYTES = 5  # No longer stretch of a secret is kept.
+_CRASHED = "Crashed. "  # Tells the driver's own from those of Ctrl-C, of the prompt, or of a user's print.
 _TRACEBACK = "Traceback (most recent call last):"
 
 
@@ -32,7 +33,7 @@ class ConsoleText:
         return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in decoded)
 
     def traceback_ending_with(self, line: str) -> str | None:
-        if line.endswith(_TRACEBACK):
+        if line.endswith(_CRASHED + _TRACEBACK):
             self._traceback = [_TRACEBACK]
         elif self._traceback:
             self._traceback.append(line)

@@ -163,6 +163,7 @@ class BoardFleet:
         began_s = time.perf_counter()
 
         def all_are_ready() -> bool:
+            self._raise_users_crash()
             for member in self.members:
                 silent_s = time.perf_counter() - max(member.answered_at, began_s)
                 if member.crash or member.resets > READY_RESETS_MAX or silent_s > READY_SILENCE_S:
@@ -242,11 +243,16 @@ class BoardFleet:
     def _raise_users_crash(self) -> None:
         """A fault in the user's own algorithm would only recur, so it ends the run."""
         for member in self.members:
-            if member.crash and f'File "{USER_MODULE}.py"' in member.crash[1]:
+            if member.crash and self._is_users(member.crash[1]):
                 (time_s, traceback), member.crash = member.crash, None
                 name = self._plan.scenario.algorithm.name
                 cause = f"on node {self._plan.problem.names[member.node]} at {time_s:.3f} s it raised an exception:"
                 raise InputError(name, f"{cause}\n{traceback.replace(f'{USER_MODULE}.py', name)}", "Mend that line.")
+
+    def _is_users(self, traceback: str) -> bool:
+        """Their code need not be in the traceback: it may have returned something unfit."""
+        is_the_boards = "hubbub_board/radio.py" in traceback or "in _configure" in traceback
+        return f"{USER_MODULE}.py" in traceback or (self._plan.setup.module_source is not None and not is_the_boards)
 
     def _note_planned(self, node: int) -> None:
         if self._outages:

@@ -188,10 +188,8 @@ class Member:
 
     def _on_traceback(self, traceback: str, time_s: float) -> None:
         last_line = traceback.rstrip().rpartition("\n")[2]
-        was_typed = 'File "<stdin>"' in traceback  # The prompt has run the rest of an interrupted command.
-        if not was_typed and not last_line.startswith("KeyboardInterrupt"):
-            self.crash, self._has_told_crash = (time_s, traceback), True
-            self._log.notice(time_s, self.node, "crash", f"crashed: {last_line}", traceback=traceback)
+        self.crash, self._has_told_crash = (time_s, traceback), True
+        self._log.notice(time_s, self.node, "crash", f"crashed: {last_line}", traceback=traceback)
 
     def _on_kept_crash(self, end_of_traceback: bytes) -> None:
         traceback = "\n".join(map(self.console.clean, end_of_traceback.splitlines()))
