@@ -62,7 +62,7 @@ def test_a_sound_run_opens_with_its_verdict_and_needs_no_network(tmp_path):
     page, summary = page_of(run.outcome), run.summary
     assert re.findall("<strong>(.*?)</strong>", page) == ["Converged to 4, the mean of 4 nodes."]
     assert f"From {summary['converged_s']:g} s on" in page and f"took {summary['frames_to_converge']} frames" in page
-    assert set(re.findall('<img alt="(.*?)"', page)) == set(FIGURES) - {"Deviation", "Token visits"}
+    assert set(re.findall('<img alt="(.*?)"', page)) == set(FIGURES) - {"Deviation", "Token visits", "Wake windows"}
     assert all(source.startswith("data:image/png;base64,iVBOR") for source in re.findall('src="(.*?)"', page))
     assert "//" not in re.sub('src=".*?"', "", page)
 
@@ -124,6 +124,19 @@ def test_a_run_that_ends_with_every_node_stopped(tmp_path, no_pictures):
     run = Run(tmp_path, duration_s=16, measurements=FOUR, algorithm=RL, faults=faults)
     assert [run.summary[key] for key in ("target", "error", "converged_s")] == [None] * 3
     assert "No result" in page_of(run.outcome)
+
+
+def test_a_lone_node_is_judged_by_the_spread_of_the_network(tmp_path):
+    links = write_links(tmp_path / "links.csv", [(1, 2), (2, 3), (3, 4)], [0.9, 0.9, 0.0])
+    run = Run(tmp_path, duration_s=40, network={"links": links}, measurements=FOUR, algorithm=RL)
+    summary = changed(run, "UPDATE estimates SET estimate = 9.004 WHERE node = 3").summary()
+    assert summary["error_over_spread"] == pytest.approx(0.004 / 8) and summary["converged_s"] is not None
+
+
+@pytest.mark.parametrize(("step", "words"), [(0.1, "Follows"), (0.01, "Still approaching"), (0.0005, "Not close to")])
+def test_a_tracking_filter_is_not_said_to_follow_until_it_does(tmp_path, step, words):
+    run = Run(tmp_path, duration_s=8, algorithm={"name": "token-lms", "step": step}, log={"every_ms": 50}, **FIT)
+    assert verdict(run.outcome)[0].startswith(f"{words} the true weights")
 
 
 def test_one_node_alone(tmp_path, no_pictures):

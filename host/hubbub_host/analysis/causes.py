@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from hubbub_host.analysis.events import unplanned_boots
-from hubbub_host.analysis.links import BUSY_SHARE, channel_load, link_stats
+from hubbub_host.analysis.links import channel_load, link_stats
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.words import listed, nodes_named, printable, rounded
 from hubbub_host.inputs.wording import counted
+from hubbub_host.preflight import BUSY_SHARE
 from hubbub_host.run.log import RunLog
 from hubbub_host.scenario.plan import GOOD_LINK
 
 _DEAF_BELOW = 0.1
 _FLAPS_MIN = 10
 _TREND_BINS_MIN = 8
+_SETTLING_PERIODS = 50
 _BOARDS_NAMED = 4
 _BOARD_FAILURES = {
     "crash": ("A board's program crashed", "`hubbub export --events` has the whole traceback."),
@@ -172,7 +174,7 @@ def _saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 
 def nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     """What is no fault of the network, and would not mend with time."""
-    if outcome.diverged or outcome.converged_s is not None:
+    if outcome.diverged or outcome.converged_s is not None or "own" in outcome.meta:
         return
     keys, name = outcome.meta["algorithm"], outcome.meta["algorithm"]["name"]
     end_s = outcome.curves.end_s
@@ -208,17 +210,22 @@ def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     changed_s = log.db.execute("SELECT max(time_s) FROM samples WHERE time_s <= ?", [curves.end_s]).fetchone()[0] or 0
     changed_s = max([changed_s, *(time_s for time_s, _, _ in outcome.faults if time_s <= curves.end_s)])
     worst = np.fmax.reduce(curves.misfit, axis=1)
-    calm = np.flatnonzero((curves.time_s > changed_s) & (worst > 0))
-    if changed_s and curves.end_s - changed_s < 20e-3 * outcome.meta["configs"][0]["beacon_ms"]:
+    calm = np.flatnonzero((curves.time_s > changed_s) & (worst > 0) & (worst < np.inf))
+    late = calm[len(calm) // 2 :]
+    slope = np.polyfit(curves.time_s[late], np.log(worst[late]), 1)[0] if len(calm) >= _TREND_BINS_MIN else 0.0
+    period_s = outcome.meta["configs"][0]["beacon_ms"] / 1000
+    if sleep := outcome.usage and outcome.usage.sleep:
+        period_s *= sleep["every_ms"] / sleep["awake_ms"]
+    if slope and slope * np.ptp(curves.time_s[late]) < -0.3 and worst[late[-1]] > outcome.tolerance:
+        more_s = float(f"{np.log(outcome.tolerance / worst[late[-1]]) / slope:.2g}")
+        text = f"The error was still falling. At that rate it would take about {rounded(more_s)} s more."
+    elif curves.end_s - changed_s >= _SETTLING_PERIODS * period_s:
+        return
+    elif changed_s:
         text = f"The last new reading or fault came at {show(changed_s)}, and left the network little time to follow."
-        yield Cause("The target was still moving", text + " Raise duration_s.", True)
-    elif len(calm) >= _TREND_BINS_MIN:
-        late = calm[len(calm) // 2 :]
-        slope = np.polyfit(curves.time_s[late], np.log(worst[late]), 1)[0]
-        if slope * np.ptp(curves.time_s[late]) < -0.3 and worst[late[-1]] > outcome.tolerance:
-            more_s = float(f"{np.log(outcome.tolerance / worst[late[-1]]) / slope:.2g}")
-            text = f"The error was still falling. At that rate it would take about {rounded(more_s)} s more."
-            yield Cause("The run ended too soon", text + " Raise duration_s.", True)
+    else:
+        text = f"It lasted only {counted(int(curves.end_s / period_s), 'round')} of frames."
+    yield Cause("The run ended too soon", text + " Raise duration_s.", True)
 
 
 def _flapping(outcome: Outcome, log: RunLog) -> Iterator[Cause]:

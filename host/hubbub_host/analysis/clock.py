@@ -72,7 +72,7 @@ class Clock:
         day_s = 86400 / self.speed
         time_s = self.run_time_s(datetime.combine(self.start.date(), of_day))
         time_s -= day_s * math.floor(time_s / day_s)
-        if time_s + day_s <= self.end_s:
+        if self.dated and time_s + day_s <= self.end_s:
             cause = f"the run passes {quoted(text)} on more than one day."
             raise InputError(option, cause, f'Add the date, as in "{self.stamp(time_s)}".')
         return time_s

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hubbub_host.analysis.errors import Judged
 from hubbub_host.analysis.spells import Spells
@@ -54,7 +55,7 @@ class Curves:
             self.spoiled[bins[spoiled], node[spoiled]] = True
             self.first_spoiled_s = float(time_s[spoiled][0]) if self.first_spoiled_s is None else self.first_spoiled_s
         off = np.logical_or.reduceat(spoiled | (judged.misfit > targets.tolerance), judged.starts)
-        self.spells.add(judged, off | (time_s[judged.starts] < self._all_heard_s(judged)))
+        self.spells.add(judged, off | (time_s[judged.starts] < self._all_heard_s(judged)), len(targets.groups.members))
         self.final_s[node], self.final_estimate[node], self.final_spoiled[node] = time_s, estimate, spoiled
         self.final_error[node], self.final_misfit[node] = error, judged.misfit
 
@@ -74,7 +75,7 @@ class Curves:
         inner = np.minimum(self.time_s[:-1] + self.every_s, (self.time_s[:-1] + self.end_s) / 2)
         return np.concatenate([[self.from_s], inner, [self.end_s]])
 
-    def spans_s(self, holds: np.ndarray) -> Floats:
+    def spans_s(self, holds: ArrayLike) -> Floats:
         """Rows of start and end, for the stretches of bins in which something holds."""
         return self.edges_s[np.flatnonzero(np.diff(holds, prepend=False, append=False))].reshape(-1, 2)
 

@@ -12,7 +12,7 @@ from hubbub_host.analysis.words import listed, nodes_named, printable
 from hubbub_host.run.log import RunLog
 from hubbub_host.tables import Floats
 
-BOOKKEEPING = ("counts", "radio", "token_state", "window", "usage", "status")
+BOOKKEEPING = ("counts", "radio", "token_state", "window", "usage", "status", "gateway_traffic")
 SCRIPTED = (*FAULT_KINDS, "cut_link", "heal_link", "reading")
 BOARD_TROUBLES = ("reset", "crash", "deaf", "unplugged", "silent", "interrupted")
 UNPLANNED_BOOT = "unplanned boot"
@@ -37,7 +37,7 @@ class Event:
 
 
 def title_of(kind: str) -> str:
-    return _TITLES.get(kind) or printable(kind.replace("_", " "))
+    return _TITLES.get(kind) or printable(kind.removeprefix("own_").replace("_", " "))
 
 
 def describe(detail: str, names: Sequence[str], without: str = "") -> str:

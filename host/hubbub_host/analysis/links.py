@@ -8,7 +8,6 @@ from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.run.log import RunLog
 from hubbub_host.tables import Floats, Ints
 
-BUSY_SHARE = 0.5  # Back-off and gaps take about a third of the time, so from here on frames queue and collide.
 _ATTEMPTS_MIN = 10
 
 

@@ -5,10 +5,9 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from hubbub_host.analysis.targets import FitTargets, Targets, targets_of
 from hubbub_host.analysis.tokens import tokens_alive
 from hubbub_host.analysis.traffic import Traffic, measure_traffic
 from hubbub_host.run.log import RunLog, open_log
+from hubbub_host.sleep.usage import Usage, measure_usage
 from hubbub_host.theory.prediction import Prediction
 
 _LOST_ESTIMATES_FORGIVEN = 3  # A board's last lines may fall into a gap in its log.
@@ -38,6 +38,7 @@ class Outcome:
     targets: Targets  # As they stand at the end.
     curves: Curves
     traffic: Traffic
+    usage: Usage | None  # Of a run that sleeps, has a gateway or states a battery.
     counts: Counter[str]  # Summed over nodes and boots.
     faults: list[tuple[float, str, list[int]]]
     links: list[tuple[int, int, float]]
@@ -77,11 +78,14 @@ class Outcome:
 
     @cached_property
     def prediction(self) -> Prediction:
-        module = "hubbub_host.theory." + ("lms" if self.is_fit else "gossip")
-        if not find_spec(module):
+        if "own" in self.meta:
             return Prediction()
+        theory = import_module("hubbub_host.theory." + ("lms" if self.is_fit else "gossip"))
         with self.read() as log:
-            prediction: Prediction = import_module(module).predict(log)
+            prediction: Prediction = theory.predict(log)
+        if self.usage and self.usage.sleep and (prediction.error_curve or prediction.msd_curve):
+            caveat = "There is no predicted course, as it assumes nodes that never sleep."
+            return replace(prediction, error_curve=None, msd_curve=None, caveats=[*prediction.caveats, caveat])
         return prediction
 
     def summary(self) -> dict[str, Any]:
@@ -108,6 +112,7 @@ class Outcome:
             "left_out": self.meta["left_out"],
             "finished": self.meta.get("ended_s") == self.meta["duration_s"],
         }
+        summary |= self.usage.summary() if self.usage else {}
         if not self.is_fit:
             return summary | {"error_over_spread": misfit}
         late_msd = _number(curves.mean_square_deviation(curves.end_s / 2))
@@ -135,6 +140,7 @@ def analyse(
     links = log.db.execute("SELECT sender, receiver, delivery FROM links ORDER BY sender, receiver").fetchall()
     pairs = np.array([link[:2] for link in links], dtype=np.int64).reshape(-1, 2)
     faults = log.events((*FAULT_KINDS, "cut_link", "heal_link"))
+    traffic = measure_traffic(log, pairs, from_s, to_s, marks_s)
     return Outcome(
         folder=Path(log.db.execute("PRAGMA database_list").fetchone()[2]).parent,
         meta=meta,
@@ -142,7 +148,8 @@ def analyse(
         clock=Clock.of(meta, end_s),
         targets=targets,
         curves=curves,
-        traffic=measure_traffic(log, pairs, from_s, to_s, marks_s),
+        traffic=traffic,
+        usage=measure_usage(log, traffic),
         counts=_counts(log),
         faults=[(time_s, kind, detail["nodes"]) for time_s, _, kind, detail in faults],
         links=links,

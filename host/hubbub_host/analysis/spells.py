@@ -17,6 +17,7 @@ class Spell:
     peak: float = 0.0  # The largest error in it, whose that was, and when.
     node: int | None = None
     peak_s: float = 0.0
+    new_groups: int = 0  # How many more groups there were at its start than just before.
 
 
 class Spells:
@@ -28,6 +29,7 @@ class Spells:
         self.on_since_s: float | None = None
         self._spells: list[Spell] = []
         self._last_s = 0.0
+        self._groups = 0
 
     @property
     def kept(self) -> list[Spell]:
@@ -38,7 +40,7 @@ class Spells:
             self._spells = [first, *sorted(middle[: SPELLS_KEPT - 2], key=lambda spell: spell.from_s), last]
         return self._spells
 
-    def add(self, judged: Judged, off: np.ndarray) -> None:
+    def add(self, judged: Judged, off: np.ndarray, groups: int) -> None:
         """`off` says for each moment whether any node was."""
         self.moments += len(off)
         self.moments_off += int(off.sum())
@@ -47,18 +49,19 @@ class Spells:
         bounds = [*judged.starts[turns].tolist(), len(errors)]
         for is_off, start, end in zip(off[turns].tolist(), bounds, bounds[1:], strict=False):
             if is_off:
-                spell, row = self.open(float(judged.time_s[start])), start + int(errors[start:end].argmax())
+                spell = self.open(float(judged.time_s[start]), groups - self._groups)
+                row = start + int(errors[start:end].argmax())
                 if errors[row] > spell.peak:
                     spell.peak, spell.node = float(errors[row]), int(judged.node[row])
                     spell.peak_s = float(judged.time_s[row])
             elif self.on_since_s is None:
                 self._close(float(judged.time_s[start]))
-            self._last_s = float(judged.time_s[end - 1])
+            self._last_s, self._groups = float(judged.time_s[end - 1]), groups
         self._spells = self.kept
 
-    def open(self, time_s: float) -> Spell:
+    def open(self, time_s: float, new_groups: int = 0) -> Spell:
         if not self._spells or self._spells[-1].until_s is not None:
-            self._spells.append(Spell(self._last_s, time_s))
+            self._spells.append(Spell(self._last_s, time_s, new_groups=new_groups))
             self.count += 1
             self.on_since_s = None
         return self._spells[-1]

@@ -144,6 +144,9 @@ class MeanTargets(Targets):
         self._least_spread = min(2000 * float(scaling.decoder[0, 0]), self._extent)  # Equal readings leave rounding.
         self._weighted: bool = meta["weighted"]
         self._latest = np.full(self.count, np.nan)
+        self._network_spread = np.ones(
+            1
+        )  # By moment. It stands in where a group has no spread, as a lone node has not.
 
     @property
     def spread(self) -> Floats:
@@ -151,7 +154,7 @@ class MeanTargets(Targets):
 
     def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
         spread = self._size[moments, self.groups.label[nodes]]
-        return np.abs(deviations[:, 0]) / np.where(spread > 0, spread, self._least_spread)
+        return np.abs(deviations[:, 0]) / np.where(spread > 0, spread, self._network_spread[moments])
 
     def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
         return bool(np.any(errors > _DIVERGED_ABOVE * self._extent))
@@ -170,7 +173,9 @@ class MeanTargets(Targets):
             held[moments, rows[:, 1].astype(int)] = rows[:, 2]
         fresh = np.where(np.isnan(held), 0, np.arange(len(held))[:, None])
         held = np.take_along_axis(held, np.maximum.accumulate(fresh, axis=0), axis=0)
-        self._latest = held[-1].copy()
+        self._held, self._latest = held, held[-1].copy()
+        overall = np.fmax.reduce(held, axis=1) - np.fmin.reduce(held, axis=1)
+        self._network_spread = np.where(overall > 0, overall, self._least_spread)
         if not len(self._order):
             return
         readings, starts = held[:, self._order], self._starts
@@ -298,4 +303,9 @@ def _add_products(totals: Floats, labels: Ints, rows: Floats) -> None:
 
 
 def targets_of(log: RunLog) -> Targets:
-    return FitTargets(log) if log.meta()["regressor_names"] else MeanTargets(log)
+    meta = log.meta()
+    if meta.get("own", {}).get("target"):
+        from hubbub_host.algorithms.own_targets import OwnTargets
+
+        return OwnTargets(log)
+    return FitTargets(log) if meta["regressor_names"] else MeanTargets(log)

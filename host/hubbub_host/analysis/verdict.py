@@ -8,6 +8,7 @@ from hubbub_host.analysis.events import BOARD_TROUBLES
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.targets import FitTargets, MeanTargets
 from hubbub_host.analysis.words import cost, listed, rounded, to_digits
+from hubbub_host.sleep.words import lines as sleep_lines
 
 _RESTLESS_SPELLS = 4  # With more spells of error than this, the run is better told by shares than by times.
 
@@ -18,7 +19,7 @@ def verdict(outcome: Outcome) -> list[str]:
     if outcome.diverged:
         sentences = _no_result(outcome)
     elif summary["error"] is None:
-        sentences = ["No result: no node had an estimate when the run ended."]
+        sentences = ["No result: no node had both an estimate and a target when the run ended."]
     elif isinstance(outcome.targets, MeanTargets):
         sentences = _of_average(outcome, outcome.targets)
     else:
@@ -26,7 +27,11 @@ def verdict(outcome: Outcome) -> list[str]:
         sentences = _of_fit(outcome, outcome.targets)
     at_least = "" if outcome.meta["on"] == "sim" else "at least "  # Boards do not see their MAC's retries.
     whole = cost(summary["frames"], summary["airtime_s"]).replace(" and ", f" and {at_least}")
-    return [*sentences, f"The whole run of {summary['duration_s']:,.12g} s took {whole}."]
+    return [
+        *sentences,
+        f"The whole run of {summary['duration_s']:,.12g} s took {whole}.",
+        *sleep_lines(outcome, tolerance_in_words(outcome)),
+    ]
 
 
 def cautions(outcome: Outcome) -> list[str]:
@@ -76,10 +81,11 @@ def _no_result(outcome: Outcome) -> list[str]:
     first_s, step = outcome.curves.first_spoiled_s, outcome.meta["algorithm"].get("step")
     if outcome.targets.unsound.any():
         return ["No result: a reading is beyond the range that the nodes can hold.", "It was clipped."]
-    if first_s is None:
-        how = "its estimates grew far beyond the data"
-    else:
-        how = f"its arithmetic saturated by {outcome.clock.show(first_s)}"
+    own = "own" in outcome.meta  # A user's algorithm works in floats, and its `step` may mean anything.
+    spoiled = "its estimates were no longer finite" if own else "its arithmetic saturated"
+    how = "its estimates grew far beyond the data" if first_s is None else f"{spoiled} by {outcome.clock.show(first_s)}"
+    if own:
+        return [f"No result: {how}."]
     if step is None:
         why = ["The data so far put the answer outside the range that the nodes can hold."] * (first_s is not None)
         return [f"No result: {how}.", *why]
@@ -121,7 +127,7 @@ def _when(outcome: Outcome) -> list[str]:
 
 def _of_average(outcome: Outcome, targets: MeanTargets) -> list[str]:
     summary, spread = outcome.summary(), float(targets.spread[outcome.groups[0][0]])
-    kind = "weighted mean" if outcome.meta["weighted"] else "mean"
+    kind = outcome.meta.get("own", {}).get("goal") or ("weighted mean" if outcome.meta["weighted"] else "mean")
     known = summary["target"] is not None and (len(outcome.groups[0]) > 1 or len(outcome.groups) == 1)
     goal = f"the {kind} of {_who(outcome)}"
     if known:
@@ -168,13 +174,20 @@ def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
         near_s = float(outcome.curves.time_s[near.argmax()])
         spent = cost(*outcome.traffic.spent(near_s))
         return [
-            f"Follows {goal} with a mean square deviation of {msd_db:.1f} dB.",
+            f"{_progress(outcome, 10 ** (msd_db / 10))} {goal}, with a mean square deviation of {msd_db:.1f} dB.",
             "That is over the second half of the run.",
             f"It was first within 3 dB of that at {outcome.clock.show(near_s)}, after {spent}.",
             worst,
         ]
     headline = f"Not converged to {goal}." if outcome.converged_s is None else f"Converged to {goal}."
     return [headline, *_when(outcome), worst]
+
+
+def _progress(outcome: Outcome, late_msd: float) -> str:
+    """How a filter that tracks stands to its target."""
+    if outcome.curves.mean_square_deviation(0.75 * outcome.curves.end_s) < 0.4 * late_msd:
+        return "Still approaching"
+    return "Not close to" if late_msd > 0.1 * np.sum(outcome.targets.target[-1, 0] ** 2) > 0 else "Follows"
 
 
 def _rounded_up(value: float) -> str:

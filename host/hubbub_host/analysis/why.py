@@ -7,12 +7,13 @@ import numpy as np
 from hubbub_host.analysis.causes import nature_of_algorithm
 from hubbub_host.analysis.errors import Judged
 from hubbub_host.analysis.events import notable
-from hubbub_host.analysis.links import BUSY_SHARE, channel_load
+from hubbub_host.analysis.links import channel_load
 from hubbub_host.analysis.outcome import Outcome, analyse
 from hubbub_host.analysis.targets import MSE_TOLERANCE, SPREAD_TOLERANCE
 from hubbub_host.analysis.verdict import tolerance_in_words
 from hubbub_host.analysis.words import listed, nodes_named, printable, to_digits
 from hubbub_host.inputs.wording import counted
+from hubbub_host.preflight import BUSY_SHARE
 from hubbub_host.run.log import RunLog
 from hubbub_host.tables import Floats
 

@@ -11,8 +11,8 @@ from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.verdict import cautions, verdict
 from hubbub_host.analysis.words import rounded, to_digits
 from hubbub_host.errors import InputError
-from hubbub_host.report.courses import airtime_axis, airtime_spent, decibels, headline, headline_axis
 from hubbub_host.report.figures import Chart
+from hubbub_host.report.measures import airtime_axis, airtime_spent, decibels, headline, headline_axis
 from hubbub_host.report.page import Article, Picture, where, write_page
 from hubbub_host.report.sections import UNKNOWN, Section, Table
 from hubbub_host.report.style import COLOURS, PAGE, Drawing, View, add_legend, new_figure, plain

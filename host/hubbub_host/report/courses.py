@@ -7,7 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.analysis.targets import MeanTargets
+from hubbub_host.report.measures import (
+    airtime_axis,
+    airtime_spent,
+    decibels,
+    error_label,
+    headline,
+    headline_axis,
+    theory_line,
+    tolerance_line,
+)
 from hubbub_host.report.style import (
     COLOURS,
     FONT_PT,
@@ -80,14 +89,14 @@ def error_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     figure, (axes,) = new_figure(view, 2.1 if view.narrow else 2.6)
     logarithmic(axes)
     worst = np.where(curves.spoiled[:, nodes].any(axis=1), np.nan, np.fmax.reduce(error[:, nodes], axis=1))
-    goal, goal_label = _goal(outcome)
+    goal, goal_label = tolerance_line(outcome)
     limits = decades(error[:, nodes] if len(nodes) <= _NAMED_LINES_MAX else _with_medians(error[:, nodes]), goal)
     _each_node(axes, outcome, nodes, np.maximum(error[:, nodes], limits[0]))
     if len(nodes) > _NAMED_LINES_MAX:
         axes.plot(curves.time_s, np.maximum(worst, limits[0]), color=INK, lw=1.1, label="worst node")
     if goal > 0:
         axes.axhline(goal, color=MUTED, ls=":", label=goal_label)
-    theory = None if outcome.is_fit else _theory(outcome)
+    theory = None if outcome.is_fit else theory_line(outcome)
     if theory is not None:
         axes.plot(curves.time_s, theory, color=THEORY_COLOUR, ls="--", lw=1.3, label="theory")
     _shade_spoiled(axes, outcome, nodes)
@@ -112,7 +121,7 @@ def deviation_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     measured = decibels(headline(outcome, view)) if outcome.is_fit else None
     if measured is None or outcome.diverged or np.isnan(measured).all():
         return None
-    prediction, theory = outcome.prediction, _theory(outcome)
+    prediction, theory = outcome.prediction, theory_line(outcome)
     figure, panels = new_figure(view, 2.1 if view.narrow else 2.4, 1 + outcome.meta["tracks"], 2)
     panels[0].plot(curves.time_s, measured, color=COLOURS[0], lw=1.0, label="measured")
     columns: Columns = [("msd_db", measured)]
@@ -147,10 +156,10 @@ def airtime_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     if outcome.diverged or shown.sum() < 2:
         return None
     figure, (axes,) = new_figure(view, 2.1)
-    theory, scale = _theory(outcome), decibels if outcome.is_fit else np.asarray
+    theory, scale = theory_line(outcome), decibels if outcome.is_fit else np.asarray
     columns: Columns = [("msd_db" if outcome.is_fit else "worst_error", scale(measured))]
     airtime_axis(axes, airtime_s[shown])
-    goal, goal_label = (0.0, "") if outcome.is_fit else _goal(outcome)
+    goal, goal_label = (0.0, "") if outcome.is_fit else tolerance_line(outcome)
     floor = headline_axis(axes, outcome, measured, goal)
     label = "measured" if outcome.is_fit else "worst node"
     axes.plot(airtime_s, scale(np.maximum(measured, floor)), color=COLOURS[0], lw=1.2, label=label)
@@ -191,73 +200,12 @@ def node_errors_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     return figure
 
 
-def headline(outcome: Outcome, view: View = PAGE) -> Floats:
-    """For each bin, the one number by which runs are compared: a fit's mean square deviation, or the worst error."""
-    curves, nodes = outcome.curves, view.chosen(outcome)
-    if outcome.is_fit:
-        rows = curves.rows[:, nodes].sum(axis=1)
-        values = curves.squares[:, nodes].sum(axis=1) / np.where(rows > 0, rows, np.nan)
-    else:
-        values = np.fmax.reduce(curves.error[:, nodes], axis=1)
-    return np.where(curves.spoiled[:, nodes].any(axis=1), np.nan, values)
-
-
-def headline_axis(axes: Axes, outcome: Outcome, values: Floats, *also: float) -> float:
-    """Returns the least value that the axis shows."""
-    if outcome.is_fit:
-        axes.set_ylabel("Mean square deviation (dB)")
-        return 0.0
-    logarithmic(axes)
-    limits = decades(values, *also)
-    axes.set(ylabel=error_label(outcome), ylim=limits)
-    return limits[0]
-
-
-def airtime_axis(axes: Axes, airtime_s: Floats) -> None:
-    logarithmic(axes, "x")
-    low, high = (float(airtime_s.min()), float(airtime_s.max())) if airtime_s.size else (0.1, 1.0)
-    ticks = np.outer(10.0 ** np.arange(-4, 10), [1, 2, 5] if high < 300 * low else [1]).ravel()
-    ticks = ticks[(ticks >= low / 1.1) & (ticks <= high * 1.1)]
-    ticks = ticks if len(ticks) > 1 else np.array([float(f"{low:.3g}"), float(f"{high:.3g}")])
-    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set(xlabel="Airtime of all nodes so far (s)", xlim=(low / 1.1, high * 1.1))
-
-
-def airtime_spent(outcome: Outcome) -> Floats:
-    """By the end of each bin."""
-    traffic = outcome.traffic
-    return traffic.airtime_by_s[np.searchsorted(traffic.marks_s, outcome.curves.time_s)]
-
-
-def error_label(outcome: Outcome) -> str:
-    name = outcome.meta["value_name"]
-    return "Error" if name == "value" else f"Error in {plain(name)}"
-
-
-def decibels(values: Floats) -> Floats:
-    return 10 * np.log10(np.where(values > 0, values, np.nan))
-
-
-def _goal(outcome: Outcome) -> tuple[float, str]:
-    if not isinstance(outcome.targets, MeanTargets):
-        return 0.0 if outcome.meta["tracks"] else outcome.tolerance, f"tolerance, {outcome.tolerance:.0%}"
-    spread = float(outcome.targets.spread[outcome.groups[0][0]]) if outcome.groups else 0.0
-    return outcome.tolerance * spread, f"{outcome.tolerance:g} × {'final ' * outcome.meta['timed']}spread"
-
-
-def _theory(outcome: Outcome) -> Floats | None:
-    """What theory says of the headline, at the ends of the bins."""
-    curve = outcome.prediction.msd_curve if outcome.is_fit else outcome.prediction.error_curve
-    if curve is None or not len(curve[0]) or outcome.diverged:
-        return None
-    logs = np.interp(outcome.curves.time_s, curve[0], np.log(np.maximum(curve[1], 1e-300)), left=np.nan, right=np.nan)
-    return np.asarray(np.exp(logs))
-
-
 def _other_limit(outcome: Outcome) -> float | None:
     """Where theory expects an average to end, if that is visibly not the target."""
     limit = None if outcome.is_fit or outcome.curves.end_s < outcome.clock.end_s else outcome.prediction.limit
-    return None if limit is None or abs(limit - outcome.targets.target[-1, 0, 0]) <= _goal(outcome)[0] else limit
+    return (
+        None if limit is None or abs(limit - outcome.targets.target[-1, 0, 0]) <= tolerance_line(outcome)[0] else limit
+    )
 
 
 def _with_medians(error: Floats) -> Floats:

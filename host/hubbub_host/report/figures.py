@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hubbub_host.report import courses, network, timeline, traffic
 from hubbub_host.report.style import Drawing
+from hubbub_host.sleep import figure as windows
 
 
 class Chart(NamedTuple):
@@ -45,5 +46,6 @@ FIGURES = {
         "line: the airtime that one node hears.",
     ),
     "Traffic": Chart(traffic.traffic_figure, "The airtime of each node's frames, with retries and acknowledgements."),
+    "Wake windows": Chart(windows.windows_figure, windows.CAPTION),
     "Token visits": Chart(traffic.visits_figure, "How often each node held a token."),
 }

@@ -23,6 +23,7 @@ from hubbub_host.report.style import (
 from hubbub_host.tables import Floats
 
 _LABELS_MAX = 80
+_LABELS_IN_A_CROWD = 12
 _LINES_MAX = 6000
 _CELLS_MAX = 300  # Along a side of the matrix. With more nodes, a cell shows the best link of several.
 
@@ -39,7 +40,7 @@ def network_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     links = drawing.good_links((a, b, chance) for (a, b), chance in groups.delivery.items())
     pairs = list(links)[:: max(1, -(-len(links) // _LINES_MAX))]
     whole, cut = ([pair for pair in pairs if (pair in groups.cut) == is_cut] for is_cut in (False, True))
-    strength = min(1.0, 16 / np.sqrt(len(pairs) + 1))
+    strength = min(1.0, 16 / np.sqrt(len(pairs) + 1), 400 / (len(pairs) + 1))
     colours = [(0.35, 0.42, 0.52, strength * (0.1 + 0.6 * links[pair])) for pair in whole]
     axes.add_collection(LineCollection([places[list(pair)] for pair in whole], colors=colours, linewidths=0.8))
     if cut:
@@ -62,7 +63,7 @@ def network_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
         )
     named = view.nodes if view.nodes is not None else range(count) if count <= _LABELS_MAX else np.flatnonzero(apart)
     inside = max(map(len, outcome.names)) <= 2 and size >= 110
-    for node in named[:_LABELS_MAX]:
+    for node in named if len(named) <= (_LABELS_MAX if count <= _LABELS_MAX else _LABELS_IN_A_CROWD) else ():
         centred = inside and not stopped[node]
         dark = centred and colours_of_nodes[node, :3].sum() < 1.3
         axes.annotate(

@@ -14,6 +14,7 @@ from hubbub_host.analysis.verdict import tolerance_in_words
 from hubbub_host.analysis.words import listed, rounded, to_digits
 from hubbub_host.inputs.wording import counted, duration
 from hubbub_host.run.log import RunLog
+from hubbub_host.sleep.tables import battery_section, gateway_section
 
 UNKNOWN = "–"
 _CELLS_MAX = 60_000
@@ -96,9 +97,12 @@ def _beginning(outcome: Outcome, log: RunLog, spell: Spell) -> str:
     for what, query in (
         ("new row" if outcome.is_fit else "new reading", "samples WHERE"),
         ("link change", "events WHERE kind = 'link' AND"),
+        ("new delivery rate", "link_changes WHERE"),
     ):
         if count := log.db.execute(f"SELECT count(*) FROM {query} time_s > ? AND time_s <= ?", stretch).fetchone()[0]:
             reasons.append(counted(count, what))
+    if spell.new_groups:
+        reasons.append("the network split" if spell.new_groups > 0 else "a group joined another, or stopped")
     return "; ".join(reasons) or "nothing in the log"
 
 
@@ -169,6 +173,8 @@ SECTIONS: list[tuple[str, Callable[[Outcome], Section | None]]] = [
     ("Error against airtime", _theory),
     ("Error by node", _spells),
     ("Timeline", _events),
+    ("Wake windows", battery_section),
+    ("Wake windows", gateway_section),
     ("end", _nodes),
     ("end", _kinds),
     ("end", _counts),

@@ -19,7 +19,8 @@ _FAULTS_MARKED_MAX = 40
 def time_axis(axes: Axes, outcome: Outcome, width_in: float) -> None:
     clock, from_s = outcome.clock, outcome.curves.from_s
     to_s = max(outcome.curves.end_s, from_s + 1e-3)
-    if clock.start is None or (to_s - from_s) * clock.speed < 5:
+    span_s = (to_s - from_s) * clock.speed
+    if clock.start is None or span_s < 5 or (span_s > 2 * 86400 and not clock.dated):
         run_time_axis(axes, from_s, to_s, width_in)
         return
     first, last = (clock.moment(time_s).replace(tzinfo=UTC) for time_s in (from_s, to_s))

@@ -7,7 +7,7 @@ from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.report.style import COLOURS, FAULT_COLOUR, MUTED, PAGE, Drawing, View, new_figure, plain
 from hubbub_host.report.time_axis import time_axis, time_columns
 
-_ROUTINE = ("link", "console", "leader", "token_issued", "token_retired")
+_ROUTINE = ("link", "console", "leader", "token_issued", "token_retired", "joined", "order", "gateway")
 
 
 def timeline_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:

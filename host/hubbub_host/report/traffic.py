@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from hubbub_host.analysis.links import BUSY_SHARE, channel_load
+from hubbub_host.analysis.links import channel_load
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.preflight import BUSY_SHARE
 from hubbub_host.report.style import (
     COLOURS,
     FAULT_COLOUR,

@@ -1,0 +1,78 @@
+"""The measures by which runs are drawn and compared, and their axes."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.targets import MeanTargets
+from hubbub_host.report.style import (
+    PAGE,
+    View,
+    decades,
+    logarithmic,
+    plain,
+)
+from hubbub_host.tables import Floats
+
+
+def headline(outcome: Outcome, view: View = PAGE) -> Floats:
+    """For each bin, the one number by which runs are compared: a fit's mean square deviation, or the worst error."""
+    curves, nodes = outcome.curves, view.chosen(outcome)
+    if outcome.is_fit:
+        rows = curves.rows[:, nodes].sum(axis=1)
+        values = curves.squares[:, nodes].sum(axis=1) / np.where(rows > 0, rows, np.nan)
+    else:
+        values = np.fmax.reduce(curves.error[:, nodes], axis=1)
+    return np.where(curves.spoiled[:, nodes].any(axis=1), np.nan, values)
+
+
+def headline_axis(axes: Axes, outcome: Outcome, values: Floats, *also: float) -> float:
+    """Returns the least value that the axis shows."""
+    if outcome.is_fit:
+        axes.set_ylabel("Mean square deviation (dB)")
+        return 0.0
+    logarithmic(axes)
+    limits = decades(values, *also)
+    axes.set(ylabel=error_label(outcome), ylim=limits)
+    return limits[0]
+
+
+def airtime_axis(axes: Axes, airtime_s: Floats) -> None:
+    logarithmic(axes, "x")
+    low, high = (float(airtime_s.min()), float(airtime_s.max())) if airtime_s.size else (0.1, 1.0)
+    ticks = np.outer(10.0 ** np.arange(-4, 10), [1, 2, 5] if high < 300 * low else [1]).ravel()
+    ticks = ticks[(ticks >= low / 1.1) & (ticks <= high * 1.1)]
+    ticks = ticks if len(ticks) > 1 else np.array([float(f"{low:.3g}"), float(f"{high:.3g}")])
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set(xlabel="Airtime of all nodes so far (s)", xlim=(low / 1.1, high * 1.1))
+
+
+def airtime_spent(outcome: Outcome) -> Floats:
+    """By the end of each bin."""
+    traffic = outcome.traffic
+    return traffic.airtime_by_s[np.searchsorted(traffic.marks_s, outcome.curves.time_s)]
+
+
+def error_label(outcome: Outcome) -> str:
+    name = outcome.meta["value_name"]
+    return "Error" if name == "value" else f"Error in {plain(name)}"
+
+
+def decibels(values: Floats) -> Floats:
+    return 10 * np.log10(np.where(values > 0, values, np.nan))
+
+
+def tolerance_line(outcome: Outcome) -> tuple[float, str]:
+    if not isinstance(outcome.targets, MeanTargets):
+        return 0.0 if outcome.meta["tracks"] else outcome.tolerance, f"tolerance, {outcome.tolerance:.0%}"
+    spread = float(outcome.targets.spread[outcome.groups[0][0]]) if outcome.groups else 0.0
+    return outcome.tolerance * spread, f"{outcome.tolerance:g} × {'final ' * outcome.meta['timed']}spread"
+
+
+def theory_line(outcome: Outcome) -> Floats | None:
+    """What theory says of the headline, at the ends of the bins."""
+    curve = outcome.prediction.msd_curve if outcome.is_fit else outcome.prediction.error_curve
+    if curve is None or not len(curve[0]) or outcome.diverged:
+        return None
+    logs = np.interp(outcome.curves.time_s, curve[0], np.log(np.maximum(curve[1], 1e-300)), left=np.nan, right=np.nan)
+    return np.asarray(np.exp(logs))
