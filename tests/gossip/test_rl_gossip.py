@@ -160,6 +160,12 @@ def test_the_other_references_survive_a_partition_and_a_reboot(gossip, reference
     assert worst(run, READINGS.mean()) < 1e-3
 
 
+def test_rounding_does_not_shift_the_distributed_reference_of_a_small_group(gossip):
+    readings = np.array([0.61, 0.6, *np.linspace(0, 1, 23)])  # The line's length makes kappa small.
+    faults = [{"at_s": 1, "kind": "stop", "nodes": list(range(2, 25))}]
+    assert worst(gossip(nx.path_graph(25), readings, 6000, faults=faults, reference="distributed"), 0.605) < 1e-5
+
+
 def test_the_default_is_stable_when_frames_take_longer_than_a_period(tmp_path):
     network = {"kind": "line", "delivery": 1.0, "channel": "ideal"}
     algorithm = {"name": "rl-gossip", "period_ms": 1}

@@ -67,7 +67,8 @@ def findings(results: Mapping[tuple[str, int], Any]) -> Findings:
         f"Our choices, where the paper gives none: the step is a = {STEP}, node 1 is the reference, and compensated "
         f"steps are proportional to a node's period, {STEP} for the slowest. A time step is a millisecond on a "
         "lossless channel. Polls and answers take their airtime, and the reference travels in them. "
-        "The figures show the first graph drawn; medians are over the stated number of graphs.",
+        "The figures show the first graph drawn; medians are over the stated number of graphs. "
+        "On the other graphs, pull gossip without noise stops after 25,000 or 35,000 steps, once the nodes agree.",
     ]
     authors = "V. S. Borkar, R. Makhijani and R. Sundaresan"
     return Findings("Gossip With Transmission Constraints", authors, method, claims(runs), plates(runs))

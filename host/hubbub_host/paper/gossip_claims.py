@@ -144,7 +144,7 @@ def _of_variations(runs: Runs, network: Network) -> list[Claim]:
             "Sec. IV.A",
             "Delays add little error: the bound on it is pessimistic.",
             f"A mean delay of {DELAY} time steps moves pull gossip's limit by {shift:.1g}; theory puts the expected "
-            f"shift at {abs(delayed.predicted_offset - pull.predicted_offset):.1g}, and the rest is chance.",
+            f"shift at {abs(delayed.predicted_offset - pull.predicted_offset):.1g}.",
             _verdict(shift < 2 * _NEAR),
         ),
         Claim(
