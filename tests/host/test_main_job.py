@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from hubbub_host.analysis.verdict import cautions
+from hubbub_host.errors import InputError
 from hubbub_host.run.log import open_log
 from running import LOSSY, Run, write_csv, write_links
 
@@ -134,3 +135,23 @@ def test_generated_networks_have_the_shapes_that_they_are_named_for(tmp_path):
         problem = Run(tmp_path, duration_s=1, network={"kind": kind, "nodes": 12}).plan.problem
         assert nx.is_isomorphic(nx.Graph(list(problem.delivery)), shape)
         assert problem.names == [str(number) for number in range(1, 13)]
+
+
+@pytest.mark.parametrize("name", ["average", "rl-gossip"])
+def test_readings_near_100000_that_differ_by_a_hundredth_keep_their_precision(tmp_path, name):
+    values = 100_000 + 0.01 * np.arange(6) ** 2
+    run = Run(tmp_path, duration_s=60, algorithm={"name": name}, measurements={"values": values.tolist()})
+    assert worst(run.final, values) < 1e-3
+
+
+def test_a_tiny_lms_step_is_followed_exactly_or_refused(tmp_path):
+    tables = {"duration_s": 40, "network": {"nodes": 1}, "measurements": {"weights": [3.0], "rows": 3000}}
+    run = Run(tmp_path, algorithm={"step": 1e-5}, **tables)
+    with open_log(run.folder) as log:
+        updates = log.db.execute("SELECT count(*) FROM visits WHERE updated").fetchone()[0]
+    w = 0.0
+    for u, d in zip(run.plan.problem.regressors[:updates, 0], run.plan.problem.value, strict=False):
+        w += 1e-5 * u * (d - u * w)
+    assert run.final.w1.iloc[0] == pytest.approx(w, rel=1e-3)
+    with pytest.raises(InputError, match="too small"):
+        Run(tmp_path, algorithm={"step": 1e-12}, **tables)

@@ -99,7 +99,7 @@ def test_a_slow_node_fills_its_receive_ring_and_drops_the_newest():
     emulator, nodes = network({(0, 1): 1.0}, processing_ms=1000.0)
     play(emulator, nodes, [0], 50, gap_s=0.005, words=56)
     emulator.run_until(100)
-    fitting = 8192 // (18 + 5 + 224 + 13)
+    fitting = 4096 // (18 + 5 + 224 + 13)
     assert nodes[1].algorithm.heard == [(0, number) for number in range(fitting)]
     assert emulator.stations[1].overruns == 50 - fitting
 
