@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hubbub_host.algorithms.own_faults import minding_own_algorithm
 from hubbub_host.errors import InputError
 from hubbub_host.run.emulated import open_emulator
 from hubbub_host.run.feeder import Feeder, Sample
@@ -32,7 +33,7 @@ def run_plan(plan: Plan, folder: Path, open_fleet: OpenFleet = open_emulator, wa
     refuse_earlier_run(folder)
     with open_fleet(plan) as fleet, create_log(folder, plan.problem.regressors.shape[1], plan.setup.columns) as log:
         record_plan(log, plan, fleet.target)
-        with _rare_collections():
+        with _rare_collections(), minding_own_algorithm(plan, fleet, log):
             Runner(plan, fleet, log, watcher).run()
 
 

@@ -27,6 +27,13 @@ class Scenario:
 
 def load_scenario(path: Path, overrides: dict[str, Any] | None = None) -> Scenario:
     """`overrides` maps dotted keys, such as "algorithm.step", to values that replace the file's."""
+    tables, source = read_scenario(path)
+    for key, value in (overrides or {}).items():
+        override(tables, key, value, source)
+    return check_scenario(tables, source)
+
+
+def read_scenario(path: Path) -> tuple[dict[str, Any], Source]:
     source = Source(path, read_text(path))
     try:
         tables = tomllib.loads(source.text)
@@ -37,25 +44,27 @@ def load_scenario(path: Path, overrides: dict[str, Any] | None = None) -> Scenar
         raise InputError(
             path, "the scenario is empty.", "Describe an experiment in it; `hubbub demo` leaves two to copy."
         )
-    for key, value in (overrides or {}).items():
-        *names, last = key.split(".")
-        table = tables
-        for name in names:
-            table = table.setdefault(name, {})
-            if not isinstance(table, dict):
-                raise source.error(key, f"{name} is not a table, so it has no key {last}.", "Name a key of a table.")
-        table[last] = value
-    return check_scenario(tables, source)
+    return tables, source
+
+
+def override(tables: dict[str, Any], key: str, value: Any, source: Source) -> None:
+    """Set a dotted key, or with None remove it."""
+    *names, last = key.split(".")
+    for name in names:
+        tables = tables.setdefault(name, {})
+        if not isinstance(tables, dict):
+            raise source.error(key, f"{name} is not a table, so it has no key {last}.", "Name a key of a table.")
+    if value is None:
+        tables.pop(last, None)
+    else:
+        tables[last] = value
 
 
 def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
     keys = _paced_by_sleep(_validate(ScenarioKeys, tables, source, ()))
     regression = bool(keys.measurements.regressors or keys.measurements.weights or keys.measurements.intercept)
     name = keys.algorithm.get("name", DEFAULT_FOR_REGRESSION if regression else DEFAULT_FOR_AVERAGE)
-    algorithms = known_algorithms()
-    if not isinstance(name, str) or name not in algorithms:
-        raise source.error("algorithm.name", f"there is no algorithm {_shown(name)}.", choose_from(name, algorithms))
-    algorithm = _validate(algorithms[name], {**keys.algorithm, "name": name}, source, ("algorithm",))
+    algorithm = _algorithm_keys({**keys.algorithm, "name": name}, source, regression)
     if algorithm.fits_weights and not regression:
         mend = "Name the columns in measurements.regressors, or give measurements.weights to generate data."
         raise source.error("algorithm.name", f"{name} fits weights, but the measurements have no regressors.", mend)
@@ -63,6 +72,20 @@ def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
         mend = f'Choose an algorithm such as "{DEFAULT_FOR_REGRESSION}", or remove the regressors.'
         raise source.error("algorithm.name", f"{name} finds an average, but the measurements are a regression.", mend)
     return Scenario(source, keys, algorithm)
+
+
+def _algorithm_keys(table: dict[str, Any], source: Source, regression: bool) -> AlgorithmKeys:
+    name = table["name"]
+    if isinstance(name, str) and name.lower().endswith(".py"):
+        from hubbub_host.algorithms.own import OwnAlgorithm
+
+        own = OwnAlgorithm(name, source)
+        return own.checked(_validate(own.keys(), table, source, ("algorithm",)), regression)
+    algorithms = known_algorithms()
+    if not isinstance(name, str) or name not in algorithms:
+        mend = choose_from(name, algorithms) + " Or name a .py file of your own."
+        raise source.error("algorithm.name", f"there is no algorithm {_shown(name)}.", mend)
+    return _validate(algorithms[name], table, source, ("algorithm",))
 
 
 def _paced_by_sleep(keys: ScenarioKeys) -> ScenarioKeys:
@@ -90,7 +113,8 @@ def _validate(model: type[Model], tables: dict[str, Any], source: Source, prefix
     parts, owner = _user_path(model, tables, fault["loc"], fault["type"] == "missing")
     key = ".".join((*prefix, *parts))
     if fault["type"] == "extra_forbidden":
-        raise source.error(key, "there is no such key.", choose_from(parts[-1], owner.model_fields))
+        known = [field.alias or name for name, field in owner.model_fields.items()]
+        raise source.error(key, "there is no such key.", choose_from(parts[-1], known))
     if fault["type"] == "missing":
         raise source.error(key, "this key is missing.", f"Add {parts[-1]}.")
     wanted = fault["msg"].removeprefix("Value error, ")

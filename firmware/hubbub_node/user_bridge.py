@@ -1,0 +1,215 @@
+"""The node's side of a user's algorithm: to the node it is an algorithm like any other."""
+
+import json
+import sys
+
+from hubbub_node.algorithm import Algorithm
+from hubbub_node.compat import TYPE_CHECKING, const
+from hubbub_node.frames import BODY_BYTES_MAX
+from hubbub_node.layout import Layout
+from hubbub_node.user import Misuse
+from hubbub_node.user_floats import OWN_EVENT, bits_of, float_of, plain
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from hubbub_node.node import Node
+    from hubbub_node.port import Config, Values
+
+_WAITING_MAX = const(8)
+_TICK_MS_MAX = const(100)
+_DELAY_S_MAX = const(86400)
+_EVENT_BYTES_MAX = const(200)
+
+
+def maker(kind: "Any", module: str) -> "Callable[[Node, Config], Bridge]":
+    """The ALGORITHM of a user's file on a board."""
+
+    def make(node: "Node", settings: "Config") -> Bridge:
+        del sys.modules[module]  # A node that boots again must not find what it left in the file's globals.
+        return Bridge(node, settings, kind)
+
+    return make
+
+
+class Message:
+    """`fields` and `vector` are as in a Layout, with the code f for a float and B for a truth value."""
+
+    def __init__(self, bridge: "Bridge", name: str, kind: int, fields: str, vector: str) -> None:
+        self.layout = Layout(name, kind, fields.replace(":f", ":i"), vector and vector[:-1] + "i")
+        self._bridge = bridge
+        self._fields = fields.split()
+        self._vector = vector
+        self._handler = getattr(bridge.user, "on_" + name)
+        bridge.node.listen(self.layout, self.receive)
+
+    def send(self, receiver: int, values: "Sequence[Any]") -> None:
+        layout, fields, vector = self.layout, self._fields, self._vector
+        if len(values) != len(fields) + bool(vector):
+            names = ", ".join(field[:-2] for field in fields + vector.split())
+            raise Misuse("the message %s carries (%s), but was given %d values" % (layout.name, names, len(values)))
+        words = [_word(values[index], fields[index]) for index in range(len(fields))]
+        items = [_word(item, vector) for item in _items(values[-1], vector[:-2])] if vector else []
+        if len(items) > (BODY_BYTES_MAX - layout.fixed_bytes) // 4:
+            most = (BODY_BYTES_MAX - layout.fixed_bytes) // 4
+            raise Misuse("%s has %d numbers, but a frame has room for %d" % (vector[:-2], len(items), most))
+        self._bridge.node.send(layout, receiver, words, items, len(items))
+
+    def receive(self, sender: int, body: "Values") -> None:
+        service, fields, at = self._bridge.service, self._fields, self.layout.vector_at
+        if service is None or service.neighbours.link_of[sender] < service.neighbours.capacity:
+            values = [_value(body[index], fields[index]) for index in range(len(fields))]
+            if self._vector:
+                values.append([_value(body[at + index], self._vector) for index in range(body[at - 1])])
+            self._handler(sender, *values)
+
+
+class Bridge(Algorithm):
+    def __init__(self, node: "Node", settings: "Config", kind: "Any") -> None:
+        super().__init__(node, settings)
+        self.user = user = kind()
+        self.time_ms = 0
+        self.dimension: int = settings["weights"]
+        self.service: Any = None
+        self.draws_rows: bool = settings["draws_rows"]
+        self.took_row = False
+        self._settings = settings
+        self._rows: Any = None
+        user._bridge, user.period_ms, user.dimension = self, self.period_ms, self.dimension
+        user.id, user.name, user.nodes = node.id, node.config["name"], node.config["nodes"]
+        for name in settings["parameters"]:
+            value = settings["parameters"][name]
+            setattr(user, name, list(value) if isinstance(value, list) else value)
+        self._messages = {declared[0]: Message(self, *declared) for declared in settings["messages"]}
+        self._tick = node.add_timer(self._on_tick)
+        self._waiting: list[Any] = [None] * _WAITING_MAX
+        self._alarms = [node.add_timer(self._alarm(index)) for index in range(_WAITING_MAX)]
+        if self.draws_rows:
+            from hubbub_node.samples import SampleQueue
+
+            self._rows = SampleQueue(node, self.dimension + 1, settings["timed"])
+        if settings["service"]:
+            __import__(settings["service"])
+            self.service = sys.modules[settings["service"]].SERVICE(self, settings)
+
+    def start(self) -> None:
+        if self._settings["periodic"]:
+            super().start()
+        if self._settings["clocked"]:
+            self.node.port.set_timer(self._tick, min(self.period_ms, _TICK_MS_MAX))
+        if self.service:
+            self.service.start()
+        self.user.start()
+
+    def on_period(self) -> None:
+        self.user.on_period()
+
+    def on_sample(self, sample: "Values") -> None:
+        if self._rows:
+            self._rows.put(sample)
+        elif self.dimension:
+            self.user.on_row(*self._row(sample))
+        else:
+            self.user.reading = reading = float_of(sample[0])
+            self.user.on_reading(reading)
+
+    def estimate(self) -> "Values | None":
+        value = self.user.estimate
+        value = value() if callable(value) else value
+        if value is None:
+            return None
+        if not self.dimension:
+            return [_word(value, "the estimate:f")]
+        return self.floats(value, self.dimension, "the estimate")
+
+    def log_state(self) -> None:
+        if self.service:
+            self.service.log_state()
+
+    # What the user's object and the services call.
+
+    def floats(self, values: "Any", count: "int | None", what: str) -> "list[int]":
+        words = [_word(value, what + ":f") for value in _items(values, what)]
+        if count is not None and len(words) != count:
+            raise Misuse("%s has %d numbers, but must have %d" % (what, len(words), count))
+        return words
+
+    def send(self, receiver: int, name: str, values: "Sequence[Any]") -> None:
+        if not isinstance(name, str):
+            raise Misuse("a message's name must come before its fields, but this is %r" % (name,))
+        if name not in self._messages:
+            raise Misuse("there is no message %r, as there is no method on_%s(self, sender, ...)" % (name, name))
+        self._messages[name].send(receiver, values)
+
+    def next_row(self) -> "tuple[list[float], float] | None":
+        if not self._rows:
+            raise Misuse("next_row is for measurements that have regressors, in a class that has no on_row")
+        row = self._rows.take()
+        self.took_row = self.took_row or row is not None
+        return None if row is None else self._row(row)
+
+    def log(self, event: str, details: "Config") -> None:
+        if not isinstance(event, str):
+            raise Misuse("an event's name must be text, but this is %r" % (event,))
+        for key in details:
+            details[key] = plain(details[key])
+        text = json.dumps([event, details]).encode()
+        if len(text) > _EVENT_BYTES_MAX:
+            raise Misuse("this event takes %d bytes as JSON, but may take %d" % (len(text), _EVENT_BYTES_MAX))
+        self.node.port.log(OWN_EVENT, (), text)
+
+    def after(self, delay_s: float, action: "Callable[[], object]") -> None:
+        if not callable(action):
+            raise Misuse("after takes a method, such as self.retry, and not what it returns")
+        if not 0 <= delay_s <= _DELAY_S_MAX:
+            raise Misuse("a delay must be from 0 to %d s, but this is %r" % (_DELAY_S_MAX, delay_s))
+        if None not in self._waiting:
+            raise Misuse("%d calls of after are already waiting, which is the most" % _WAITING_MAX)
+        index = self._waiting.index(None)
+        self._waiting[index] = action
+        self.node.port.set_timer(self._alarms[index], max(1, int(delay_s * 1000 + 0.5)))
+
+    def _alarm(self, index: int) -> "Callable[[], None]":
+        def ring() -> None:
+            action, self._waiting[index] = self._waiting[index], None
+            action()
+
+        return ring
+
+    def _on_tick(self) -> None:
+        """The node has no clock, or a recording of its inputs could not be played again. So time is counted."""
+        tick_ms = min(self.period_ms, _TICK_MS_MAX)
+        self.time_ms += tick_ms
+        self.node.port.set_timer(self._tick, tick_ms)
+
+    def _row(self, sample: "Values") -> "tuple[list[float], float]":
+        return [float_of(sample[index]) for index in range(self.dimension)], float_of(sample[self.dimension])
+
+
+def _items(values: "Any", what: str) -> "list[Any]":
+    try:
+        return list(values)
+    except TypeError:
+        pass
+    raise Misuse("%s must be a list of numbers, but is %r" % (what, values))
+
+
+def _word(value: "Any", field: str) -> int:
+    """MicroPython would wrap a number that does not fit, and say nothing."""
+    code = field[-1]
+    try:
+        if code == "f":
+            return bits_of(value)
+        if code == "B":
+            return 1 if value else 0
+        if value == int(value) and -(1 << 31) <= value < 1 << 31:
+            return int(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    wanted = "a number" if code == "f" else "True or False" if code == "B" else "a whole number of 32 bits"
+    raise Misuse("%s must be %s, but is %r" % (field[:-2], wanted, value))
+
+
+def _value(word: int, field: str) -> "Any":
+    return float_of(word) if field[-1] == "f" else bool(word) if field[-1] == "B" else word

@@ -1,0 +1,229 @@
+"""A finished run, as arrays, words and figures."""
+
+import os
+import shutil
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubbub_host.analysis.errors import judge
+from hubbub_host.analysis.outcome import Outcome, analyse
+from hubbub_host.analysis.targets import targets_of
+from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.names import node_name
+from hubbub_host.run.log import open_log, refuse_earlier_run
+from hubbub_host.scenario.source import choose_from
+from hubbub_host.tables import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NOBODY = -1
+_SAME_TIME_S = 1e-7
+
+
+@dataclass(frozen=True)
+class Frames:
+    """An entry for each frame that was handed to a radio, in time order. Nodes are indices into `Result.nodes`."""
+
+    time_s: Floats
+    sender: Ints
+    receiver: Ints  # -1 for a broadcast.
+    message: NDArray[np.str_]
+    bytes: Ints  # The whole ESP-NOW payload.
+    attempts: Floats  # With the MAC's retries. NaN on boards, which cannot count them.
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+
+class Event(NamedTuple):
+    time_s: float
+    node: str | None
+    kind: str
+    detail: dict[str, Any]
+
+
+class _Courses(NamedTuple):
+    time_s: Floats
+    estimates: Floats
+    targets: Floats
+    errors: Floats
+
+
+class Result:
+    """What `Scenario.run` and `open_run` give. Arrays are in your units, with NaN where a node has no estimate."""
+
+    def __init__(self, folder: Path, outcome: Outcome, scratch: "TemporaryDirectory[str] | None" = None) -> None:
+        self.folder = folder.absolute()
+        self._outcome = outcome
+        self._scratch = scratch  # Its files go when this does.
+        self.nodes: list[str] = list(dict.fromkeys([*outcome.meta.get("node_order", ()), *outcome.names]))
+        index = {name: place for place, name in enumerate(self.nodes)}
+        self._places = np.array([index[name] for name in outcome.names], dtype=np.int64)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The figures of summary.json."""
+        return self._outcome.summary()
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in words, and what to know before trusting it."""
+        return "\n".join([*verdict(self._outcome), *cautions(self._outcome)])
+
+    @property
+    def notes(self) -> list[str]:
+        """What was read from the inputs, and what was skipped."""
+        return list(self._outcome.meta["notes"])
+
+    @property
+    def time_s(self) -> Floats:
+        """The times at which estimates were logged."""
+        return self._courses.time_s
+
+    @property
+    def estimates(self) -> Floats:
+        """Times by nodes; for a regression, times by nodes by weights."""
+        return self._courses.estimates
+
+    @property
+    def targets(self) -> Floats:
+        """The right answer for each of `estimates`."""
+        return self._courses.targets
+
+    @property
+    def errors(self) -> Floats:
+        """Times by nodes: the distance from the target; for a regression, in the worst weight."""
+        return self._courses.errors
+
+    @property
+    def final(self) -> Floats:
+        """Each node's estimate at the end."""
+        return self.at(self._outcome.clock.end_s)
+
+    def at(self, time_s: float) -> Floats:
+        """Each node's estimate, as last logged by this time."""
+        count = int(np.searchsorted(self.time_s, time_s + _SAME_TIME_S))
+        return self.estimates[count - 1].copy() if count else np.full(self.estimates.shape[1:], np.nan)
+
+    def index(self, node: Hashable) -> int:
+        """A node's place in `nodes` and in the arrays."""
+        if (name := node_name(str(node))) not in self.nodes:
+            raise InputError("node", f"there is no node {name}.", choose_from(name, self.nodes))
+        return self.nodes.index(name)
+
+    @cached_property
+    def frames(self) -> Frames:
+        query = (
+            "SELECT time_s, sender, ifnull(receiver, -1), instr(?, substr(payload, 2, 1)) - 1, length(payload),"
+            " attempts FROM frames ORDER BY time_s, rowid"
+        )
+        with open_log(self.folder) as log:
+            rows = log.array(query, [bytes(range(256))])
+        sender, receiver, kind, size = rows[:, 1:5].astype(np.int64).T
+        names = {number: name for name, number, *_ in self._outcome.meta["layouts"]}
+        messages = np.array([names.get(number, "other") for number in range(256)])
+        places = np.append(self._places, [len(self.nodes), _NOBODY])  # A gateway comes after the nodes.
+        return Frames(rows[:, 0], places[sender], places[receiver], messages[kind], size, rows[:, 5])
+
+    def events(self, *kinds: str) -> list[Event]:
+        """Those of these kinds, or all, in time order. What your algorithm logs as NAME is of the kind own_NAME."""
+        names = dict(enumerate(self._outcome.names))
+        with open_log(self.folder) as log:
+            found = log.events(kinds or self._outcome.event_counts)
+        return [
+            Event(time_s, names.get(node), kind, _named(detail, kind, names)) for time_s, node, kind, detail in found
+        ]
+
+    def figure(
+        self,
+        name: str = "error",
+        *,
+        beside: Sequence["Result"] = (),
+        nodes: Iterable[Hashable] | None = None,
+        start_s: float | None = None,
+        end_s: float | None = None,
+        width_in: float = 7.0,
+    ) -> "Figure":
+        """A figure of the report, by its title. `beside` overlays other runs, as `hubbub compare` does."""
+        from hubbub_host.report.drawing import draw
+
+        nodes = [nodes] if isinstance(nodes, str) else nodes
+        shown = None if nodes is None else [self.nodes[self.index(node)] for node in nodes]
+        start, end = (None if time_s is None else f"{time_s:f}" for time_s in (start_s, end_s))
+        try:
+            return draw(name, [self.folder, *(other.folder for other in beside)], shown, start, end, width_in)
+        except InputError as error:
+            arguments = {"--name": "name", "--nodes": "nodes", "--from": "start_s", "--to": "end_s"}
+            place, mend = arguments.get(error.place, error.place), error.mend.replace("--from", "start_s")
+            raise InputError(place, error.cause, mend) from None
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report; by default as report.html in the run's folder."""
+        from hubbub_host.report.page import write_report
+
+        target = self.folder / "report.html" if path is None else Path(path)
+        if target.suffix.lower() not in (".html", ".htm"):
+            raise InputError(target, "a report is a page.", "End its name with .html.")
+        write_report(target, [self._outcome])
+        return target
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Copy the run's files to a folder that holds no earlier run."""
+        refuse_earlier_run(Path(folder))
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name in ("run.sqlite", "estimates.csv", "summary.json", "report.html"):
+            if (self.folder / name).exists():
+                shutil.copyfile(self.folder / name, Path(folder, name))
+        return Path(folder)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.summary['algorithm']}: {verdict(self._outcome)[0]}>"
+
+    @cached_property
+    def _courses(self) -> _Courses:
+        with open_log(self.folder) as log:
+            logged_s = log.array("SELECT DISTINCT time_s FROM estimates")[:, 0]
+            time_s, targets = np.union1d(logged_s, self._planned_times(logged_s)), targets_of(log)
+            estimates, rights = np.full((2, len(time_s), len(self.nodes), targets.width), np.nan)
+            with np.errstate(over="ignore", invalid="ignore"):
+                for judged in judge(log, targets):
+                    cells = np.searchsorted(time_s, judged.time_s), self._places[judged.node]
+                    estimates[cells], rights[cells] = judged.columns[:, : targets.width], judged.target
+        errors = np.abs(estimates - rights).max(axis=2)
+        if not self._outcome.is_fit:
+            estimates, rights = estimates[:, :, 0], rights[:, :, 0]
+        return _Courses(time_s, estimates, rights, errors)
+
+    def _planned_times(self, logged_s: Floats) -> Floats:
+        """Those at which no node had an estimate belong too, or `at` would answer with what stopped nodes once had."""
+        meta, end_s = self._outcome.meta, self._outcome.clock.end_s
+        every_s = meta["scenario"].get("log", {}).get("every_ms", 1000) / 1000
+        planned_s = np.append(np.arange(1, np.ceil(end_s / every_s - _SAME_TIME_S)) * every_s, end_s)
+        bounds_s = np.r_[-np.inf, np.sort(logged_s), np.inf]
+        after = np.searchsorted(bounds_s, planned_s)
+        apart_s = np.minimum(bounds_s[after] - planned_s, planned_s - bounds_s[after - 1])
+        missing_s: Floats = planned_s[(apart_s > every_s / 2) | ((planned_s == end_s) & (apart_s > _SAME_TIME_S))]
+        return missing_s if meta["on"] == "sim" else missing_s[missing_s < end_s]
+
+
+def open_run(folder: str | os.PathLike[str]) -> Result:
+    """The run that is in this folder, whoever made it. It changes nothing there."""
+    with open_log(Path(folder)) as log:
+        return Result(Path(folder), analyse(log))
+
+
+def _named(detail: dict[str, Any], kind: str, names: dict[int, str]) -> dict[str, Any]:
+    """The log has nodes by their numbers."""
+    if kind.startswith("own_"):
+        return detail
+    named = {key: names.get(detail[key]) for key in ("neighbour", "leader", "handing_to") if key in detail}
+    return detail | named | ({"nodes": [names[node] for node in detail["nodes"]]} if "nodes" in detail else {})

@@ -1,0 +1,166 @@
+"""Graphs and arrays as the files that a scenario names, so that they meet the same reader and the same checks."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hubbub_host.errors import InputError
+from hubbub_host.inputs.names import node_name
+from hubbub_host.limits import NODES_MAX, ROWS_MAX
+
+_AS_WRITTEN = {"separator": ",", "decimal": ".", "header": True, "encoding": "utf-8"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A scenario's [network] or [measurements], with the content of the files that it needs."""
+
+    keys: dict[str, Any]
+    files: dict[str, pd.DataFrame] = field(default_factory=dict)  # By the key that names each.
+    nodes: list[str] | None = None  # In the caller's order. None for readings that go by position.
+
+
+def links(
+    graph: "nx.Graph[Any] | ArrayLike", delivery: float | str | None = None, weight: str | None = None, **keys: Any
+) -> Table:
+    """A network from a networkx graph, or from a square matrix of deliveries whose row i sends to column j.
+
+    `delivery` is one chance for all edges, or the edge attribute that holds it. By default it is each edge's
+    "delivery", or 0.9. `weight` is the edge attribute that gives P; without it, nodes find their own weights.
+    Nodes that have a "pos" are drawn there. Further keys are those of [network], such as `channel="ideal"`.
+    """
+    if not isinstance(graph, nx.Graph):
+        graph = _graph_of(graph)
+    names = dict(zip(graph, _names(list(graph), "network"), strict=True))
+    rows = []
+    for a, b, attributes in (graph if graph.is_directed() else graph.to_directed(as_view=True)).edges(data=True):
+        for attribute in (delivery, weight):
+            if isinstance(attribute, str) and attribute not in attributes:
+                raise InputError(f"network, edge {(a, b)!r}", f"it has no attribute {attribute!r}.", "Give it one.")
+        chance = attributes.get("delivery", 0.9) if delivery is None else delivery
+        chance = attributes[chance] if isinstance(delivery, str) else chance
+        rows.append((names[a], names[b], chance, *([attributes[weight]] if weight else [])))
+    # The reader knows only the nodes that a row names, so one without edges gets a link that never delivers.
+    other = dict(zip(names, np.roll(list(names.values()), 1).tolist(), strict=True))
+    rows += [(names[node], other[node], 0.0, *[0.0] * bool(weight)) for node in nx.isolates(graph)]
+    files = {"links": pd.DataFrame(rows, columns=["from", "to", "delivery", *["weight"] * bool(weight)])}
+    places = [(names[node], *place) for node, place in graph.nodes(data="pos") if np.shape(place) == (2,)]
+    if len(places) == len(names):
+        files["positions"] = pd.DataFrame(places, columns=["node", "x", "y"])
+    return Table(_AS_WRITTEN | keys, files, list(names.values()))
+
+
+def readings(
+    values: "ArrayLike | Mapping[Any, float] | pd.Series[Any] | pd.DataFrame",
+    node: "Sequence[Hashable] | ArrayLike | str | None" = None,
+    time_s: ArrayLike | None = None,
+    regressors: "ArrayLike | pd.DataFrame | None" = None,
+    **keys: Any,
+) -> Table:
+    """Measurements from arrays. Further keys are those of [measurements], such as `intercept=True`.
+
+    - One value for each node, in the network's order; or a dict or Series of them by node.
+    - A matrix of times by nodes, with a `time_s` for each row.
+    - Rows: `values` and `node`, and optionally `time_s` and a matrix of `regressors`, all of one length.
+    - A DataFrame, which is read as a file is: `node`, `regressors`, `value` and `time` name its columns.
+
+    NaN is a missing value.
+    """
+    if isinstance(values, pd.DataFrame):
+        if time_s is not None:
+            raise InputError("measurements", "a DataFrame has its times in a column.", 'Name it: time="time_s".')
+        named = {key: given for key, given in (("node", node), ("regressors", regressors)) if given is not None}
+        frame = values.reset_index(drop=not any(values.index.names))
+        return Table(_AS_WRITTEN | named | keys, {"file": frame}, [])
+    if isinstance(values, Mapping | pd.Series) and node is None:
+        node, values = list(values.keys()), [value for _, value in values.items()]
+    numbers = _numbers(values, "values", (1, 2))
+    if numbers.ndim == 2 and (time_s is None or regressors is not None):
+        mend = "Give time_s for a matrix of times by nodes. A regression takes one value for each row of regressors."
+        raise InputError("measurements", f"the values have the shape {numbers.shape}.", mend)
+    if node is None and numbers.ndim == 1 and (time_s is not None or regressors is not None):
+        raise InputError("measurements", "nothing says which node has which row.", "Give node, one for each row.")
+    labels: Any = range(numbers.shape[-1]) if node is None else node
+    _check_length(labels, "node", numbers.shape[-1])
+    codes, distinct = pd.factorize(pd.Series(labels), use_na_sentinel=False)
+    names = _names(distinct.tolist(), "measurements")
+    columns: dict[str, Any] = {"node": np.array(names, dtype=object)[np.resize(codes, numbers.size)]}
+    if time_s is not None:
+        times = _numbers(time_s, "time_s", (1,))
+        _check_length(times, "time_s", len(numbers))
+        columns["time_s"], keys = np.repeat(times, numbers.size // len(numbers)), {"time": "time_s"} | keys
+    if regressors is not None:
+        matrix = _numbers(regressors, "regressors", (1, 2))
+        _check_length(matrix, "regressors", len(numbers))
+        matrix = matrix.reshape(len(numbers), -1)
+        headings = [f"u{index + 1}" for index in range(matrix.shape[1])]
+        columns, keys = columns | dict(zip(headings, matrix.T, strict=True)), {"regressors": headings} | keys
+    frame = pd.DataFrame(columns | {"value": numbers.ravel()})
+    return Table(_AS_WRITTEN | keys, {"file": frame}, None if node is None else names)
+
+
+def dealt_to(table: Table, nodes: Sequence[str] | None) -> Table:
+    """Readings that go by position, under the names of a graph's nodes, or else counted from 1."""
+    frame = table.files["file"]
+    position = frame["node"].astype(int).to_numpy()
+    count = int(position.max()) + 1
+    if nodes is not None and len(nodes) != count:
+        cause = f"there are readings for {count} nodes, but the network has {len(nodes)}."
+        raise InputError("measurements", cause, "Give one for each node, with NaN for none; or give them by name.")
+    names = list(nodes or map(str, range(1, count + 1)))
+    return Table(table.keys, {"file": frame.assign(node=np.array(names, dtype=object)[position])}, names)
+
+
+def _graph_of(deliveries: ArrayLike) -> "nx.DiGraph[int]":
+    matrix = _numbers(deliveries, "deliveries", (2,), "network")
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            "network", f"its matrix has the shape {matrix.shape}.", "Give a row and a column to each node."
+        )
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(1, len(matrix) + 1))
+    graph.add_edges_from((i + 1, j + 1, {"delivery": matrix[i, j]}) for i, j in np.argwhere(matrix).tolist() if i != j)
+    return graph
+
+
+def _names(labels: list[Any], place: str) -> list[str]:
+    if not 0 < len(labels) <= NODES_MAX:
+        raise InputError(place, f"there are {len(labels):,} nodes.", f"Give from 1 to {NODES_MAX:,}.")
+    by_name: dict[str, Any] = {}
+    for label in labels:
+        name = node_name(str(label))
+        if not name or label is None or label != label:
+            raise InputError(place, f"a node is called {label!r}.", "Give each node a name.")
+        if name in by_name:
+            cause = f"the nodes {by_name[name]!r} and {label!r} would have the same name."
+            raise InputError(place, cause, "Rename one of them.")
+        by_name[name] = label
+    return list(by_name)
+
+
+def _numbers(given: Any, what: str, dimensions: tuple[int, ...], place: str = "measurements") -> np.ndarray:
+    try:
+        array = np.ma.asarray(given)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"they are of the type {array.dtype}")
+        numbers: np.ndarray = np.ma.filled(array.astype(float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(place, f"the {what} are not real numbers: {error}.", "Give an array of numbers.") from None
+    if numbers.ndim not in dimensions or not numbers.size:
+        wanted = " or ".join(("a vector", "a matrix")[count - 1] for count in dimensions)
+        raise InputError(place, f"the {what} have the shape {numbers.shape}.", f"Give {wanted} that is not empty.")
+    if what == "values" and numbers.size > ROWS_MAX:
+        raise InputError(place, f"{numbers.size:,} rows are more than the limit of {ROWS_MAX:,}.", "Use fewer.")
+    return numbers
+
+
+def _check_length(given: Any, what: str, wanted: int) -> None:
+    length = len(given) if hasattr(given, "__len__") and not isinstance(given, str) else 1
+    if length != wanted or isinstance(given, str):
+        cause = f"{what} has a length of {length:,}, but the values need {wanted:,}."
+        raise InputError("measurements", cause, f"Give a list or an array of {wanted:,}.")
