@@ -15,7 +15,7 @@ class Paper(StrEnum):
 def paper(
     which: Annotated[Paper | None, typer.Argument(help="One paper. By default, both.")] = None,
     out: Annotated[Path | None, typer.Option(help="The figures' folder. By default, a new one under runs/.")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Short runs and rough figures, in a few seconds.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Short runs and rough figures; no claim is judged.")] = False,
     workers: Annotated[int | None, typer.Option(min=1, help="How many processes. By default, one a core.")] = None,
 ) -> None:
     """Reproduce the papers' figures with the firmware in the emulator, and test their claims."""
