@@ -27,6 +27,7 @@ _LEADER = const(2)
 _INDEX = const(3)
 HOPS = const(4)
 _SPOILED = const(5)
+_YOUNG = const(64)  # In hops.
 _RETRY_MS = const(30)  # Longer than a unicast's six attempts; doubles with each try.
 
 
@@ -139,6 +140,10 @@ class TokenAlgorithm(LinkedAlgorithm):
             if not newer(body[HOPS], head[HOPS]):
                 return
         elif outranks(body[_EPOCH], body[_RANK], body[_LEADER], best[_EPOCH], best[_RANK], best[_LEADER]):
+            if body[_EPOCH] == best[_EPOCH] and body[HOPS] < (best[HOPS] >> 2) - _YOUNG:
+                # A newcomer won a stale election, and would wipe all that was learned. It will lose the next.
+                self.discovery.hear_election(after(best[_EPOCH]), best[HOPS], node.id)
+                return
             self._retire_own()
             self._latest = token
         elif not _same_stamp(body, best):
@@ -182,7 +187,8 @@ class TokenAlgorithm(LinkedAlgorithm):
             if request.slot == NO_SLOT:
                 self._hold(token)
                 return
-        node.port.set_timer(token.timer, node.rng.around(_RETRY_MS << request.tries))
+        # All the other tokens may be ahead of this one in the channel, and hasty retries would then choke it.
+        node.port.set_timer(token.timer, node.rng.around(_RETRY_MS * len(self.tokens) << request.tries))
         node.send(TOKEN, request.next_try(), token.head, token.cargo, len(token.cargo))
 
     def _hold(self, token: Token) -> None:

@@ -100,3 +100,25 @@ def test_the_configured_number_of_tokens_returns_and_learns(tmp_path, table_of, 
     assert sorted(late.token.unique()) == list(range(algorithm["tokens"]))
     assert (late.groupby("token").hops.diff().dropna() > 0).all()  # A double would repeat hops.
     assert np.abs(run.final - MODEL["weights"]).max(axis=None) < 0.05
+
+
+def test_more_tokens_than_the_channel_can_carry_slow_down_and_stay_as_many(tmp_path):
+    network, model = {"kind": "complete", "nodes": 25, "delivery": LOSSY}, {"weights": [1.0] * 8, "rows": 30}
+    run = Run(
+        tmp_path, duration_s=60, network=network, measurements=model, algorithm={"name": "token-rls", "tokens": 16}
+    )
+    assert run.summary["tokens"] == 16
+    assert run.summary["error"] < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["start", "reboot"])
+def test_a_newcomer_with_the_lowest_number_does_not_wipe_what_was_learned(tmp_path, seed, kind):
+    faults = [{"at_s": 0, "kind": "stop", "nodes": [1]}] * (kind == "start") + [
+        {"at_s": 30, "kind": kind, "nodes": [1]}
+    ]
+    tables = {"network": {"kind": "grid", "nodes": 16, "delivery": LOSSY}, "measurements": MODEL, "faults": faults}
+    run = Run(tmp_path, seed=seed, duration_s=45, algorithm={"step": 0.005}, **tables)
+    others = run.estimates.query("time_s > 30 and node != '1'")
+    assert np.abs(others[["w1", "w2"]] - MODEL["weights"]).max(axis=None) < 0.2
+    assert run.summary["tokens"] == 1

@@ -1,7 +1,7 @@
 """The Metropolis and uniform walks without self-loops: each is drawn given that the token moves."""
 
 from hubbub_node.compat import TYPE_CHECKING
-from hubbub_node.fixed import ONE
+from hubbub_node.fixed import ONE, mul
 from hubbub_node.neighbours import NO_SLOT
 from hubbub_node.walks.metropolis import Walk
 
@@ -19,7 +19,7 @@ class LooplessWalk(Walk):
         neighbours = self.neighbours
         if self._uniform:
             return neighbours.nth_link(self.rng.below(neighbours.degree))
-        rest_q29 = self.rng.below(ONE - neighbours.stay_q29)
+        rest_q29 = mul(self.rng.below(ONE), ONE - neighbours.stay_q29)
         for slot in range(neighbours.span):
             rest_q29 -= neighbours.weights_q29[slot]
             if rest_q29 < 0:

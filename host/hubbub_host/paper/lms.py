@@ -57,7 +57,9 @@ def findings(results: Results) -> Findings:
     metropolis = table[table["walk"] == "metropolis"].drop(columns="walk")
     holders = {walk: results["holders", walk] for walk in ("metropolis", "ring")}
     plates = [
-        lms_figures.coverage(holders, visit_shares(example().matrix("metropolis"))),
+        lms_figures.coverage(
+            holders, _longest(results, "metropolis").shares, visit_shares(example().matrix("metropolis"))
+        ),
         lms_figures.setting(),
         lms_figures.learning(curves, _LEARNING_STEP, runs),
         lms_figures.msd_by_step(metropolis),
@@ -114,15 +116,16 @@ def _steady_table(results: Results) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _walk_claims(results: Results) -> list[Claim]:
-    def longest(walk: str) -> Steady:
-        found: Steady = next(run for key, run in results.items() if key[:2] == ("steady", walk))
-        return found
+def _longest(results: Results, walk: str) -> Steady:
+    found: Steady = next(run for key, run in results.items() if key[:2] == ("steady", walk))
+    return found
 
+
+def _walk_claims(results: Results) -> list[Claim]:
     degrees = 1 + example().linked.sum(axis=1)
-    even = np.abs(longest("metropolis").shares * NODES - 1).max()
-    by_degree = np.abs(longest("uniform").shares * degrees.sum() / degrees - 1).max()
-    waits = np.abs(longest("uniform").mean_waits / recurrence_times(example().matrix("uniform")) - 1).max()
+    even = np.abs(_longest(results, "metropolis").shares * NODES - 1).max()
+    by_degree = np.abs(_longest(results, "uniform").shares * degrees.sum() / degrees - 1).max()
+    waits = np.abs(_longest(results, "uniform").mean_waits / recurrence_times(example().matrix("uniform")) - 1).max()
     short = np.bincount(results["holders", "metropolis"], minlength=NODES)
     return [
         Claim(

@@ -27,15 +27,16 @@ def _legend_above(axes: Axes, columns: int) -> None:
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, borderaxespad=0.1, columnspacing=1.2)
 
 
-def coverage(holders: Mapping[str, Ints], theory: Floats) -> Plate:
+def coverage(holders: Mapping[str, Ints], long_run: Floats, theory: Floats) -> Plate:
     figure, (top, bottom) = print_figure(1, 2, 4.0)
     updates = len(holders["metropolis"])
     shares = np.bincount(holders["metropolis"], minlength=NODES) / updates
-    top.bar(NUMBERS, shares, 0.7, color=COLOURS[4], label=f"Measured, {updates:,} updates")
-    top.plot(NUMBERS, theory, "o-", color=INK, markersize=2.5, linewidth=0.7, label=r"Theory, $\pi_k$")
+    top.bar(NUMBERS, shares, 0.7, color=COLOURS[4], label=f"{updates:,} updates")
+    top.plot(NUMBERS, long_run, "o", color=INK, markersize=2.5, label="A long run")
+    top.plot(NUMBERS, theory, "--", color=INK, linewidth=0.7, label=r"Theory, $\pi_k$")
     top.set_ylabel("Share of visits")
     _node_axis(top)
-    _legend_above(top, 2)
+    _legend_above(top, 3)
     hops = np.arange(1, _HOPS_SHOWN + 1)
     paths = {walk: holders[walk][:_HOPS_SHOWN] + 1 for walk in ("ring", "metropolis")}
     bottom.plot(hops, paths["ring"], ".", color=COLOURS[1], label="Ring")
@@ -44,7 +45,9 @@ def coverage(holders: Mapping[str, Ints], theory: Floats) -> Plate:
     _legend_above(bottom, 2)
     numbers = pd.concat(
         [
-            pd.DataFrame({"panel": "shares", "node": NUMBERS, "measured": shares, "theory": theory}),
+            pd.DataFrame(
+                {"panel": "shares", "node": NUMBERS, "measured": shares, "long_run": long_run, "theory": theory}
+            ),
             *(pd.DataFrame({"panel": f"{walk} path", "node": path, "update": hops}) for walk, path in paths.items()),
         ]
     )

@@ -46,7 +46,7 @@ class Example:
 
 @cache
 def example() -> Example:
-    """The first draw that has a Hamiltonian cycle and no two nodes too close to print. Nodes count along the cycle."""
+    """The first draw that has a Hamiltonian cycle. Nodes count along the cycle."""
     rng = np.random.default_rng(1)
     for _ in count():
         places = _scattered(rng)
@@ -62,6 +62,7 @@ def example() -> Example:
 
 
 def _scattered(rng: np.random.Generator) -> Floats:
+    """No two are too close to print."""
     places = rng.random((1, 2))
     while len(places) < NODES:
         place = rng.random(2)
