@@ -183,6 +183,12 @@ def test_a_run_that_is_too_short_is_told_how_much_longer_to_go(tmp_path):
     assert f"about {10 * np.log(1e3) - 40:.0f} s more" in causes_of(changed(run))["The run ended too soon"].text
 
 
+def test_readings_that_never_stop_changing_are_not_blamed_on_the_length_of_the_run(tmp_path):
+    run = Run(tmp_path, duration_s=40, measurements=FOUR | {"every_ms": 1000, "drift": 0.2}, algorithm=RL)
+    assert [(cause.title, cause.serious) for cause in causes(run.outcome)] == [("The readings kept coming", False)]
+    assert any("typically within" in sentence for sentence in verdict(run.outcome))
+
+
 def test_scripted_reboots_are_not_trouble_but_others_are(tmp_path):
     faults = [{"at_s": 5.1, "kind": kind, "nodes": [node]} for node, kind in ((1, "reboot"), (2, "stop"), (3, "start"))]
     faults.append({"at_s": 7, "kind": "start", "nodes": [2]})

@@ -18,6 +18,7 @@ _DEAF_BELOW = 0.1
 _FLAPS_MIN = 10
 _TREND_BINS_MIN = 8
 _SETTLING_PERIODS = 50
+_RESTLESS_ROUNDS = 5  # Of readings, for each node.
 _BOARDS_NAMED = 4
 _BOARD_FAILURES = {
     "crash": ("A board's program crashed", "`hubbub export --events` has the whole traceback."),
@@ -207,7 +208,13 @@ def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     curves, show = outcome.curves, outcome.clock.show
     if outcome.diverged or not _fell_short(outcome) or not curves.end_s:
         return
-    changed_s = log.db.execute("SELECT max(time_s) FROM samples WHERE time_s <= ?", [curves.end_s]).fetchone()[0] or 0
+    query = "SELECT coalesce(max(time_s), 0), count(*) FROM samples WHERE time_s > 0 AND time_s <= ?"
+    changed_s, late_rows = log.db.execute(query, [curves.end_s]).fetchone()
+    rounds = late_rows / len(outcome.names)
+    if rounds >= _RESTLESS_ROUNDS and curves.end_s - changed_s <= 2 * changed_s / rounds:
+        text = "They came until the end, and the network follows each with a lag, so some error is to be expected."
+        yield Cause("The readings kept coming", text)
+        return
     changed_s = max([changed_s, *(time_s for time_s, _, _ in outcome.faults if time_s <= curves.end_s)])
     worst = np.fmax.reduce(curves.misfit, axis=1)
     calm = np.flatnonzero((curves.time_s > changed_s) & (worst > 0) & (worst < np.inf))

@@ -90,7 +90,9 @@ def error_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     logarithmic(axes)
     worst = np.where(curves.spoiled[:, nodes].any(axis=1), np.nan, np.fmax.reduce(error[:, nodes], axis=1))
     goal, goal_label = tolerance_line(outcome)
-    limits = decades(error[:, nodes] if len(nodes) <= _NAMED_LINES_MAX else _with_medians(error[:, nodes]), goal)
+    telling = error[:, nodes] if len(nodes) <= _NAMED_LINES_MAX else _with_medians(error[:, nodes])
+    limits = decades(telling, goal, most=16 if outcome.is_fit else 10)  # A fit's error is a square.
+    axes.set_ylim(limits)
     _each_node(axes, outcome, nodes, np.maximum(error[:, nodes], limits[0]))
     if len(nodes) > _NAMED_LINES_MAX:
         axes.plot(curves.time_s, np.maximum(worst, limits[0]), color=INK, lw=1.1, label="worst node")
@@ -103,7 +105,7 @@ def error_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
     if outcome.diverged:
         axes.set_title("This run has no result", color=SPOILED_COLOUR, size=FONT_PT + 1, loc="left")
     label = "Added MSE / target's MSE" if outcome.is_fit else error_label(outcome)
-    axes.set(ylabel=label, ylim=limits)
+    axes.set_ylabel(label)
     time_axis(axes, outcome, view.width_in)
     mark_faults(axes, outcome)
     add_legend(figure, view)
