@@ -1,5 +1,7 @@
 """The picture of the network, and the matrix of its links."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.collections import LineCollection
 
@@ -61,9 +63,19 @@ def network_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
         axes.scatter(
             places[stopped, 0], places[stopped, 1], size * 0.6, MUTED, marker="X", lw=0, zorder=3, label="stopped"
         )
-    named = view.nodes if view.nodes is not None else range(count) if count <= _LABELS_MAX else np.flatnonzero(apart)
+    named: Sequence[int] = (
+        view.nodes
+        if view.nodes is not None
+        else range(count)
+        if count <= _LABELS_MAX
+        else np.flatnonzero(apart).tolist()
+    )
     inside = max(map(len, outcome.names)) <= 2 and size >= 110
-    for node in named if len(named) <= (_LABELS_MAX if count <= _LABELS_MAX else _LABELS_IN_A_CROWD) else ():
+    named = list(named) * (len(named) <= _LABELS_IN_A_CROWD or count <= _LABELS_MAX)
+    if view.nodes is None and not inside:
+        inches = min(view.width_in / (width or 1e-9), (figure.get_figheight() - 0.4) / (height or 1e-9)) / 1.15
+        named = _uncrowded(named, places * inches, outcome.names)
+    for node in named:
         centred = inside and not stopped[node]
         dark = centred and colours_of_nodes[node, :3].sum() < 1.3
         axes.annotate(
@@ -88,6 +100,17 @@ def network_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:
         ("error", np.where(outcome.diverged, np.nan, curves.final_error)),
     ]
     return figure
+
+
+def _uncrowded(nodes: Sequence[int], places_in: Floats, names: list[str]) -> list[int]:
+    """Without those whose name would print over an earlier one."""
+    kept: list[int] = []
+    half_in = np.array([0.03 * min(len(name), 14) for name in names])
+    for node in nodes:
+        across, up = np.abs(places_in[kept] - places_in[node]).T
+        if not np.any((across < half_in[kept] + half_in[node]) & (up < 0.09)):
+            kept.append(node)
+    return kept
 
 
 def delivery_figure(outcome: Outcome, view: View = PAGE) -> Drawing | None:

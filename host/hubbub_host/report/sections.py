@@ -71,7 +71,7 @@ def _spells(outcome: Outcome) -> Section | None:
             [
                 clock.show(spell.from_s),
                 "to the end" if spell.until_s is None else duration(spell.until_s - spell.from_s),
-                UNKNOWN if spell.node is None else f"{spell.peak:.2g} at node {outcome.names[spell.node]}",
+                UNKNOWN if spell.node is None else f"{rounded(spell.peak)} at node {outcome.names[spell.node]}",
                 _beginning(outcome, log, spell),
             ]
             for spell in spells.kept

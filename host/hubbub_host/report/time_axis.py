@@ -32,7 +32,8 @@ def time_axis(axes: Axes, outcome: Outcome, width_in: float) -> None:
     labels = calendar.ConciseDateFormatter(locator, UTC, formats, zero_formats=zero_formats).format_ticks(days)
     axes.set_xticks([clock.run_time_s(calendar.num2date(day).replace(tzinfo=None)) for day in days], labels)
     date = f", {'' if first.date() == last.date() else 'from '}{first:%Y-%m-%d}" if clock.dated else ""
-    axes.set(xlim=(from_s, to_s), xlabel=f"Time of the readings{date}")
+    title = "Time of the readings" if width_in > 3 else "Time"
+    axes.set(xlim=(from_s, to_s), xlabel=title + date)
 
 
 def run_time_axis(axes: Axes, from_s: float, to_s: float, width_in: float) -> None:
