@@ -123,6 +123,6 @@ def _battery(plan: Plan, demand: Demand | None) -> Iterator[str]:
     period_ms = plan.scenario.algorithm.period_ms
     if keys.sleep and 1000 * keys.sleep.awake_s < _PERIODS_IN_WINDOW_MIN * period_ms:
         yield (
-            f"Warning: a window of {duration(keys.sleep.awake_s)} is short beside a period of {period_ms:,} ms, so news "
-            "will take many windows to spread. Lower algorithm.period_ms."
+            f"Warning: a window of {duration(keys.sleep.awake_s)} is short beside a period of {period_ms:,} ms, so "
+            "news will take many windows to spread. Lower algorithm.period_ms."
         )

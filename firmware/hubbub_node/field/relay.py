@@ -34,6 +34,7 @@ class Relay:
         self._queue = [words(PART_WORDS + _HEAD) for _ in range(_QUEUE_PARTS)]
         self._queued = 0
         self._status = words(0)
+        self._adder = self._add  # Binding a method allocates.
         self._size = self._next_part = 0
         self._taken = bytearray(self._gateway)  # By origin: the parts taken in this round.
         self._parent = self._spare = _NOBODY
@@ -65,7 +66,8 @@ class Relay:
                 self._send_in(_RETRY_MS)
 
     def on_status(self, sender: int, body: "Values") -> None:
-        call, origin, number, size = self._call, body[2], body[4], body[6]
+        call = self._call
+        origin, number, size = body[2], body[4], body[6]
         if body[0] != call[0] or body[1] != self._layer.id or call[4] == NO_WAY:
             return
         if origin >= self._gateway or size > PART_WORDS or number >= body[5]:
@@ -82,7 +84,8 @@ class Relay:
 
     def _begin(self, parent: int, body: "Values") -> None:
         layer, call = self._layer, self._call
-        call[0], call[2], call[3], call[4] = body[0], body[2] & COUNTER_MASK, body[3], NO_WAY
+        call[0], call[2], call[3] = body[0], body[2] & COUNTER_MASK, body[3]
+        call[4] = NO_WAY
         for origin in range(self._gateway):
             self._taken[origin] = 0
         self._parent, self._parent_hops = parent, body[4]
@@ -92,7 +95,7 @@ class Relay:
         if call[2]:
             survey = layer.survey()
             survey.begin(call[2], call[3], call[2] != call[0])
-            survey.describe(self._add)
+            survey.describe(self._adder)
         self._put_own()
         self._crowd = max(0, layer.heard_count() - 2)
         self._spread_ms = _RETRY_MS + _TURN_MS * self._crowd * (3 if self._size > PART_WORDS else 1)
@@ -100,7 +103,7 @@ class Relay:
 
     def _describe(self) -> None:
         """In the order of HEALTH."""
-        layer, node, add = self._layer, self._layer.node, self._add
+        layer, node, add = self._layer, self._layer.node, self._adder
         layer.count_time()
         add(node.boot)
         add(layer.order)

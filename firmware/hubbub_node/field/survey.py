@@ -33,7 +33,7 @@ class Survey:
         self._heard = words(self._nodes)
         self._rssi_sums = words(self._nodes)
         self._sent = self._began_at = 0
-        self._is_over = False
+        self.is_over = False
         self._timer = layer.add_timer(self._send)
 
     def begin(self, number: int, probes: int, late: bool) -> None:
@@ -42,7 +42,7 @@ class Survey:
             self._probe[0], self._probe[1], self._probe[3] = number, min(probes, PROBES_MAX), int(late)
             for node in range(self._nodes):
                 self._heard[node] = self._rssi_sums[node] = 0
-            self._sent, self._began_at, self._is_over = -LEAD_IN, self._layer.port.now_ms(), False
+            self._sent, self._began_at, self.is_over = -LEAD_IN, self._layer.port.now_ms(), False
             self._layer.stay_awake(span_ms(self._nodes, self._probe[1]))
             self._layer.port.set_timer(self._timer, 1 + self._layer.rng.below(gap_ms(self._nodes)))
 
@@ -54,7 +54,7 @@ class Survey:
 
     def describe(self, add: "Callable[[int], None]") -> None:
         """Once it is over: its number, whether late; and for each node heard, number and count, and the RSSI's sum."""
-        if self._is_over:
+        if self.is_over:
             add(self._probe[0])
             add(self._probe[3])
             for node in range(self._nodes):
@@ -69,8 +69,8 @@ class Survey:
         layer, probe = self._layer, self._probe
         left_ms = span_ms(self._nodes, probe[1]) - self._age_ms()
         if self._sent == probe[1]:
-            self._is_over = left_ms <= 0
-            if not self._is_over:
+            self.is_over = left_ms <= 0
+            if not self.is_over:
                 layer.port.set_timer(self._timer, left_ms)
             return
         probe[2] = int(self._sent >= 0)

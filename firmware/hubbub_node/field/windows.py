@@ -38,10 +38,11 @@ class Windows:
         self._slack_ms = slack_ms(self._apart_ms)
         self._timer = layer.add_timer(self._plan)
         self._heard = bytearray(layer.config["nodes"])  # A bit for each recent cycle, the lowest for this one.
-        self._misses = False  # A recent neighbour went unheard in some window.
+        self._misses = False  # A neighbour went unheard in two of the last eight windows.
         self._read_at = layer.port.now_ms()
         self.cycle = self.phase_ms = self.company = 0
         self.is_open = False
+        self._record = [0, 0, 0]
         self._gain_ms = self._rate_q29 = 0  # What a whole sleep adds to this clock, and the same as a rate.
         self._late_ms = 0  # By how much others have put the clock forward in this cycle.
         self._can_learn = False
@@ -178,7 +179,8 @@ class Windows:
         for node in range(len(heard)):
             if heard[node]:
                 self.company += heard[node] & 1
-                self._misses |= heard[node] != 0xFF
+                missed = heard[node] ^ 0xFF
+                self._misses |= missed & (missed - 1) != 0
                 heard[node] = heard[node] << 1 & 0xFF
         if self.company and self._can_learn:
             gain_ms = (
@@ -199,6 +201,8 @@ class Windows:
         if not self._search_ms and self._call_in_ms < _NAP_MS_MIN:
             self._call_in_ms = layer.rng.below(self._every_ms)
         self._late_ms = 0
-        self._port.log(WINDOW, (self.cycle, late_ms, self.company))
+        record = self._record
+        record[0], record[1], record[2] = self.cycle, late_ms, self.company
+        self._port.log(WINDOW, record)
         if self.cycle % _USAGE_EVERY == 0:
             layer.log_usage()

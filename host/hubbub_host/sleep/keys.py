@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from hubbub_host.section import Section
 from hubbub_node.port import Config
 
+_LEAST_SHARE_OF_DRIFT = 1 / 8
+
 
 class SleepKeys(Section):
     every_s: float = Field(default=300, ge=1, le=86_400)
@@ -17,6 +19,11 @@ class SleepKeys(Section):
     def _leaves_time_to_sleep(self) -> Self:
         if self.awake_s > self.every_s / 2:
             raise ValueError(f"Make awake_s, now {self.awake_s:g}, at most half of every_s, now {self.every_s:g}")
+        least_s = _LEAST_SHARE_OF_DRIFT * self.for_nodes()["apart_ms"] / 1000
+        if self.awake_s < least_s:
+            raise ValueError(
+                f"Make awake_s {least_s * 1.05:.2g} or more: clocks that drift this far miss a shorter window"
+            )
         return self
 
     def for_nodes(self) -> Config:

@@ -30,7 +30,7 @@ class Closings:
     def offsets_s(self, every_s: float) -> Floats:
         """How far each is from the middle one of those within half a cycle."""
         first, end = (np.searchsorted(self.time_s, self.time_s + side * every_s / 2) for side in (-1, 1))
-        return np.abs(self.time_s - self.time_s[(first + end - 1) // 2])
+        return np.asarray(np.abs(self.time_s - self.time_s[(first + end - 1) // 2]))
 
 
 def misfits_at_close(outcome: Outcome, log: RunLog, awake_s: float) -> Floats:

@@ -1,0 +1,62 @@
+"""`hubbub survey`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hubbub_host.cli.boards import PortOption
+
+
+def survey(
+    scenario: Annotated[Path | None, typer.Argument(help="A deployed scenario, to survey through a gateway.")] = None,
+    gateway: Annotated[bool, typer.Option("--gateway", help="Survey the latest deployment through a gateway.")] = False,
+    port: PortOption = None,
+    out: Annotated[Path | None, typer.Option(help="The survey's folder. By default, a new one under runs/.")] = None,
+    probes: Annotated[int, typer.Option(min=10, max=2000, help="How many frames each node sends.")] = 100,
+    channel: Annotated[int | None, typer.Option(min=1, max=13, help="By cable: the Wi-Fi channel. Default: 1.")] = None,
+    tx_power: Annotated[float | None, typer.Option(min=2, max=21, help="By cable: the power in dBm.")] = None,
+) -> None:
+    """Measure delivery and signal strength of every link: between the attached boards, or of a deployed run."""
+    from hubbub_host.analysis.exports import write_csv
+    from hubbub_host.analysis.outputs import writing
+    from hubbub_host.bench.keys import BoardsKeys
+    from hubbub_host.cli.console import console, fresh_folder
+    from hubbub_host.errors import HubbubError, InputError
+    from hubbub_host.gateway.site import read_site
+    from hubbub_host.survey.measuring import by_cable, through_gateway
+    from hubbub_host.survey.picture import survey_figure
+
+    if (scenario or gateway) and (channel or tx_power):
+        raise InputError("--channel, --tx-power", "deployed nodes keep their scenario's settings.", "Leave them out.")
+    site = read_site(scenario) if scenario or gateway else None
+    folder = out or fresh_folder("survey")
+    with writing(folder):
+        for name in ("links.csv", "links.png", "boards.csv"):
+            if (folder / name).exists():
+                raise InputError(folder, f"it already holds {name}.", "Name another folder with --out.")
+        is_new = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)  # Now, so that no finished survey is lost for want of a place.
+    macs: list[str] = []
+    try:
+        if site:
+            tally = through_gateway(site, port or [], probes, console.print)
+        else:
+            radio = BoardsKeys(channel=channel or 1, tx_power_dbm=tx_power)
+            tally, macs = by_cable(port or [], radio, probes, console.print)
+        if len(tally.heard) < 2:
+            raise HubbubError("survey", "Fewer than two nodes gave their counts.", "Try again, nearer to the nodes.")
+    except BaseException:
+        if is_new:
+            folder.rmdir()
+        raise
+    tally.write(folder / "links.csv")
+    survey_figure(tally).save(folder / "links.png", "png", 170)
+    for line in tally.findings():
+        console.print(line)
+    if macs:
+        write_csv(folder / "boards.csv", ["node", "mac"], zip(tally.names, macs, strict=True))
+        console.print(f"Boards are named from 1 in the order of their MACs: {folder / 'boards.csv'}")
+    console.print(f"Links: {folder / 'links.csv'}\nPicture: {folder / 'links.png'}")
+    if len(tally.heard) < len(tally.names):
+        raise typer.Exit(1)
