@@ -136,14 +136,15 @@ class TokenAlgorithm(LinkedAlgorithm):
         token = self.tokens[body[_INDEX]]
         head, cargo, at = token.head, token.cargo, TOKEN.vector_at
         known = _same_stamp(body, head) and _same_stamp(body, best)
+        wins = outranks(body[_EPOCH], body[_RANK], body[_LEADER], best[_EPOCH], best[_RANK], best[_LEADER])
+        if wins and body[_EPOCH] == best[_EPOCH] and body[HOPS] < (best[HOPS] >> 2) - _YOUNG:
+            # A newcomer won a stale election, and would wipe all that was learned. It will lose the next.
+            self.discovery.hear_election(after(best[_EPOCH]), best[HOPS], node.id)
+            wins = False
         if known:
             if not newer(body[HOPS], head[HOPS]):
                 return
-        elif outranks(body[_EPOCH], body[_RANK], body[_LEADER], best[_EPOCH], best[_RANK], best[_LEADER]):
-            if body[_EPOCH] == best[_EPOCH] and body[HOPS] < (best[HOPS] >> 2) - _YOUNG:
-                # A newcomer won a stale election, and would wipe all that was learned. It will lose the next.
-                self.discovery.hear_election(after(best[_EPOCH]), best[HOPS], node.id)
-                return
+        elif wins:
             self._retire_own()
             self._latest = token
         elif not _same_stamp(body, best):
