@@ -31,4 +31,6 @@ def plain(value: "Any") -> "Any":
         return plain(value.tolist())
     if isinstance(value, (list, tuple, array)):
         return [plain(item) for item in value]
-    return value + 0.0 if value - value == 0 else str(value)
+    if not isinstance(value, float):
+        raise TypeError("an event can hold numbers, text and lists of them, but not %r" % (value,))
+    return value if value - value == 0 else str(value)

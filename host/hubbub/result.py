@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hubbub.wording import naming_arguments
 from hubbub_host.analysis.errors import judge
 from hubbub_host.analysis.outcome import Outcome, analyse
 from hubbub_host.analysis.targets import targets_of
@@ -159,12 +160,8 @@ class Result:
         nodes = [nodes] if isinstance(nodes, str) else nodes
         shown = None if nodes is None else [self.nodes[self.index(node)] for node in nodes]
         start, end = (None if time_s is None else f"{time_s:f}" for time_s in (start_s, end_s))
-        try:
+        with naming_arguments():
             return draw(name, [self.folder, *(other.folder for other in beside)], shown, start, end, width_in)
-        except InputError as error:
-            arguments = {"--name": "name", "--nodes": "nodes", "--from": "start_s", "--to": "end_s"}
-            place, mend = arguments.get(error.place, error.place), error.mend.replace("--from", "start_s")
-            raise InputError(place, error.cause, mend) from None
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the report; by default as report.html in the run's folder."""
@@ -178,7 +175,10 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Copy the run's files to a folder that holds no earlier run."""
-        refuse_earlier_run(Path(folder))
+        try:
+            refuse_earlier_run(Path(folder))
+        except InputError as error:
+            raise InputError(error.place, error.cause, "Name another folder.") from None
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name in ("run.sqlite", "estimates.csv", "summary.json", "report.html"):
             if (self.folder / name).exists():

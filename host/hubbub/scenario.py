@@ -15,6 +15,7 @@ import tomli_w
 
 from hubbub.result import Result
 from hubbub.tables import Table, dealt_to, links, readings
+from hubbub.wording import naming_arguments
 from hubbub_host import preflight
 from hubbub_host.errors import InputError
 from hubbub_host.run.log import refuse_earlier_run
@@ -74,24 +75,9 @@ class Scenario:
         """
         if on not in tuple(Target):
             raise InputError("on", f"there is no target {on!r}.", choose_from(on, Target))
-        open_fleet = fleet_for(Target(on), [ports] if isinstance(ports, str) else ports)
-        if out is None and on == Target.BOARDS:
-            from hubbub_host.cli.console import fresh_folder
-
-            out = fresh_folder(self._source.path.stem)
-        if out is not None:
-            refuse_earlier_run(Path(out))
         scenario = self if seed is None else self.replace(seed=seed)
-        with TemporaryDirectory(prefix="hubbub-") as inputs, scenario._in_callers_terms(inputs):
-            data = scenario._dealt_data()
-            plan = make_plan(scenario._checked(_write(data, Path(inputs))))
-            plan.problem.notes += preflight.check(plan, on)
-            if order := next((table.nodes for table in data.values() if table.nodes), None):
-                plan.setup.meta["node_order"] = order
-            scratch = None if out is not None else TemporaryDirectory(prefix="hubbub-")
-            folder = Path(scratch.name if scratch else out or ".")
-            run_plan(plan, folder, open_fleet)
-        return Result(folder, write_results(folder, report), scratch)
+        with naming_arguments():
+            return scenario._run(Target(on), [ports] if isinstance(ports, str) else ports, out, report)
 
     def save(self, path: AnyPath) -> Path:
         """Write it as a TOML file for the `hubbub` command, with its graph and arrays as CSV files beside it."""
@@ -115,6 +101,25 @@ class Scenario:
     def __repr__(self) -> str:
         return f"Scenario({', '.join(f'{key}={value!r}' for key, value in self._tables.items())})"
 
+    def _run(self, on: Target, ports: Sequence[str], out: AnyPath | None, report: bool) -> Result:
+        open_fleet = fleet_for(on, ports)
+        if out is None and on == Target.BOARDS:
+            from hubbub_host.cli.console import fresh_folder
+
+            out = fresh_folder(self._source.path.stem)
+        if out is not None:
+            refuse_earlier_run(Path(out))
+        with TemporaryDirectory(prefix="hubbub-") as inputs, self._in_callers_terms(inputs):
+            data = self._dealt_data()
+            plan = make_plan(self._checked(_write(data, Path(inputs))))
+            plan.problem.notes += preflight.check(plan, on)
+            if order := next((table.nodes for table in data.values() if table.nodes), None):
+                plan.setup.meta["node_order"] = order
+            scratch = None if out is not None else TemporaryDirectory(prefix="hubbub-")
+            folder = Path(scratch.name if scratch else out or ".")
+            run_plan(plan, folder, open_fleet)
+        return Result(folder, write_results(folder, report), scratch)
+
     def _apply(self, changes: Mapping[str, Any]) -> None:
         for key, value in changes.items():
             if key in ("network", "measurements"):
@@ -137,7 +142,7 @@ class Scenario:
         return check_scenario(tables, self._source)
 
     def _dealt_data(self) -> dict[str, Table]:
-        data = {section: self._data[section] for section in ("network", "measurements") if section in self._data}
+        data = dict(sorted(self._data.items(), reverse=True))  # The network first, as its order of nodes counts.
         if "measurements" in data and data["measurements"].nodes is None:
             data["measurements"] = dealt_to(data["measurements"], self._network_nodes())
         return data

@@ -43,7 +43,7 @@ def links(
             if isinstance(attribute, str) and attribute not in attributes:
                 raise InputError(f"network, edge {(a, b)!r}", f"it has no attribute {attribute!r}.", "Give it one.")
         chance = attributes.get("delivery", 0.9) if delivery is None else delivery
-        chance = attributes[chance] if isinstance(delivery, str) else chance
+        chance = attributes[delivery] if isinstance(delivery, str) else chance
         rows.append((names[a], names[b], chance, *([attributes[weight]] if weight else [])))
     # The reader knows only the nodes that a row names, so one without edges gets a link that never delivers.
     other = dict(zip(names, np.roll(list(names.values()), 1).tolist(), strict=True))

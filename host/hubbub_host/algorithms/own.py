@@ -3,7 +3,8 @@
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field, PrivateAttr, TypeAdapter, ValidationError, create_model
+from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, TypeAdapter, ValidationError, create_model
+from pydantic_core import SchemaError
 
 from hubbub_host.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
 from hubbub_host.algorithms.own_file import Declared, OwnFile, load, read_own_file
@@ -29,6 +30,15 @@ _TOKEN_KEYS: dict[str, Any] = {
 }
 _TAKEN = ("target", "tracks", "dimension", "tokens")
 _TRAILER = "\n\nALGORITHM = __import__('hubbub_node.user_bridge', None, None, ('maker',)).maker({}, __name__)\n"
+
+
+def _fitting_a_board(value: float) -> float:
+    if abs(value) > float(_FLOAT.max):
+        raise ValueError(f"Keep it within {_FLOAT.max:.2g} of 0, where a board's floats end")
+    return value
+
+
+_Float = Annotated[float, AfterValidator(_fitting_a_board)]
 
 
 class OwnKeys(AlgorithmKeys):
@@ -80,15 +90,17 @@ class OwnAlgorithm:
         kind = list[float] if kind is list else kind
         bounds: dict[str, Any] = dict(zip(("gt", "ge", "lt", "le"), parameter.bounds, strict=True))
         has_bounds = any(bound is not None for bound in bounds.values())
-        if kind not in (float, int, bool, str, list[float]) or (has_bounds and kind not in (float, int)):
+        can_bound = kind in (float, int) and all(isinstance(bound, int | float | None) for bound in bounds.values())
+        if kind not in (float, int, bool, str, list[float]) or (has_bounds and not can_bound):
             mend = "Give it a number, True or False, text or a list of numbers. Only a number can have bounds."
             raise self._file.error(None, f"the parameter {name} cannot be declared so.", mend)
+        kind = {float: _Float, list[float]: list[_Float]}.get(kind, kind)
         try:
             if parameter.choices is not None:
                 kind = Literal[tuple(parameter.choices)]
             if not required:
                 TypeAdapter(Annotated[kind, Field(**bounds)], config=Section.model_config).validate_python(default)
-        except (ValidationError, TypeError, AssertionError):
+        except (ValidationError, SchemaError, TypeError, AssertionError):
             cause = f"the default of {name}, {default!r}, is outside its own bounds or choices."
             raise self._file.error(None, cause, "Mend one or the other.") from None
         return Annotated[kind, Field(**bounds)], ... if required else default
@@ -147,7 +159,7 @@ def _set_up(keys: OwnKeys, declared: Declared, problem: Problem) -> Setup:
 
 def _float_scaling(problem: Problem) -> Scaling:
     largest = float(np.abs(problem.value).max())
-    if max(largest, float(np.abs(problem.regressors).max(initial=0))) > _FLOAT.max:
+    if max(largest, float(np.abs(problem.regressors).max(initial=0))) > float(_FLOAT.max):
         cause = f"your own algorithm gets 32-bit floats, which end at {_FLOAT.max:.2g}, and these go beyond that."
         raise problem.source.error("measurements", cause, "Give them in a larger unit.")
     rounding, spread = float(np.abs(problem.value.astype(np.float32) - problem.value).max()), np.ptp(problem.value)

@@ -1,0 +1,78 @@
+"""Each example, at its full length. Expected values are worked out here."""
+
+import statistics
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hubbub
+from docs.pages import ROOT
+from hubbub_host.analysis.causes import causes
+
+EXAMPLES = ROOT / "examples"
+SCENARIOS = sorted(path.relative_to(EXAMPLES).as_posix() for path in EXAMPLES.rglob("*.toml"))
+
+
+def check_partition(result, values):
+    assert result.at(105) == pytest.approx([np.mean(values[:8])] * 8 + [np.mean(values[8:])] * 8, abs=0.01)
+    assert result.at(165) == pytest.approx([np.mean(values)] * 16, abs=0.03)
+    assert result.final[:15] == pytest.approx([np.mean(values[:15])] * 15, abs=0.02)
+
+
+def check_tracking(result, values):
+    for time_s, weights in ((29, [1, -1]), (59, [2, 0]), (90, [0.5, 1.5])):
+        assert np.abs(result.at(time_s) - weights).max() < 0.1
+
+
+def check_crowded_room(result, values):
+    assert "A saturated channel" in [cause.title for cause in causes(result._outcome)]
+
+
+def check_rooms(result, values):
+    last = pd.read_csv(EXAMPLES / "own-data" / "readings.csv").groupby("room").temperature.last()
+    assert result.final == pytest.approx([last.mean()] * 5, abs=0.01)
+
+
+def check_converged(result, values):
+    assert result.summary["converged_s"] is not None
+
+
+def check_each_has(function):
+    def check(result, values):
+        assert result.final == pytest.approx([function(values)] * len(values), abs=1e-3)
+
+    return check
+
+
+CHECKS = {
+    "average.toml": check_converged,
+    "race.toml": check_converged,
+    "partition.toml": check_partition,
+    "tracking.toml": check_tracking,
+    "crowded-room.toml": check_crowded_room,
+    "own-data/rooms.toml": check_rooms,
+    "desk.toml": check_each_has(statistics.mean),
+    "max-consensus/max.toml": check_each_has(max),
+    "median/median.toml": check_each_has(statistics.median),
+}
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_an_example_shows_what_it_says(name):
+    scenario = hubbub.load(EXAMPLES / name)
+    keys = scenario.keys
+    if "sensor" in keys:  # It has no readings until it is deployed, so its keys are all that can be checked.
+        return
+    if "sleep" in keys:
+        scenario = scenario.replace(duration_s=6 * keys["sleep"]["every_s"], faults=None)
+    result = scenario.run()
+    assert result.summary["finished"] and result.summary["error"] is not None
+    if name in CHECKS:
+        CHECKS[name](result, keys.get("measurements", {}).get("values"))
+
+
+def test_each_example_is_listed():
+    listing = (EXAMPLES / "README.md").read_text(encoding="utf-8")
+    assert [name for name in SCENARIOS if f"({name.split('/')[0]}" not in listing] == []
+    assert set(CHECKS) <= set(SCENARIOS)
