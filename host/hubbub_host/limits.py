@@ -2,3 +2,4 @@
 
 NODES_MAX = 4000
 ROWS_MAX = 20_000_000
+MAGNITUDE_MAX = 1e100  # Of a reading: squares and their sums must stay finite.

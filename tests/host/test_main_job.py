@@ -155,3 +155,24 @@ def test_a_tiny_lms_step_is_followed_exactly_or_refused(tmp_path):
     assert run.final.w1.iloc[0] == pytest.approx(w, rel=1e-3)
     with pytest.raises(InputError, match="too small"):
         Run(tmp_path, algorithm={"step": 1e-12}, **tables)
+
+
+@pytest.mark.parametrize("name", ["average", "rl-gossip", "push-sum", "flow-updating"])
+@pytest.mark.parametrize("fault", ["stop", "cut"])
+def test_a_wild_reading_outside_the_final_group_does_not_spoil_its_scale(tmp_path, name, fault):
+    values = [1.0, 5.0, 2.0, 9.0, 13.5]
+    faults = [{"at_s": 5.0, "kind": fault, "nodes": [6.0]}]
+    tables = {"measurements": {"values": [*values, 1e9]}, "algorithm": {"name": name, "period_ms": 100.0}}
+    assert worst(Run(tmp_path, duration_s=120, faults=faults, **tables).final.iloc[:5], values) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["average", "rl-gossip"])
+def test_two_distant_clusters_that_are_cut_apart_are_each_right(tmp_path, name):
+    near = np.random.default_rng(2).random(40)
+    values = near + np.repeat([0, 300], 20)
+    faults = [{"at_s": 10, "kind": "cut", "nodes": list(range(1, 21))}]
+    run = Run(
+        tmp_path, duration_s=150, faults=faults, measurements={"values": values.tolist()}, algorithm={"name": name}
+    )
+    assert worst(run.final.iloc[:20], values[:20]) < 1e-3
+    assert worst(run.final.iloc[20:], values[20:]) < 1e-3

@@ -9,10 +9,17 @@ FILES = {
     "readings.csv": "node,value,u\na,1,3\nb,2,4\n",
     "others.csv": "node,value\nx,1\ny,2\n",
     "text.csv": "node,value\na,1\nb,warm\n",
+    "capital.csv": "node,value\nA,1\nb,2\n",
+    "from_zero.csv": "node,value\n0,1\n1,2\n2,3\n",
+    "vast.csv": "node,value\na,1.7e308\nb,1.5e308\n",
     "late.csv": "node,t,value\na,50,1\nb,60,2\n",
 }
 # A scenario, and what its message must hold: the place, the cause and the mend.
 WRONG = [
+    ("[measurements]\nfile = 'capital.csv'\n[network]\nlinks = 'links.csv'", ["network", '"A"', '"a"', "Spell"]),
+    ("[measurements]\nfile = 'from_zero.csv'\n[network]\nnodes = 3", ["network.nodes", "from 0", "Renumber"]),
+    ("[measurements]\nfile = 'vast.csv'", ["measurements", "node a", "larger units"]),
+    ("[algorithm]\nperiod_ms = 0.5", ["algorithm.period_ms", "whole number"]),
     ("sed = 1", ["line 1", "sed", 'Did you mean "seed"']),
     ("[network]\nnodes = 3\nknd = 'ring'", ["line 3", "network.knd", '"kind"']),
     ("[algorithm]\nname = 'rl-gosip'", ["line 2", "algorithm.name", '"rl-gossip"']),

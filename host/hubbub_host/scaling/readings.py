@@ -9,6 +9,7 @@ from hubbub_host.scenario.problem import Problem
 from hubbub_host.tables import Floats
 
 _FINAL_SPREAD_UNITS = 2**14  # Fewer would put 1e-3 of the spread within reach of rounding.
+_TOLERATED_COARSENESS = 4  # Clipping costs results, so it waits until resolution is this much worse.
 _FENCE_WIDTHS = 30  # A reading this many interquartile ranges from the median is wild.
 _SNAPSHOTS = 256
 _LIVE_SPREADS = 10
@@ -17,7 +18,7 @@ _LIVE_SPREADS = 10
 def scale_readings(problem: Problem, reading_bits: int, spread_units: float = math.inf) -> Scaling:
     """Fit readings within +/-2**reading_bits, and those held at one time within `spread_units` of each other.
 
-    All readings fit, unless passing wild ones would leave too little resolution for the rest. Those are clipped.
+    All readings fit, unless wild ones would leave too little resolution for the final answer. Those are clipped.
     """
     held = _held_readings(problem)
     values = problem.value
@@ -29,13 +30,23 @@ def scale_readings(problem: Problem, reading_bits: int, spread_units: float = ma
         least = max(abs(low), abs(high)) * 2.0**-52
         return power_of_two_above(max((high - low) / 2**reading_bits, spread / spread_units, least))
 
-    unit = unit_for(low, high)
-    if 0 < np.ptp(held[-1]) < unit * _FINAL_SPREAD_UNITS:
-        first, median, third = np.percentile(values, [25, 50, 75])
-        usual = values[np.abs(values - median) <= _FENCE_WIDTHS * max(third - first, np.ptp(held[-1]))]
-        kept = float(min(usual.min(), held[-1].min())), float(max(usual.max(), held[-1].max()))
-        if unit_for(*kept) < unit:
-            low, high = kept
+    unit, final = unit_for(low, high), held[-1, problem.final_group or slice(None)]
+    fine_enough = float(np.ptp(final)) / _FINAL_SPREAD_UNITS
+    if 0 < fine_enough < unit:
+        held = held[:, problem.final_group or slice(None)]  # Too wide a spread elsewhere only delays those nodes.
+        held = held[~np.isnan(held).all(axis=1)]
+        unit = unit_for(low, high)
+    if 0 < _TOLERATED_COARSENESS * fine_enough < unit:
+        first, median, third = np.percentile(values, [25, 50, 75], method="nearest")
+        usual = values[np.abs(values - median) <= _FENCE_WIDTHS * max(third - first, np.ptp(final))]
+        if problem.time_s is None:  # Then all the others are other groups' readings, or stopped nodes'.
+            usual = final
+        least, most = float(min(usual.min(), final.min())), float(max(usual.max(), final.max()))
+        coarsest = max(unit_for(least, most), fine_enough)
+        room = high - low
+        while unit > coarsest:
+            room /= 2
+            low, high = max(low, least - room), min(high, most + room)
             unit = unit_for(low, high)
     if problem.live:
         room = _LIVE_SPREADS * (high - low or abs(high) or 1)

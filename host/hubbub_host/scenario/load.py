@@ -15,6 +15,7 @@ from hubbub_host.inputs.text import read_text
 from hubbub_host.scenario.keys import ScenarioKeys
 from hubbub_host.scenario.source import Source, choose_from
 
+_PERIODS_A_WINDOW = 32
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -65,6 +66,9 @@ def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
     regression = bool(keys.measurements.regressors or keys.measurements.weights or keys.measurements.intercept)
     name = keys.algorithm.get("name", DEFAULT_FOR_REGRESSION if regression else DEFAULT_FOR_AVERAGE)
     algorithm = _algorithm_keys({**keys.algorithm, "name": name}, source, regression)
+    if keys.sleep and "period_ms" not in keys.algorithm:  # A wake window must hold enough periods to converge in.
+        period_ms = min(algorithm.period_ms, max(50, round(1000 * keys.sleep.awake_s / _PERIODS_A_WINDOW)))
+        algorithm = algorithm.model_copy(update={"period_ms": period_ms})
     if algorithm.fits_weights and not regression:
         mend = "Name the columns in measurements.regressors, or give measurements.weights to generate data."
         raise source.error("algorithm.name", f"{name} fits weights, but the measurements have no regressors.", mend)

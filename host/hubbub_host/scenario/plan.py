@@ -52,14 +52,34 @@ def plan_for(scenario: Scenario, problem: Problem) -> Plan:
             raise scenario.source.error(f"faults.{index}.at_s", cause, "Make it earlier, or raise duration_s.")
         nodes = [problem.number_of(name, f"faults.{index}.nodes") for name in fault.nodes]
         faults.append(Fault(fault.at_s, fault.kind, nodes))
+    faults.sort(key=lambda fault: fault.at_s)
+    problem.final_group = _final_group(problem, faults)
     setup = scenario.algorithm.set_up(problem)
     samples = setup.scaling.encode(problem.regressors, problem.value)
-    faults.sort(key=lambda fault: fault.at_s)
     configs = _configs(problem, setup, scenario.algorithm.period_ms)
     sleep, gateway = scenario.keys.sleep, scenario.keys.gateway
     if sleep or gateway:
         configs = [config | {"field": field_config(sleep, bool(gateway and gateway.held))} for config in configs]
     return Plan(scenario, problem, setup, samples, faults, configs)
+
+
+def _final_group(problem: Problem, faults: list[Fault]) -> list[int]:
+    """The most running nodes that links join once all faults have struck. With nobody left, all nodes."""
+    everyone = range(len(problem.names))
+    delivery = problem.delivery | {(a, b): chance for _, a, b, chance in problem.link_changes}
+    pairs = {(a, b) for (a, b), chance in delivery.items() if a < b and chance and delivery.get((b, a))}
+    good = {(a, b) for a, b in pairs if min(delivery[a, b], delivery[b, a]) >= GOOD_LINK}
+    running, whole = set(everyone), good or pairs
+    uncut = set(whole)
+    for fault in faults:
+        nodes = set(fault.nodes)
+        if fault.kind in ("cut", "heal"):
+            border = {(a, b) for a, b in whole if (a in nodes) != (b in nodes)}
+            uncut = uncut - border if fault.kind == "cut" else uncut | border
+        else:
+            running = running - nodes if fault.kind == "stop" else running | nodes
+    graph = nx.Graph(pair for pair in sorted(uncut) if running.issuperset(pair))
+    return sorted(max(nx.connected_components(graph), key=lambda group: (len(group), -min(group)), default=everyone))
 
 
 def _configs(problem: Problem, setup: Setup, period_ms: int) -> list[Config]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hubbub_host.inputs.names import node_name
 from hubbub_host.inputs.readings import read_readings
-from hubbub_host.limits import NODES_MAX
+from hubbub_host.limits import MAGNITUDE_MAX, NODES_MAX
 from hubbub_host.scenario.keys import ScenarioKeys
 from hubbub_host.scenario.measurements import LinearModel, generate, refuse_unused_keys
 from hubbub_host.scenario.networks import make_links
@@ -17,6 +17,7 @@ from hubbub_host.tables import Floats, Ints, Links, Readings
 
 DEFAULT_DURATION_S = 600.0
 _SETTLING_S = 120.0  # Added after the last reading or fault, where the scenario gives no duration.
+_OR_TAKE_NAMES = ", or remove network.nodes and the network will take the readings' names"
 Pair = tuple[int, int]
 
 
@@ -44,6 +45,7 @@ class Problem:
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     clock: dict[str, str | float] | None = None
+    final_group: list[int] = field(default_factory=list)  # The largest at the end, which scaling must serve first.
     live: bool = False  # A person may type in readings beyond the data.
 
     def number_of(self, name: str | int, key: str) -> int:
@@ -84,6 +86,7 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
         readings, model = _within_run(from_file, duration_s, source), None
         _check_shared_nodes(links, readings, source)
 
+    _check_magnitudes(readings, source)
     has_rows = set(readings.nodes)
     names = [name for name in links.nodes if name in has_rows]
     names += sorted(has_rows - set(names), key=readings.nodes.index)
@@ -135,9 +138,9 @@ def _within_run(readings: Readings, duration_s: float, source: Source) -> Readin
         raise source.error("duration_s", cause, "Make the run longer.")
     present, node = np.unique(readings.node[:kept], return_inverse=True)
     nodes = [readings.nodes[index] for index in present]
+    unused = len(readings.value) - kept
     note = (
-        f"The run ends at {duration_s:g} s and the readings at {readings.time_s[-1]:g} s, "
-        f"so {len(readings.value) - kept:,} rows are not used."
+        f"Rows from {duration_s:g} s on, when the run ends, are not used: {unused:,}, up to {readings.time_s[-1]:g} s."
     )
     return replace(
         readings,
@@ -151,8 +154,30 @@ def _within_run(readings: Readings, duration_s: float, source: Source) -> Readin
     )
 
 
+def _check_magnitudes(readings: Readings, source: Source) -> None:
+    for name, column in zip(
+        [readings.value_name, *readings.regressor_names], [readings.value, *readings.regressors.T], strict=True
+    ):
+        row = int(np.argmax(np.abs(column)))
+        if abs(column[row]) > MAGNITUDE_MAX:
+            cause = f"{name} is {column[row]:g} at node {readings.nodes[readings.node[row]]}, beyond {MAGNITUDE_MAX:g}."
+            raise source.error("measurements", cause, "Use larger units, or name it in measurements.missing.")
+
+
 def _check_shared_nodes(links: Links, readings: Readings, source: Source) -> None:
-    if set(links.nodes) & set(readings.nodes):
+    """A node that is spelt in two ways would quietly drop out of the network."""
+    linked, read = set(links.nodes), {*readings.nodes, *readings.nodes_without_rows}
+    unread = {name.casefold().lstrip("0"): name for name in links.nodes if name not in read}
+    for name in readings.nodes:
+        if name not in linked and (twin := unread.get(name.casefold().lstrip("0"))):
+            cause = f'the readings have a node "{name}" and the network has "{twin}".'
+            raise source.error(
+                "network", cause, "Spell it the same in both" + _OR_TAKE_NAMES * (not links.sources) + "."
+            )
+    if not links.sources and "0" in read - linked and links.nodes[-1] not in read:
+        cause = "the readings count their nodes from 0, but a generated network counts from 1."
+        raise source.error("network.nodes", cause, f"Renumber them{_OR_TAKE_NAMES}.")
+    if linked & set(readings.nodes):
         return
     cause = (
         f"the network and the readings share no node: the network has {', '.join(links.nodes[:3])}, ... "
