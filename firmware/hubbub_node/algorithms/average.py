@@ -1,14 +1,18 @@
 """The exact mean on a spanning tree: sums go up, the mean comes down, and then all is nearly silent."""
 
-from hubbub_node.algorithms.tree import NO_TREE, Tree
-from hubbub_node.algorithms.tree_answer import Answer
+from hubbub_node.algorithms.tree import EPOCH_SHIFT, NO_TREE, Tree
 from hubbub_node.algorithms.tree_frames import (
+    AGAIN,
     ANSWER,
     BEAT,
     BUSY,
     COUNT,
+    DEPTH,
     DIRECT,
+    DOUBTFUL_TICKS,
+    FAINT,
     FLAGS,
+    GONE_TICKS,
     HELD_MAX,
     MEAN,
     NOBODY,
@@ -24,45 +28,43 @@ from hubbub_node.algorithms.tree_frames import (
     URGENT,
     VERSION,
 )
+from hubbub_node.algorithms.tree_herald import Herald
+from hubbub_node.algorithms.tree_links import FAIR, POOR
+from hubbub_node.algorithms.tree_report import Report
 from hubbub_node.algorithms.tree_voice import Voice
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.fixed import COUNTER_MASK, clamp
 from hubbub_node.frames import EVERYONE
-from hubbub_node.records import LEADER, RETRIES
+from hubbub_node.records import LEADER
 
 if TYPE_CHECKING:
     from hubbub_node.node import Node
     from hubbub_node.port import Config, Values
 
-_BROADCAST_TRIES = const(3)
-_TRIES_BEFORE_SPARE = const(4)
-_TRIES_MAX = const(14)
+_KEEP_ALIVE_TICKS = const(7)  # And up to three more, at random.
+_WARY_CHILD_TICKS = const(10)  # It may go elsewhere, and must not hold its parent up for long.
+_UNROOTED_TICKS = const(6)  # An expected neighbour that is on its way to the root is left in peace so long.
+_FAINT_DOUBT = const(8)
 
 
 class Average(Tree):
+    """Turns frames into events for the parts of the protocol, and their state into frames."""
+
     messages = (REPORT, RESULT)
 
     def __init__(self, node: "Node", settings: "Config") -> None:
         super().__init__(node, settings)
-        self.answer = Answer()
         self.voice = Voice(node, self.step_ms, self._broadcast)
+        self.report = Report(self)
+        self.herald = Herald(self)
         self.reading: int | None = None
-        self._frame = [0] * VERSION
-        self._longer = [0] * (TOTAL + 1)
+        self._short_fields = [0] * VERSION
+        self._long_fields = [0] * (TOTAL + 1)
         self._estimate = [0]
-        self._serial = 0
-        self._unconfirmed = 0
-        self._tries = 0
-        self._listening = False
-        self._calls = 0
-        self._asked = 0
-        self._echoes = 0
-        self._keep_alive_ticks = 8
-        self._sent_depth = 0
-        self._retry_timer = node.add_timer(self._on_retry)
-        self._listen_timer = node.add_timer(self._on_listened)
-        self._greet_timer = node.add_timer(self._on_greet)
-        self._greeting = False
+        self._beat = 0
+        self._ticks_to_listing = 0
+        self._keep_alive_ticks = _KEEP_ALIVE_TICKS
+        self._askers = 0  # Urgent reports since the last broadcast.
 
     def on_sample(self, sample: "Values") -> None:
         self.reading = clamp(sample[0])
@@ -84,212 +86,160 @@ class Average(Tree):
         voice, answer = self.voice, self.answer
         answer.tick()
         voice.tick()
-        if answer.age_ticks >= 16 and self.has_poor_parent():
-            self.take_spare()
         self.review()
-        if voice.quiet_ticks >= (self._keep_alive_ticks if answer.current else 6):
-            self._keep_alive_ticks = 7 + self.node.rng.below(4)
+        self._ticks_to_listing = (self._ticks_to_listing - 1) & 7
+        if not self._ticks_to_listing:  # A node that has much to say sends no keep-alives.
+            self.children.owe_all()
+        if voice.quiet_ticks >= self._keep_alive_ticks:
+            self._keep_alive_ticks = _KEEP_ALIVE_TICKS + self.node.rng.below(4)
             self.children.owe_all()
             voice.say(1 + self.children.size // HELD_MAX, 0, self.step_ms)
-        elif self._unconfirmed == UNCONFIRMED and voice.quiet_ticks >= 4 and self._tries < 3:
-            self._tries += 1
-            self.links.doubt(self.parent, 1)
-            voice.mention(1)
+        else:
+            self.report.tick()
+
+    def on_moved(self, new_tree: bool) -> None:
+        self.report.restart(new_tree)
+        self.voice.hush()
+        if self.parent == NOBODY:
+            self.voice.say(2, 0, 0)  # Whoever misses the call joins a level lower, which costs more than a repeat.
+        else:  # The worse the link, the longer it waits to hear of a better one.
+            shortfall = FAIR - self.links.score(self.parent) if self.young and not self.announced else 0
+            wait_ms = self.step_ms * max(0, min(shortfall >> 3, 12))
+            self.voice.say(1, wait_ms, wait_ms + self.step_ms)
+
+    def review(self) -> None:
+        if not self.announced:
+            return
+        if self.parent != NOBODY:
+            self.report.review()
+            return
+        answer, count = self.answer, self.report.present_count()
+        if answer.believes(count) and not self.report.is_busy():
+            mean = self.children.mean_with(self.reading)
+            if not answer.current or mean != answer.mean or count != answer.total:
+                self._spread(answer.version + 1, mean, count)
 
     def on_report(self, sender: int, body: "Values") -> None:
-        self._hear(sender, body, REPORT.vector_at)
+        self._hear(sender, body, False)
 
     def on_result(self, sender: int, body: "Values") -> None:
-        self._hear(sender, body, RESULT.vector_at)
+        self._hear(sender, body, True)
 
-    def _hear(self, sender: int, body: "Values", held_at: int) -> None:
+    def _hear(self, sender: int, body: "Values", has_answer: bool) -> None:
         flags, tree = body[FLAGS], body[TREE] & COUNTER_MASK
-        has_answer = held_at > TOTAL
-        self.links.hear(sender, body[BEAT], flags & DIRECT, self.young)
+        self.links.hear(sender, body[BEAT], flags)
         if tree != self.tree:
             self.meet(sender, tree, body)
-        if tree != self.tree:
-            if (self.young or not has_answer) and not self._greeting and not flags & DIRECT:
-                self._greeting, self._echoes = True, 0
-                self.node.port.set_timer(self._greet_timer, 1 + self.node.rng.below(self.step_ms))
-        else:
-            self._echoes = (self._echoes + 1) & 0xFFFF
-            if sender == self.trial.stranger:
-                self.trial.cancel()
-            if body[PARENT] & NOBODY == self.node.id:
-                self._hear_child(sender, body, has_answer)
-            elif self.children.holds(sender):
-                self.drop_child(sender)
-                self.review()
-            if sender == self.parent:
-                self._hear_parent(body, held_at)
-            else:
-                self.weigh(sender, body)
-            if has_answer and tree == self.tree and self.answer.lags(body[VERSION]):
-                if self.parent == NOBODY:
-                    self.found(tree)
-                elif self.attached:
-                    self._spread(body[VERSION], clamp(body[ANSWER]), body[TOTAL])
+        if tree == self.tree:
+            self._hear_member(sender, body, has_answer)
+        elif (self.young or not has_answer) and self.announced and not flags & DIRECT:
+            self.voice.greet()
         if flags & PING:
-            self._send(sender, DIRECT)
+            self.tell(sender, DIRECT)
+
+    def _hear_member(self, sender: int, body: "Values", has_answer: bool) -> None:
+        self.voice.overheard += 1
+        if sender == self.trial.stranger:
+            self.trial.cancel()
+        if has_answer and self.parent == NOBODY and self.answer.lags(body[VERSION]):
+            self.found(self.tree)  # Only an earlier life of this node can have said that.
+            return
+        if body[PARENT] & NOBODY == self.node.id:
+            self._hear_child(sender, body, has_answer)
+        elif self.children.expects(sender) and not body[FLAGS] & ROOTED and sender != self.parent:
+            self.children.silences[sender] = DOUBTFUL_TICKS - _UNROOTED_TICKS
+        elif self.children.holds(sender):
+            self.drop_child(sender)
+            self.review()
+        if sender == self.parent:
+            self._hear_parent(body, RESULT.vector_at if has_answer else REPORT.vector_at)
+        self.weigh(sender, body)
+        is_ours = self.rooted or self.young or sender == self.parent
+        if has_answer and self.attached and is_ours and self.answer.lags(body[VERSION]):
+            self._spread(body[VERSION], clamp(body[ANSWER]), body[TOTAL])
+        elif has_answer:
+            self.herald.echoes = min(self.herald.echoes + 1, 255)
 
     def _hear_child(self, child: int, body: "Values", has_answer: bool) -> None:
-        children, flags, step_ms = self.children, body[FLAGS], self.step_ms
+        children, flags, answer = self.children, body[FLAGS], self.answer
         new = not children.holds(child)
         children.put(child, body[PARENT] >> NODE_BITS, clamp(body[MEAN]), body[COUNT], flags & BUSY)
+        children.versions[child] = (body[VERSION] if has_answer else answer.version - 1) & 0xFF
         if new:
             self.log_link(child)
-        if new or (not self.answer.current and self._listening):
-            self._listen()
-        if flags & UNCONFIRMED:
+            self.report.listen()
+        if flags & (BUSY | URGENT) == BUSY | URGENT:
+            children.silences[child] = GONE_TICKS - _WARY_CHILD_TICKS
+        if flags & (UNCONFIRMED | AGAIN):
             children.owe(child)
+        if flags & AGAIN:
+            self.voice.insist()
         if not flags & DIRECT:
-            if flags & URGENT:
-                self._asked += 1
-                self.voice.say(1 + (self._asked >= 3) + self._asked // HELD_MAX, step_ms >> 1, step_ms)
-            elif flags & UNCONFIRMED and not flags & BUSY:
-                self.voice.mention(1)
-            elif self.answer.current and not has_answer:
-                self.voice.say(2, 0, step_ms >> 1)
-            elif self.answer.current and body[VERSION] != self.answer.version:
-                self.voice.mention(1)
+            self._answer_child(child, flags)
         self.review()
+
+    def _answer_child(self, child: int, flags: int) -> None:
+        """An urgent report waits a step for its siblings', so that one frame confirms them all."""
+        answer = self.answer
+        if flags & URGENT:
+            self._askers += 1
+            times = 1 + (self._askers >= 3) + self._askers // HELD_MAX
+            self.voice.say(times, self.step_ms, self.step_ms + (self.step_ms >> 2))
+        elif answer.current and self.herald.broadcasts >= 2 and self.children.versions[child] != answer.version & 0xFF:
+            self.tell(child, DIRECT)
+        elif flags & UNCONFIRMED:
+            self.voice.mention()
 
     def _hear_parent(self, body: "Values", held_at: int) -> None:
         node_id = self.node.id
         for index in range(held_at, held_at + body[held_at - 1]):
             if body[index] & NOBODY == node_id and self.announced:
-                self.unlisted_ticks = 0
-                if not self.attached:
-                    self.attach()
-                if body[index] >> NODE_BITS == self._serial and self._unconfirmed:
-                    self.links.doubt(self.parent, -1 if self._tries else -2)
-                    self._unconfirmed = self._tries = 0
-        if self.attached and body[FLAGS] & ROOTED:
-            self.rooted = True
-        if body[FLAGS] & PING and self.attached:
-            self.links.doubt(self.parent, 2)
+                self.links.doubts[self.parent] = _FAINT_DOUBT if body[index] & FAINT else 0
+                choosy = not self.attached and self.report.busy and self.links.score(self.parent) < POOR
+                if choosy and self.try_another_parent():
+                    return
+                self.attach()
+                self.report.confirm(body[index] >> NODE_BITS)
+        was_rooted = self.rooted
         self.follow_parent(body)
+        if self.rooted and not was_rooted and self.children.size and self.needs_root():
+            self.voice.say(2, 0, self.step_ms >> 1)
         self.review()
-
-    def on_moved(self, new_tree: bool) -> None:
-        self._tries = 0
-        self._unconfirmed = 0 if self.parent == NOBODY else UNCONFIRMED | URGENT
-        if new_tree:
-            self.answer.current = False
-            self._calls = 0
-            self._listening = self.parent == NOBODY
-        self.voice.hush()
-        self.voice.say(1, 0, 0 if self.parent == NOBODY else self.step_ms)
-
-    def review(self) -> None:
-        if not self.announced:
-            return
-        children, frame, answer = self.children, self._frame, self.answer
-        busy, count = self._busy(), self._count()
-        if self.parent == NOBODY:
-            if answer.believes(count) and not busy:
-                mean = children.mean_with(self.reading)
-                if not answer.current or mean != answer.mean or count != answer.total:
-                    self._spread(answer.version + 1, mean, count)
-        elif busy != frame[FLAGS] & BUSY or (not busy and count != frame[COUNT]) or self.depth > self._sent_depth:
-            if busy:
-                self.voice.say(2, self.step_ms >> 1, self.step_ms)
-            else:
-                self.voice.say(1, 0, self.step_ms >> 2)
-        elif not busy and count and children.mean_with(self.reading) != frame[MEAN]:
-            self.voice.mention(1)
-
-    def _busy(self) -> int:
-        children = self.children
-        if self.parent == NOBODY:
-            return BUSY if self._listening or children.busy else 0
-        return BUSY if self.attached and (children.busy or (self._listening and children.size)) else 0
-
-    def _count(self) -> int:
-        if not self.attached and self._tries >= 2:
-            return 0
-        return self.children.count + (self.reading is not None)
 
     def _spread(self, version: int, mean: int, total: int) -> None:
-        answer, size = self.answer, self.children.size
+        answer = self.answer
+        if not answer.current and self.parent == NOBODY:
+            self.node.port.log(LEADER, (self.tree >> EPOCH_SHIFT, self.node.id))
         urgent = not answer.current or total != answer.total
-        if not answer.current:
-            self.node.port.log(LEADER, (self.tree >> 18, self.tree & NOBODY))
         answer.take(version, mean, total)
-        if size and urgent:
-            self.voice.say(2 + (size >= 3) + (size >= 12) + size // 32, 0, self.step_ms >> 2)
-        elif size:
-            self.voice.mention(2)
-
-    def _listen(self) -> None:
-        self._listening = True
-        self.node.port.set_timer(self._listen_timer, 3 * self.step_ms)
-
-    def _on_listened(self) -> None:
-        if not self.children.size and self.links.known <= 2 and self._calls < 2 and self.young:
-            self._calls += 1
-            self.voice.say(1, 0, self.step_ms >> 2)
-            self._listen()
-            return
-        self._listening = False
-        self.review()
-
-    def _on_greet(self) -> None:
-        self._greeting = False
-        if self._echoes < 2 and self.announced:
-            self.voice.say(1, 0, 0)
-
-    def _on_retry(self) -> None:
-        if not self._unconfirmed & URGENT or not self.announced:
-            return
-        self._tries += 1
-        self.node.count(RETRIES)
-        self.links.doubt(self.parent, 1)
-        if self._tries < _BROADCAST_TRIES:
-            self.voice.say(1, 0, self.step_ms >> 1)
-        elif self._tries >= _TRIES_BEFORE_SPARE and not self.attached and self.take_spare():
-            return
-        elif self._tries < _TRIES_MAX:
-            self.ping(self.parent)
-        elif self.attached:
-            self._unconfirmed = UNCONFIRMED
-        else:
-            self.give_up_parent()
-
-    def ping(self, receiver: int) -> None:
-        self._send(receiver, DIRECT | PING)
+        self.herald.begin(urgent)
 
     def _broadcast(self) -> None:
-        self._frame[BEAT] = (self._frame[BEAT] + 1) & 0xFF
-        self._asked = 0
-        self._send(EVERYONE, 0)
+        self._beat, self._askers = (self._beat + 1) & 0xFF, 0
+        self.tell(EVERYONE, 0)
+        if self.answer.current:
+            self.herald.on_broadcast()
 
-    def _send(self, receiver: int, flags: int) -> None:
-        frame, children, answer, node = self._frame, self.children, self.answer, self.node
+    def tell(self, receiver: int, flags: int) -> None:
+        report, children, answer = self.report, self.children, self.answer
         if not self.announced:
             self.announced = True
-            self._listen()
-        busy, count = self._busy(), self._count()
-        mean = children.mean_with(self.reading)
-        reshaped = busy != frame[FLAGS] & BUSY or (not busy and count != frame[COUNT])
-        if self.parent != NOBODY and (reshaped or (not busy and mean != frame[MEAN])):
-            self._serial = (self._serial + 1) & 15
-            self._unconfirmed = UNCONFIRMED if busy else self._unconfirmed | UNCONFIRMED | (URGENT if reshaped else 0)
-        frame[TREE] = self.tree
-        frame[FLAGS] = flags | busy | self._unconfirmed | (ROOTED if self.rooted else 0)
-        frame[3] = self._sent_depth = self.depth
-        frame[PARENT] = self._serial << NODE_BITS | self.parent
-        frame[MEAN], frame[COUNT] = mean, count
+            report.listen()
+        report.update()
+        fields = self._long_fields if answer.current else self._short_fields
+        fields[TREE], fields[BEAT], fields[DEPTH] = self.tree, self._beat, self.depth
+        fields[FLAGS] = flags | report.busy | report.pending | (ROOTED if self.rooted else 0)
+        fields[PARENT] = report.serial << NODE_BITS | self.parent
+        fields[MEAN], fields[COUNT] = report.mean, report.count
         if answer.current:
-            frame = self._longer
-            for index in range(VERSION):
-                frame[index] = self._frame[index]
-            frame[VERSION], frame[ANSWER], frame[TOTAL] = answer.version, answer.mean, answer.total
-        length = children.list_owed() if receiver == EVERYONE else children.list_one(receiver)
-        node.send(RESULT if answer.current else REPORT, receiver, frame, children.listed, length)
-        if self._unconfirmed & URGENT:
-            node.port.set_timer(self._retry_timer, node.rng.around(2 * self.step_ms))
+            fields[VERSION], fields[ANSWER], fields[TOTAL] = answer.version, answer.mean, answer.total
+        length = 0
+        if not flags & PING:  # A ping must not assure a child that it is heard.
+            length = children.list_owed() if receiver == EVERYONE else children.list_one(receiver)
+        for index in range(length):
+            if self.links.share(children.listed[index] & NOBODY) < POOR:
+                children.listed[index] |= FAINT
+        self.node.send(RESULT if answer.current else REPORT, receiver, fields, children.listed, length)
 
 
 ALGORITHM = Average

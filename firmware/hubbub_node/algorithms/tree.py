@@ -1,8 +1,10 @@
 """Which tree a node belongs to, and through which parent."""
 
 from hubbub_node.algorithm import Algorithm
+from hubbub_node.algorithms.tree_answer import Answer
 from hubbub_node.algorithms.tree_children import Children
 from hubbub_node.algorithms.tree_frames import (
+    AGAIN,
     DEPTH,
     DIRECT,
     DOUBTFUL_TICKS,
@@ -14,7 +16,7 @@ from hubbub_node.algorithms.tree_frames import (
     PING,
     ROOTED,
 )
-from hubbub_node.algorithms.tree_links import Links
+from hubbub_node.algorithms.tree_links import GOOD, MEMBER, POOR, SAFE_PARENT, Links
 from hubbub_node.algorithms.tree_trial import Trial
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.fixed import COUNTER_MASK, newer
@@ -25,152 +27,139 @@ if TYPE_CHECKING:
     from hubbub_node.port import Config, Values
 
 NO_TREE = const(-1)
-_EPOCH_SHIFT = const(18)  # A tree's name is an epoch, a 6-bit rank and its root's number. The newer name wins.
-_RANK_MAX = const(63)
+EPOCH_SHIFT = const(18)  # A tree's name is an epoch, a 6-bit rank and its root's number. The newer name wins.
+_RANK_MAX = const(44)
+_DEPTH_MAX = const(255)
+_BETTER = const(24)  # In link scores.
+_CLEARLY_BETTER = const(56)
 _YOUNG_TICKS = const(24)
-_TRUSTED_SCORE = const(64)
-_POOR_SCORE = const(90)
-_CLEARLY_BETTER = const(48)
-_SPARE_TICKS = const(24)
-_CLIMBS_MAX = const(8)
-_EXPECTED_TICKS = const(14)
-_FAREWELLS = const(8)
+_JOINING_TICKS = const(40)  # For a node to find a parent in a new tree.
+_CHOOSY_SCORE = const(140)
+_CALL_TICKS = const(3)  # Before a ping asks for news that should have come by itself.
+_SMOOTH_TICKS = const(8)
+_FIRST_PATIENCE_TICKS = const(24)
+_PATIENCE_MAX_TICKS = const(8192)
+_PINGS_PER_TICK = const(8)
 
 
 class Tree(Algorithm):
     """The first node to wake names a tree, and whoever hears of a newer tree joins it under the sender.
 
-    A node whose parent falls silent or restarts founds a tree of the next epoch, which sweeps every stale sum away.
-    A subclass supplies the frames: `ping`, `on_moved` and `review`.
+    A node never leaves a parent that has counted it, so no reading is counted twice. If the parent falls silent or
+    restarts, the node founds a tree of the next epoch, which sweeps every old sum away.
     """
 
     def __init__(self, node: "Node", settings: "Config") -> None:
         super().__init__(node, settings)
-        beacon_ms: int = node.config["beacon_ms"]  # The period, or more in a room that is too crowded for it.
-        self.step_ms = beacon_ms >> 2  # Long enough for all the neighbours of a node to answer it.
-        self.period_ms = max(self.period_ms, self.step_ms)  # One tick.
+        # A step is long enough for all of a node's neighbours to answer it. A tick is a period, or in a room too
+        # crowded for that, a step.
+        self.step_ms: int = node.config["beacon_ms"] >> 2
+        self.period_ms = max(self.period_ms, self.step_ms)
         self.links = Links(node.config["nodes"])
         self.children = Children(node.config["nodes"])
         self.trial = Trial(self)
+        self.answer = Answer()
         self.tree = NO_TREE
         self.parent = NOBODY
         self.depth = 0
         self.announced = False  # This node has spoken in its present tree, so it may have children.
         self.attached = False  # The parent has listed this node.
         self.rooted = False
-        self.unlisted_ticks = 0
-        self.young = True
+        self.young = True  # It has had no time yet to judge its links.
         self._ticks = 0
+        self._tree_ticks = 0
+        self._unlisted_ticks = 0
+        self._poor_ticks = 0
+        self._patience_ticks = _FIRST_PATIENCE_TICKS
         self._rank = 0
-        self._climbs = 0
-        self._spare = NOBODY  # The best other parent that was heard of late.
-        self._spare_depth = 0
-        self._spare_ticks = 0
-        self._former = NOBODY  # A parent that may not know yet that we left.
-        self._former_counts_us = False
-        self._farewells = 0
+        self._guide = NOBODY  # The neighbour through which to join a newer tree.
+        self._choosing = False
+        self._guide_timer = node.add_timer(self._on_guide_chosen)
+        self._link_fields = [0, 0]
         self._wake_timer = node.add_timer(self._on_wake)
         node.on_reboot.append(self._on_reboot)
 
-    def ping(self, receiver: int) -> None:
+    def tell(self, receiver: int, flags: int) -> None:
+        """Send this node's state."""
         raise NotImplementedError
 
     def on_moved(self, new_tree: bool) -> None:
         """This node has a new parent, or has become a root."""
         raise NotImplementedError
 
-    def review(self) -> None:
-        """What this node has to report may have changed."""
-        raise NotImplementedError
-
     def start(self) -> None:
         """Each rank is rarer than the one below and wakes sooner. So in a network of any size few nodes wake
         before the first one's tree has reached them, and that tree, which has spread furthest, wins."""
         super().start()
-        rng = self.node.rng
+        rng, slot_ms = self.node.rng, self.step_ms >> 1
         while self._rank < _RANK_MAX and rng.below(8):
             self._rank += 1
-        slot_ms = self.step_ms * 2 // 7
         self.node.port.set_timer(self._wake_timer, 1 + (_RANK_MAX - self._rank) * slot_ms + rng.below(slot_ms))
 
     def on_period(self) -> None:
-        self._ticks = (self._ticks + 1) & 0xFF
-        self.young = self.young and self._ticks < _YOUNG_TICKS
-        if self._climbs and not self._ticks & 15:
-            self._climbs -= 1
-        self._spare_ticks = min(self._spare_ticks + 1, _SPARE_TICKS)
-        if self._spare_ticks == _SPARE_TICKS:
-            self._spare = NOBODY
+        self._ticks = min(self._ticks + 1, _YOUNG_TICKS)
+        self.young = self._ticks < _YOUNG_TICKS
+        self._tree_ticks = min(self._tree_ticks + 1, _PATIENCE_MAX_TICKS)
         self.trial.tick()
-        self._say_farewell()
         self._watch_children()
         if self.parent != NOBODY:
-            self.unlisted_ticks += 1
-            if self.unlisted_ticks >= GONE_TICKS:
-                self.give_up_parent()
-            elif self.unlisted_ticks >= DOUBTFUL_TICKS and self.unlisted_ticks & 1:
-                self.links.doubt(self.parent, 1)
-                self.ping(self.parent)
+            self._watch_parent()
+
+    def ping(self, receiver: int) -> None:
+        self.links.doubt(receiver, 1)  # The answer makes up for it.
+        self.tell(receiver, DIRECT | PING | (AGAIN if self.links.doubts[receiver] > 3 else 0))
 
     def meet(self, sender: int, tree: int, body: "Values") -> None:
-        """Hear a node of another tree."""
-        flags = body[FLAGS]
-        passed = flags & (DIRECT | PING) == DIRECT and self.trial.passes(sender)
+        """Hear a node of another tree. Past a cold start, a newer tree is joined only over a link that has just
+        carried a ping and its answer. Else one deaf node could lead the whole network astray."""
+        flags, links = body[FLAGS], self.links
+        is_answer = flags & (DIRECT | PING) == DIRECT
+        passed = is_answer and (self.trial.passes(sender) or sender == self._guide or self._uses(sender))
+        if self.children.holds(sender) and not self.children.expects(sender):
+            self._expect(sender)
         if self.tree != NO_TREE and not newer(tree, self.tree):
+            links.roles[sender] = 0
             if sender == self.parent:
-                self.found(self.tree)
-            elif not self.children.holds(sender):
+                self.give_up_parent()
+            elif self.answer.current and not self.children.holds(sender):
                 self.trial.propose(sender, 0)
-        elif not (passed or self.tree == NO_TREE or self._trusts(sender)):
+        elif passed or self.tree == NO_TREE or (self.young and (self._uses(sender) or links.score(sender) >= POOR)):
+            if tree & NOBODY == self.node.id:  # It is left over from before this node restarted.
+                self.found(tree)
+            else:
+                self._enter(tree, sender, body[DEPTH])
+        elif self._uses(sender) or (links.roles[sender] and links.score(sender) >= POOR):
+            self._choose_guide(sender)
+        elif not self._choosing:
             self.trial.propose(sender, flags & PING)
-        elif tree & NOBODY == self.node.id:  # It is left over from before this node restarted.
-            self.found(tree)
-        else:
-            self._enter(tree, sender, body[DEPTH])
 
     def follow_parent(self, body: "Values") -> None:
-        depth = min(body[DEPTH] + 1, 0xFFFF)
-        if depth > self.depth or depth == 0xFFFF:
-            self._climbs += 1
-        self.depth = depth
-        if self._climbs > _CLIMBS_MAX:  # Depths climb without end only round a loop.
-            self.found(self.tree)
+        if self.attached and body[FLAGS] & ROOTED:
+            self.rooted = True
+        if self.attached and body[FLAGS] & PING:  # It has long not heard us, and we must not outlast its patience.
+            self._unlisted_ticks = max(self._unlisted_ticks, DOUBTFUL_TICKS - 2)
+        self.depth = min(body[DEPTH] + 1, _DEPTH_MAX)
+
+    def needs_root(self) -> bool:
+        """Whether to spend frames on who is rooted. A smooth cold start does without."""
+        return not self.young or self._tree_ticks >= _SMOOTH_TICKS
 
     def weigh(self, sender: int, body: "Values") -> None:
-        """Hear a node of this tree as a possible parent."""
-        flags, depth, links = body[FLAGS], body[DEPTH], self.links
-        if sender == self._former and flags & (DIRECT | PING) == DIRECT:
-            self._former = NOBODY
-        free = not self.announced and self.parent != NOBODY
-        if free and links.score(sender) > links.score(self.parent) + _CLEARLY_BETTER // 2:
-            self.parent, self.depth = sender, min(depth + 1, 0xFFFF)
-            return
-        # No node below this one is eligible.
-        eligible = not self.rooted and depth < self.depth
-        if flags & ROOTED:
-            eligible = depth <= self.depth or not self.rooted
-        if not eligible or body[PARENT] & NOBODY == self.node.id:
-            if sender == self._spare:
-                self._spare = NOBODY
-        elif self._spare == NOBODY or links.score(sender) >= links.score(self._spare):
-            self._spare, self._spare_depth, self._spare_ticks = sender, depth, 0
+        """Hear a node of this tree. Until this node has spoken, it is free to take any as its parent."""
+        links = self.links
+        links.roles[sender] = SAFE_PARENT if body[FLAGS] & ROOTED and body[PARENT] & NOBODY != self.node.id else MEMBER
+        margin = _CLEARLY_BETTER if self.young else _BETTER
+        if not self.announced and self.parent != NOBODY and links.score(sender) > links.score(self.parent) + margin:
+            self._set_parent(sender, body[DEPTH])
+            self.on_moved(False)
 
-    def has_poor_parent(self) -> bool:
-        return self.attached and self.links.score(self.parent) < _POOR_SCORE
-
-    def take_spare(self) -> bool:
-        """Move under the spare parent, if it is clearly the better one."""
-        spare, links = self._spare, self.links
-        if spare == NOBODY or links.score(spare) < links.score(self.parent) + _CLEARLY_BETTER:
+    def try_another_parent(self) -> bool:
+        """Leave a parent that has never answered for a better one. That one is rooted, so it is not below us."""
+        better = self.links.best_parent(self.links.score(self.parent) + _BETTER)
+        if better == NOBODY:
             return False
-        if self._former != NOBODY and self._former_counts_us:
-            return False
-        self._former, self._former_counts_us = self.parent, self.attached
-        self._farewells = _FAREWELLS if self.attached else 1
-        self._set_parent(spare, self._spare_depth)
+        self._set_parent(better, self.depth - 1)
         self.on_moved(False)
-        if self._former_counts_us:
-            self._say_farewell()
         return True
 
     def give_up_parent(self) -> None:
@@ -178,71 +167,106 @@ class Tree(Algorithm):
         self.found(self.tree)
 
     def found(self, to_beat: int) -> None:
-        epoch = ((to_beat >> _EPOCH_SHIFT) + 1) & (COUNTER_MASK >> _EPOCH_SHIFT)
-        self._enter(epoch << _EPOCH_SHIFT | self._rank << NODE_BITS | self.node.id, NOBODY, -1)
+        epoch = ((to_beat >> EPOCH_SHIFT) + 1) & (COUNTER_MASK >> EPOCH_SHIFT)
+        self._enter(epoch << EPOCH_SHIFT | self._rank << NODE_BITS | self.node.id, NOBODY, -1)
 
     def attach(self) -> None:
-        self.attached = True
-        self.log_link(self.parent)
+        """The parent has listed this node."""
+        self._unlisted_ticks = 0
+        if not self.attached:
+            self.attached = True
+            self.log_link(self.parent)
 
     def drop_child(self, child: int) -> None:
         self.children.drop(child)
         self.log_link(child)
 
     def log_link(self, neighbour: int) -> None:
-        used = self.children.holds(neighbour) or (self.attached and neighbour == self.parent)
-        self.node.port.log(LINK, (neighbour, 1 if used else 0))
+        self._link_fields[0], self._link_fields[1] = neighbour, 1 if self._uses(neighbour) else 0
+        self.node.port.log(LINK, self._link_fields)
 
-    def _trusts(self, sender: int) -> bool:
-        return sender == self.parent or self.children.holds(sender) > 0 or self.links.score(sender) >= _TRUSTED_SCORE
+    def _uses(self, neighbour: int) -> bool:
+        return self.children.holds(neighbour) or (self.attached and neighbour == self.parent)
+
+    def _choose_guide(self, sender: int) -> None:
+        """A neighbour from this tree needs no trial. The worse its link, the longer we wait to hear of a better."""
+        score = self.links.score(sender)
+        if not self._choosing or score > self.links.score(self._guide):
+            self._guide, self._choosing = sender, True
+            steps = max(0, min((_CHOOSY_SCORE - score) >> 3, 12))
+            self.node.port.set_timer(self._guide_timer, 1 + steps * self.step_ms + self.node.rng.below(self.step_ms))
+
+    def _on_guide_chosen(self) -> None:
+        if self._choosing:
+            self._choosing = False
+            self.links.roles[self._guide] = 0
+            self.ping(self._guide)
+
+    def _expect(self, neighbour: int) -> None:
+        """At a cold start it is simply dropped."""
+        if not self.young:
+            self.children.expect(neighbour)
+        elif self.children.holds(neighbour):
+            self.drop_child(neighbour)
 
     def _enter(self, tree: int, parent: int, parent_depth: int) -> None:
-        """Past a cold start, wait for word of each neighbour in the old tree, so that none is left behind."""
+        """Past a cold start, the neighbours in the old tree are expected in the new one. So they are called if they
+        miss the news, and no sum is complete without them."""
         children = self.children
-        if self.attached and not self.young:
-            children.put(self.parent, 0, 0, 0, 1)
+        if self.attached:
+            children.silences[self.parent] = self._unlisted_ticks
+            self._expect(self.parent)
         for index in range(children.size - 1, -1, -1):
-            child = children.ids[index]
-            if self.young or child == parent:
-                self.drop_child(child)
+            if children.ids[index] == parent:
+                self.drop_child(parent)
             else:
-                silence = max(children.silences[child], GONE_TICKS - _EXPECTED_TICKS)
-                children.put(child, 0, 0, 0, 1)
-                children.silences[child] = silence
+                self._expect(children.ids[index])
+        if self._tree_ticks >= self._patience_ticks:
+            self._patience_ticks = min(4 * self._patience_ticks, _PATIENCE_MAX_TICKS)
+        self._unlisted_ticks = GONE_TICKS - _JOINING_TICKS
+        self._guide, self._choosing = NOBODY, False
+        if self.tree != NO_TREE:
+            self.links.forget_roles()
         self._set_parent(parent, parent_depth)
         self.tree, self.announced, self.rooted = tree, False, parent == NOBODY
-        self._former, self._climbs = NOBODY, 0
-        self.trial.cancel()
+        self._poor_ticks = self._tree_ticks = 0
+        self.answer.current = False
+        self.trial.restart()
         self.on_moved(True)
 
     def _set_parent(self, parent: int, parent_depth: int) -> None:
         if self.attached:
             self.attached = False
             self.log_link(self.parent)
-        self.parent, self.depth, self.unlisted_ticks = parent, min(parent_depth + 1, 0xFFFF), 0
-        self._spare = NOBODY
+        self.parent, self.depth = parent, min(parent_depth + 1, _DEPTH_MAX)
+
+    def _watch_parent(self) -> None:
+        """A link that stays poor is worth a new tree if a good one is at hand, but less and less often."""
+        self._unlisted_ticks += 1
+        is_poor = self.answer.current and self.links.score(self.parent) < POOR
+        self._poor_ticks = max(0, self._poor_ticks + (1 if is_poor else -1))
+        if self._unlisted_ticks >= GONE_TICKS:
+            self.give_up_parent()
+        elif self.attached and self._unlisted_ticks >= DOUBTFUL_TICKS:
+            self.ping(self.parent)
+        elif self.attached and not self.rooted and self.needs_root() and self._unlisted_ticks >= _CALL_TICKS:
+            self.ping(self.parent)
+        elif self._poor_ticks >= self._patience_ticks:
+            self._poor_ticks >>= 1
+            if self.attached and self.links.best_parent(GOOD) != NOBODY:
+                self.found(self.tree)
 
     def _watch_children(self) -> None:
-        children, pings = self.children, 0
+        children = self.children
+        pings_left = _PINGS_PER_TICK if self._tree_ticks >= _CALL_TICKS else 0
         for index in range(children.size - 1, -1, -1):
             child = children.ids[index]
             silence = children.silences[child] = children.silences[child] + 1
             if silence >= GONE_TICKS:
                 self.drop_child(child)
-            elif silence >= DOUBTFUL_TICKS and (silence & 1 or silence > GONE_TICKS - 12) and pings < 8:
-                pings += 1
+            elif silence >= DOUBTFUL_TICKS and silence & 1 and pings_left:
+                pings_left -= 1
                 self.ping(child)
-
-    def _say_farewell(self) -> None:
-        if self._former == NOBODY:
-            return
-        if self._farewells:
-            self._farewells -= 1
-            self.ping(self._former)
-        elif self._former_counts_us:
-            self.found(self.tree)
-        else:
-            self._former = NOBODY
 
     def _on_wake(self) -> None:
         if self.tree == NO_TREE:
@@ -251,4 +275,4 @@ class Tree(Algorithm):
     def _on_reboot(self, neighbour: int) -> None:
         self.links.restart(neighbour)
         if neighbour == self.parent:
-            self.found(self.tree)
+            self.give_up_parent()

@@ -4,8 +4,8 @@ from hubbub_node.compat import const
 
 # How long a root waits before it believes in a new number of readings, in ticks.
 _MORE_TICKS = const(8)
-_FEWER_TICKS = const(16)
-_RESTLESS_TICKS = const(30)  # However often the number changes meanwhile.
+_FEWER_TICKS = const(24)
+_RESTLESS_TICKS = const(32)  # However often the number changes meanwhile.
 
 
 class Answer:
@@ -29,7 +29,8 @@ class Answer:
     def take(self, version: int, mean: int, total: int) -> None:
         if total != self.total:
             self.age_ticks = 0
-        self.version, self.mean, self.total, self.current = version & 0xFFFF, mean, total, True
+        self.version, self.mean, self.total = version & 0xFFFF, mean, total
+        self.current = True
         self._rival, self._disputed_ticks = total, 0
 
     def believes(self, count: int) -> bool:

@@ -2,13 +2,13 @@
 
 from array import array
 
-from hubbub_node.algorithms.tree_frames import DOUBTFUL_TICKS, HELD_MAX, NODE_BITS
+from hubbub_node.algorithms.tree_frames import DOUBTFUL_TICKS, HELD_MAX, NODE_BITS, SERIAL_MASK
 from hubbub_node.compat import const, words
 
 COUNT_MAX = const(8191)  # Twice the most nodes of a run, and small enough that no sum needs the heap.
 _HELD = const(0x80)
 _BUSY = const(0x40)
-_SERIAL = const(0x0F)
+_EXPECTED = const(0x08)
 _OWED = const(0x30)  # How many more frames are to list this child.
 _OWED_ONCE = const(0x10)
 
@@ -20,6 +20,7 @@ class Children:
         self.ids = array("H", bytes(2 * nodes))
         self.size = 0
         self.silences = bytearray(nodes)  # In ticks.
+        self.versions = bytearray(nodes)  # The low byte of the version of the answer that each has.
         self.busy = 0  # How many of them are.
         self.count = 0
         self.listed = array("H", bytes(2 * HELD_MAX))
@@ -30,8 +31,8 @@ class Children:
         self._high = 0  # The sum of mean * count, in two parts that are split at bit 15.
         self._low = 0
 
-    def holds(self, child: int) -> int:
-        return self._marks[child]
+    def holds(self, child: int) -> bool:
+        return self._marks[child] > 0
 
     def put(self, child: int, serial: int, mean: int, count: int, busy: int) -> None:
         if self._marks[child]:
@@ -39,10 +40,19 @@ class Children:
         else:
             self.ids[self.size] = child
             self.size += 1
-        self._marks[child] = (self._marks[child] & _OWED) | _HELD | (_BUSY if busy else 0) | serial
+        self._marks[child] = (self._marks[child] & _OWED) | _HELD | (_BUSY if busy else 0) | (serial & SERIAL_MASK)
         self._means[child], self._counts[child] = mean, min(count, COUNT_MAX - 1 - self.count)
         self.silences[child] = 0
         self._add(child, 1)
+
+    def expect(self, child: int) -> None:
+        """Hold a place, empty and busy, for a neighbour in the last tree."""
+        silence = max(self.silences[child], DOUBTFUL_TICKS)
+        self.put(child, 0, 0, 0, 1)
+        self._marks[child], self.silences[child] = _HELD | _BUSY | _EXPECTED, silence
+
+    def expects(self, child: int) -> int:
+        return self._marks[child] & _EXPECTED
 
     def drop(self, child: int) -> None:
         self._add(child, -1)
@@ -62,6 +72,17 @@ class Children:
             return 0
         return (high // count << 15) + ((high % count << 15) + low + (count >> 1)) // count
 
+    def count_of(self, child: int) -> int:
+        return self._counts[child]
+
+    def unaware(self, version: int) -> int:
+        """How many children have not been heard with this version of the answer."""
+        found = 0
+        for index in range(self.size):
+            if self.versions[self.ids[index]] != version & 0xFF:
+                found += 1
+        return found
+
     def owe(self, child: int) -> None:
         """List this child in the next three frames: two bytes are far cheaper than a repeated report."""
         self._marks[child] |= _OWED
@@ -69,7 +90,7 @@ class Children:
     def owe_all(self) -> None:
         for index in range(self.size):
             child = self.ids[index]
-            if not self._marks[child] & _OWED and self.silences[child] < DOUBTFUL_TICKS:
+            if not self._marks[child] & (_OWED | _EXPECTED) and self.silences[child] < DOUBTFUL_TICKS:
                 self._marks[child] |= _OWED_ONCE
 
     def list_owed(self) -> int:
@@ -80,7 +101,7 @@ class Children:
             child = self.ids[self._next_to_list]
             if self._marks[child] & _OWED:
                 self._marks[child] -= _OWED_ONCE
-                self.listed[length] = (self._marks[child] & _SERIAL) << NODE_BITS | child
+                self.listed[length] = (self._marks[child] & SERIAL_MASK) << NODE_BITS | child
                 length += 1
                 if length == HELD_MAX:
                     break
@@ -88,8 +109,8 @@ class Children:
 
     def list_one(self, node_id: int) -> int:
         """Fill `listed` for a unicast to this node, and return its length."""
-        self.listed[0] = (self._marks[node_id] & _SERIAL) << NODE_BITS | node_id
-        return 1 if self._marks[node_id] and not self.silences[node_id] else 0
+        self.listed[0] = (self._marks[node_id] & SERIAL_MASK) << NODE_BITS | node_id
+        return 1 if self._marks[node_id] & (_HELD | _EXPECTED) == _HELD else 0
 
     def _add(self, child: int, sign: int) -> None:
         count = sign * self._counts[child]

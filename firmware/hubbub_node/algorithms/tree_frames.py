@@ -4,8 +4,8 @@ from hubbub_node.compat import const
 from hubbub_node.layout import Layout
 
 # `mean` and `count` sum up the sender's subtree. `parent` and each of `held` are a node's number, under the
-# 4-bit serial of a report: the sender's own, and the one that the sender holds of that child.
-_REPORT = "tree:i flags:B beat:B depth:H parent:H mean:i count:H"
+# 3-bit serial of a report: the sender's own, and the one that the sender holds of that child.
+_REPORT = "tree:i flags:B beat:B depth:B parent:H mean:i count:H"
 REPORT = Layout("report", 8, _REPORT, "held:H")
 RESULT = Layout("result", 9, _REPORT + " version:H result:i total:H", "held:H")
 TREE = const(0)
@@ -26,7 +26,10 @@ UNCONFIRMED = const(4)  # The sender has not seen its parent list this report.
 URGENT = const(8)  # ... and will soon repeat it.
 DIRECT = const(16)  # A unicast.
 PING = const(32)  # Answer by unicast.
+AGAIN = const(64)  # Earlier pings went unanswered.
 
+SERIAL_MASK = const(7)
+FAINT = const(0x8000)  # On a held child: few of its frames arrive.
 NODE_BITS = const(12)
 NOBODY = const(0xFFF)  # Also the mask of a node's number.
 

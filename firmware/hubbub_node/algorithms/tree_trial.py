@@ -6,18 +6,17 @@ from hubbub_node.compat import TYPE_CHECKING, const
 if TYPE_CHECKING:
     from hubbub_node.algorithms.tree import Tree
 
-_BAR_MIN = const(2)
-_BAR_MAX = const(12)
-_MISS_COST = const(2)  # An answer earns 1, so a score climbs on links that deliver a quarter or more both ways.
-_FAILED = const(-4)
+_LEAD = const(3)
+_DELAY_TICKS = const(3)  # Mostly the other tree is about to reach us over a known link.
 _REST_MAX_TICKS = const(64)
 
 
 class Trial:
-    """One link at a time is pinged until its score passes a bar or falls too low.
+    """One link at a time is pinged until its answers lead its misses by three, or the reverse. A link that
+    delivers 0.3 both ways passes 49 times in 50, and one of 0.1 once in 50.
 
-    Each failure raises that link's bar, or a hopeless link would pass some day by luck, and lengthens the rest
-    before the next trial, or a neighbour that cannot hear us would be pinged without end.
+    Each failure lengthens the rest before the next trial, or a neighbour that cannot hear us would be pinged
+    without end.
     """
 
     def __init__(self, owner: "Tree") -> None:
@@ -26,42 +25,48 @@ class Trial:
         self.stranger = NOBODY
         self._running = False
         self._answered = False
-        self._score = 0
-        self._rest = 1
+        self._ever_answered = False
+        self._lead = 0
+        self._rest = 0
         self._rest_left = 0
 
     def propose(self, stranger: int, invited: int) -> None:
         """This node of another tree was heard. `invited`: it pinged us, so it hears us too."""
-        if self._running:
-            return
         doubts = self._owner.links.doubts
-        if invited or self.stranger == NOBODY or doubts[stranger] <= doubts[self.stranger]:
-            self.stranger = stranger
-            if invited or doubts[stranger] <= 1:
-                self._rest_left = min(self._rest_left, 1)
+        if self._running or not (invited or self.stranger == NOBODY or doubts[stranger] <= doubts[self.stranger]):
+            return
+        if invited:
+            self._rest_left = 0
+        elif self.stranger == NOBODY:
+            self._rest_left = max(self._rest_left, _DELAY_TICKS)
+        if doubts[stranger] <= 1:  # It has never failed.
+            self._rest_left = min(self._rest_left, _DELAY_TICKS)
+        self.stranger = stranger
 
     def cancel(self) -> None:
         self.stranger, self._running = NOBODY, False
+
+    def restart(self) -> None:
+        self._rest = self._rest_left = 0
+        self.cancel()
 
     def tick(self) -> None:
         if self._rest_left:
             self._rest_left -= 1
         elif self.stranger != NOBODY and not self._running:
-            self._running, self._score = True, 0
+            self._running, self._ever_answered, self._lead = True, False, 0
             self._ping()
 
     def passes(self, sender: int) -> bool:
         """Score an answer from another tree."""
         if sender != self.stranger or not self._running or self._answered:
             return False
-        links = self._owner.links
-        self._answered = True
-        self._score += 1
-        if self._score < min(_BAR_MIN + links.doubts[sender], _BAR_MAX):
+        self._answered = self._ever_answered = True
+        self._lead += 1
+        if self._lead < _LEAD:
             return False
-        links.approve(sender)
-        self._rest, self._rest_left = 1, 8
-        self.cancel()
+        self._owner.links.approve(sender)
+        self._end()
         return True
 
     def _ping(self) -> None:
@@ -74,10 +79,12 @@ class Trial:
         if not self._running:
             return
         if not self._answered:
-            self._score -= _MISS_COST
-        if self._score > _FAILED:
+            self._lead -= 1
+        if self._lead > -_LEAD:
             self._ping()
-            return
-        self._owner.links.doubt(self.stranger, 2)
-        self._rest = self._rest_left = min(2 * self._rest, _REST_MAX_TICKS)
+        else:
+            self._end()
+
+    def _end(self) -> None:
+        self._rest = self._rest_left = min(self._rest + (1 if self._ever_answered else 1 + self._rest), _REST_MAX_TICKS)
         self.cancel()

@@ -21,4 +21,30 @@ class AverageKeys(AlgorithmKeys):
         return Setup("hubbub_node.algorithms.average", {}, scaling, ["estimate"], beacon_floor_ms=_TREE_BEACON_FLOOR_MS)
 
 
-ALGORITHMS = {"average": AverageKeys}
+class PushSumKeys(AlgorithmKeys):
+    def set_up(self, problem: Problem) -> Setup:
+        _refuse_weights(self.name, problem)
+        bits = _bits_beside_flows(problem)
+        scaling = scale_readings(problem, bits - 1)
+        return Setup("hubbub_node.algorithms.push_sum", {"weight_bits": bits}, scaling, ["estimate"])
+
+
+class FlowUpdatingKeys(AlgorithmKeys):
+    def set_up(self, problem: Problem) -> Setup:
+        _refuse_weights(self.name, problem)
+        scaling = scale_readings(problem, _bits_beside_flows(problem))
+        return Setup("hubbub_node.algorithms.flow_updating", {}, scaling, ["estimate"])
+
+
+def _bits_beside_flows(problem: Problem) -> int:
+    """At worst the surplus of half the nodes crosses one link, and that flow has to fit in 28 bits."""
+    return 27 - max(len(problem.names), 16).bit_length()
+
+
+def _refuse_weights(name: str, problem: Problem) -> None:
+    if problem.transition is not None:
+        cause = f"{name} finds the plain mean, but the links have weights, which ask for a weighted one."
+        raise problem.source.error("algorithm.name", cause, 'Choose "average", or remove the weight column.')
+
+
+ALGORITHMS = {"average": AverageKeys, "push-sum": PushSumKeys, "flow-updating": FlowUpdatingKeys}
