@@ -12,10 +12,12 @@ FILES = {
     "capital.csv": "node,value\nA,1\nb,2\n",
     "from_zero.csv": "node,value\n0,1\n1,2\n2,3\n",
     "vast.csv": "node,value\na,1.7e308\nb,1.5e308\n",
+    "midnight.csv": "t,node,value\n23:59:50,1,1\n23:59:50,2,3\n00:00:20,2,11\n",
     "late.csv": "node,t,value\na,50,1\nb,60,2\n",
 }
 # A scenario, and what its message must hold: the place, the cause and the mend.
 WRONG = [
+    ("[measurements]\nfile = 'midnight.csv'\ntime = 't'", ["midnight.csv", "line 4", "midnight", "dates"]),
     ("[measurements]\nfile = 'capital.csv'\n[network]\nlinks = 'links.csv'", ["network", '"A"', '"a"', "Spell"]),
     ("[measurements]\nfile = 'from_zero.csv'\n[network]\nnodes = 3", ["network.nodes", "from 0", "Renumber"]),
     ("[measurements]\nfile = 'vast.csv'", ["measurements", "node a", "larger units"]),

@@ -215,7 +215,8 @@ def _refuse_midnight(column: Column, seconds: Floats, series: Ints) -> None:
     steps = np.diff(seconds[order]) * same
     for direction in (1, -1):  # Some exports put the newest row first.
         against = direction * steps < 0
-        if 0 < against.sum() < (direction * steps > 0).sum() and (np.abs(steps[against]) > DAY_S / 2).all():
+        enough_along = max((direction * steps > 0).sum(), 2 * (direction == 1))  # A short file is read oldest first.
+        if 0 < against.sum() < enough_along and (np.abs(steps[against]) > DAY_S / 2).all():
             row = order[np.argmax(against) + 1]
             raise column.error(
                 row,
