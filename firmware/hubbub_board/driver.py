@@ -26,6 +26,8 @@ _RESET_AFTER_MS = const(500)
 
 
 class Driver:
+    deployed: "Any" = None
+
     def __init__(self) -> None:
         self.log = Log()
         self.line = Line(self, self.log)
@@ -62,6 +64,7 @@ class Driver:
             "mpy": getattr(sys.implementation, "_mpy", 0),
             "reset": machine.reset_cause(),
             "channel": self.station and self.station.radio.channel(),
+            "deployed": self.deployed,
         }
         return json.dumps(about).encode()
 
@@ -87,6 +90,7 @@ class Driver:
             return
         elif kind == protocol.SAMPLE and station.node and end - 2 == 4 * len(self._sample):
             copy(self._sample, 0, message, 2, end)
+            self.log.note(protocol.TOOK, self._wanted[0])
             station.node.on_sample(self._sample)
         elif kind == protocol.ASK and station.node:
             self.log.add_words(protocol.ASKED, unpack_from("<i", message, 2))
@@ -128,16 +132,20 @@ class Driver:
             from hubbub_board.bursts import BurstyLinks
 
             links = BurstyLinks(config["nodes"], Rng(config["seed"], 0), board["burst_ms"])
-        self.station = Station(config, radio, links, self.log, self._want_rows)
+        station: Any = Station
+        if "field" in config:
+            from hubbub_board import desk_field
+
+            station = desk_field.DeskFieldStation
+        self.station = station(config, radio, links, self.log, self._want_rows)
 
     def _want_rows(self, total: int) -> None:
         self._wanted[1] = total
         self.log.add_words(protocol.WANTED, self._wanted)
 
 
-def serve() -> None:
+def serve(driver: Driver) -> None:
     """Run until Ctrl-C. After a crash, keep and print its traceback, and reset."""
-    driver = Driver()
     try:
         while True:
             driver.step()

@@ -4,7 +4,7 @@ from struct import pack_into
 from time import ticks_diff, ticks_ms
 
 from hubbub_board.kernels import copy
-from hubbub_board.protocol import BODY_MAX, DROPPED, HEARD, SENT
+from hubbub_board.protocol import BODY_MAX, BROKEN, DROPPED, FIRED, HEARD, SENT
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.fixed import after
 from hubbub_node.records import VISIT
@@ -23,10 +23,11 @@ class Log:
     """Receptions may fill half of it, and sends and visits three quarters, so that they never crowd out an estimate."""
 
     def __init__(self) -> None:
-        self._buffer = bytearray(_BYTES)
+        self._buffer = bytearray(_BYTES + _HEAD)
         self._dropped = [0, 0, 0]
         self._tally_due = False
         self._tallied_at = ticks_ms()
+        self.whole = False
         self.end = 0
         self.taken = 0  # The number of the next record that a sink gets.
 
@@ -44,6 +45,12 @@ class Log:
             for value in values:
                 pack_into("<i", self._buffer, self.end, value)
                 self.end += 4
+
+    def note(self, kind: int, number: int) -> None:
+        """An input, which is of use only as long as the log is whole."""
+        if self.whole and self._begin(kind, 1):
+            self._buffer[self.end] = number
+            self.end += 1
 
     def tally(self, at_once: bool) -> None:
         """Log the totals of what was dropped."""
@@ -64,11 +71,16 @@ class Log:
         return at
 
     def _begin(self, kind: int, size: int) -> bool:
-        room = _BYTES // 2 if kind == HEARD else _BYTES * 3 // 4 if kind == SENT or kind == VISIT.kind else _BYTES
+        is_minor = kind == SENT or kind == VISIT.kind or kind >= FIRED
+        room = _BYTES // 2 if kind == HEARD else _BYTES * 3 // 4 if is_minor else _BYTES
         if self.end + _HEAD + size > room or size > BODY_MAX:
             index = 0 if kind == HEARD else 1 if kind == SENT else 2
             self._dropped[index] = after(self._dropped[index])
             self._tally_due = True
+            if self.whole and self.end <= _BYTES:
+                pack_into("<BBi", self._buffer, self.end, 0, BROKEN, ticks_ms())
+                self.end += _HEAD
+            self.whole = False
             return False
         pack_into("<BBi", self._buffer, self.end, size, kind, ticks_ms())
         self.end += _HEAD

@@ -31,6 +31,10 @@ WANTED = const(132)  # PREPARE's number, and the rows wanted since.
 DROPPED = const(133)  # Totals: receptions, sends, other records.
 RESTARTED = const(134)  # The radio's error.
 STOPPED = const(135)  # Totals of frames: unsent, refused, unacknowledged, overruns.
+# For a replay.
+FIRED = const(136)  # The timer's number.
+TOOK = const(137)  # A row. It holds PREPARE's number.
+BROKEN = const(138)  # A record was dropped here, for the first time since the node's boot.
 
 NO_COMPLETION = const(0)  # Errors that have no number of ESP-NOW's.
 RING_OUT_OF_STEP = const(1)

@@ -29,6 +29,8 @@ _BROADCAST = b"\xff\xff\xff\xff\xff\xff"
 class Radio:
     """After `receive`, `heard` holds the sender's MAC, the frame and its RSSI."""
 
+    ring_bytes = _RING_BYTES
+
     def __init__(self, log: "Log", macs: bytes, channel: int, tx_power_dbm: "float | None") -> None:
         self._log = log
         self._macs = macs
@@ -45,6 +47,7 @@ class Radio:
         self._sent_at: Any = -1
         self._restarts = self._unsent = self._refused = 0
         self.queue_end = 0
+        self.is_on = True
         self.heard: list[Any] = [None, bytearray(espnow.MAX_DATA_LEN), 0, 0]
         self.switch_on()
         self._first_stats = self._espnow.stats()
@@ -58,7 +61,7 @@ class Radio:
         wifi.config(pm=wifi.PM_NONE)
         if self._tx_power_dbm:
             wifi.config(txpower=self._tx_power_dbm)
-        self._espnow.config(rxbuf=_RING_BYTES)
+        self._espnow.config(rxbuf=self.ring_bytes)
         self._espnow.active(True)
         self._espnow.add_peer(_BROADCAST)
 
@@ -85,7 +88,7 @@ class Radio:
 
     def receive(self) -> bool:
         try:
-            return bool(self._espnow.recvinto(self.heard, 0))
+            return self.is_on and bool(self._espnow.recvinto(self.heard, 0))
         except ValueError:
             self._restart(RING_OUT_OF_STEP)
         except OSError as error:

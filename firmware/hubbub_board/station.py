@@ -5,7 +5,7 @@ from time import ticks_add, ticks_diff, ticks_ms
 
 from hubbub_board import chip
 from hubbub_board.kernels import copy
-from hubbub_board.protocol import HEARD, STOPPED
+from hubbub_board.protocol import FIRED, HEARD, STOPPED
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.frames import HEADER
 from hubbub_node.node import Node
@@ -53,8 +53,12 @@ class Station:
         self._deadlines.clear()
         gc.collect()
         self._prepared_at = ticks_ms()
-        self.node = Node(self._config, self)
+        self._log.whole = True
+        self.node = self.make_node(self._config)
         self.node.start()
+
+    def make_node(self, config: "Config") -> Node:
+        return Node(config, self)
 
     def go(self) -> None:
         held_ms = ticks_diff(ticks_ms(), self._prepared_at)
@@ -91,6 +95,7 @@ class Station:
                 due, most_late_ms = timer, ticks_diff(now, self._deadlines[timer])
         if due != _UNSET:
             self._deadlines[due] = _UNSET
+            self._log.note(FIRED, due)
             node.timers[due]()
         return radio.transmit() or worked or due != _UNSET
 

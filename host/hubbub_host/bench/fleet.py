@@ -6,16 +6,18 @@ from collections.abc import Callable, Collection, Sequence
 from queue import Empty, SimpleQueue
 
 from hubbub_board import protocol
+from hubbub_host.algorithms.own_faults import fault_on_board
 from hubbub_host.bench.connection import Arrival
 from hubbub_host.bench.keys import BoardsKeys
 from hubbub_host.bench.links import DeskLinks
 from hubbub_host.bench.member import Member
 from hubbub_host.bench.outages import Outages
 from hubbub_host.bench.reaching import Found, Search
-from hubbub_host.bench.setup import USER_MODULE, BoardSetup
+from hubbub_host.bench.setup import BoardSetup
 from hubbub_host.bench.transcript import Transcript
 from hubbub_host.bench.wire import message
-from hubbub_host.errors import HubbubError, InputError
+from hubbub_host.errors import HubbubError
+from hubbub_host.replay.inputs import create_inputs
 from hubbub_host.run.feeder import Feeder, Sample
 from hubbub_host.run.log import RunLog
 from hubbub_host.scenario.plan import Plan
@@ -70,6 +72,7 @@ class BoardFleet:
 
     def attach(self, log: RunLog, feeder: Feeder) -> None:
         self._log = log
+        create_inputs(log)
         self._outages = Outages(log, self._transcript)
         boards = []
         for member in self.members:
@@ -125,6 +128,7 @@ class BoardFleet:
             member.radio_counts.update(member.reader.radio_counts)
             transcript.event(self._time_s, member.node, "radio", **member.radio_counts)
             if member.down_since_s is not None:
+                transcript.inputs[member.node].end(member.reader.time_s)
                 transcript.event(member.reader.time_s, member.node, "log_gap", cause="it never returned", records=None)
         transcript.flush(self._log, last=True)
         heard = [(transcript.heard_counts[pair], *pair) for pair in self._links.delivery]
@@ -177,6 +181,8 @@ class BoardFleet:
         if member.crash is None:
             fallback = "It keeps resetting." if member.resets else "It stopped answering.", "Run `hubbub doctor`."
             return HubbubError(place, *(member.diagnosis() or fallback))
+        if fault := fault_on_board(self._plan, member.node, *member.crash):
+            return fault
         traceback = member.crash[1]
         if "invalid pin" in traceback or "pin can only be input" in traceback:
             cause = f"{place} cannot drive pin {self._keys.led_pin}."
@@ -243,16 +249,9 @@ class BoardFleet:
     def _raise_users_crash(self) -> None:
         """A fault in the user's own algorithm would only recur, so it ends the run."""
         for member in self.members:
-            if member.crash and self._is_users(member.crash[1]):
-                (time_s, traceback), member.crash = member.crash, None
-                name = self._plan.scenario.algorithm.name
-                cause = f"on node {self._plan.problem.names[member.node]} at {time_s:.3f} s it raised an exception:"
-                raise InputError(name, f"{cause}\n{traceback.replace(f'{USER_MODULE}.py', name)}", "Mend that line.")
-
-    def _is_users(self, traceback: str) -> bool:
-        """Their code need not be in the traceback: it may have returned something unfit."""
-        is_the_boards = "hubbub_board/radio.py" in traceback or "in _configure" in traceback
-        return f"{USER_MODULE}.py" in traceback or (self._plan.setup.module_source is not None and not is_the_boards)
+            if member.crash and (fault := fault_on_board(self._plan, member.node, *member.crash)):
+                member.crash = None
+                raise fault
 
     def _note_planned(self, node: int) -> None:
         if self._outages:

@@ -51,6 +51,7 @@ class Member:
         self._setup = setup
         self._links = links
         self._log = log
+        self._inputs = log.inputs[node]
         self._life = 0
         self._asks = 0
         self._rows_late_s = 0.0
@@ -91,7 +92,9 @@ class Member:
 
     def inject(self, samples: list[Sample]) -> None:
         if self.wanted:
-            self.session.send_rows(self._timed_until_drawn(samples, time.perf_counter()))
+            self.session.send_rows(
+                self._timed_until_drawn(self._inputs.expect(self._life, samples), time.perf_counter())
+            )
             self.send(b"")
 
     def ask(self, time_s: float) -> None:
@@ -138,7 +141,7 @@ class Member:
         found = diagnose(b"\n".join(self.console.recent))
         return found and (found.cause, found.mend)
 
-    def _timed_until_drawn(self, samples: list[Sample], queued_s: float) -> Iterator[bytes]:
+    def _timed_until_drawn(self, samples: Iterator[Sample], queued_s: float) -> Iterator[bytes]:
         self._rows_late_s = time.perf_counter() - max(queued_s, self._log.began_s)
         yield from sample_messages(samples)
 
@@ -162,6 +165,7 @@ class Member:
             cause = "brown-out"
         self._go_down("", "")
         self.resets += 1
+        self._inputs.end(self.reader.time_s)
         self.has_lost_ram = True
         self._log.notice(time_s, self.node, "reset", f"was reset ({cause})", cause=cause)
         if self._log.has_begun:
@@ -237,6 +241,8 @@ class Member:
         assert self.feeder is not None
         self._life = (self._life + 1) & 255
         self.session.send(message(protocol.PREPARE, bytes([self._life])))
-        self.session.send_rows(sample_messages(self.feeder.rows_at_boot(self.node)))
+        self.session.send_rows(
+            sample_messages(self._inputs.expect(self._life, self.feeder.rows_at_boot(self.node), True))
+        )
         if not self.is_held:
             self.go()

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from threading import Event
 
 from hubbub_board.protocol import BODY_MAX
+from hubbub_host.algorithms.own_boards import check_for_boards
 from hubbub_host.bench.fleet import BoardFleet
 from hubbub_host.bench.keys import BoardsKeys
 from hubbub_host.bench.reaching import Found, Search, reach
@@ -42,6 +43,7 @@ def open_virtual(plan: Plan) -> Iterator[BoardFleet]:
 
 
 def _keys_of(plan: Plan) -> BoardsKeys:
+    check_for_boards(plan)
     keys = plan.scenario.keys.boards
     for name in keys.macs:
         plan.problem.number_of(name, "boards.macs")

@@ -37,6 +37,10 @@ def reach(port: Port, cancelled: Event) -> Found:
     """Start the firmware if it was left stopped, and update it if it is an older hubbub's."""
     _require_a_board(port, cancelled)
     found = _greet(port, FIRST_ANSWER_S, cancelled)
+    if found and found.about.deployed:
+        found.connection.close()
+        cause = f"Board {found.about.mac} is deployed in a field run."
+        raise HubbubError(port, cause, "Use another board, or free this one with `hubbub collect --erase`.")
     if found and found.about.firmware == firmware_digest():
         return found
     if found:

@@ -4,18 +4,21 @@ import struct
 from collections.abc import Callable
 
 from hubbub_board import protocol
+from hubbub_host.algorithms.own_events import OWN_EVENT
 from hubbub_host.bench.clock import BoardClock
 from hubbub_host.bench.transcript import Transcript
 from hubbub_host.bench.wire import LogLine, Record
+from hubbub_host.replay.inputs import Input
 from hubbub_node import records
+from hubbub_node.field.frames import FIELD_RECORDS
 from hubbub_node.fixed import COUNTER_MASK
 from hubbub_node.layout import Layout
 
 LATE_S = 1.0
 
-_LAYOUTS = {layout.kind: layout for layout in records.RECORDS}
-_RADIO_COUNTS = ("unsent", "refused", "unacknowledged", "overruns")
-_RADIO_ERRORS = {
+LAYOUTS = {layout.kind: layout for layout in (*records.RECORDS, *FIELD_RECORDS, OWN_EVENT)}
+RADIO_COUNTS = ("unsent", "refused", "unacknowledged", "overruns")
+RADIO_ERRORS = {
     protocol.NO_COMPLETION: "a send that never completed",
     protocol.RING_OUT_OF_STEP: "a receive ring out of step",
     **{
@@ -45,6 +48,7 @@ class Reader:
     ) -> None:
         self._node = node
         self._transcript = transcript
+        self._inputs = transcript.inputs[node]
         self._on_wanted = on_wanted
         self._on_crash = on_crash
         self._clock = BoardClock()
@@ -74,6 +78,7 @@ class Reader:
 
     def _lose(self, count: int) -> None:
         self.lost += count
+        self._inputs.end(self.time_s)
         self._answering_s = None
         self._transcript.event(self.time_s, self._node, "log_gap", cause="lost on the line", records=count)
 
@@ -83,12 +88,18 @@ class Reader:
             transcript.heard(time_s, node, record.body)
         elif record.kind == protocol.SENT:
             transcript.sent(time_s, node, record.body)
+        elif record.kind == protocol.FIRED:
+            self._inputs.add(time_s, Input.TIMER, record.body[0])
+        elif record.kind == protocol.TOOK:
+            self._inputs.took_row(time_s, record.body[0])
+        elif record.kind == protocol.BROKEN:
+            self._inputs.end(time_s)
         elif record.kind == protocol.CRASHED:
             self._on_crash(record.body)
         elif protocol.ASKED <= record.kind <= protocol.STOPPED:
             self._take_from_driver(record.kind, struct.unpack(f"<{len(record.body) // 4}i", record.body))
-        elif record.kind in _LAYOUTS:
-            self._take_from_node(_LAYOUTS[record.kind], *unpack(_LAYOUTS[record.kind], record.body))
+        elif record.kind in LAYOUTS:
+            self._take_from_node(LAYOUTS[record.kind], *unpack(LAYOUTS[record.kind], record.body))
         else:
             transcript.event(time_s, node, "record", number=record.kind, body=record.body.hex())
 
@@ -100,15 +111,16 @@ class Reader:
         elif kind == protocol.DROPPED:
             self._count_dropped(words)
         elif kind == protocol.RESTARTED:
-            cause = _RADIO_ERRORS.get(words[0], f"error {words[0]}")
+            cause = RADIO_ERRORS.get(words[0], f"error {words[0]}")
             told = f"restarted its radio after {cause}"
             self._transcript.notice(self.time_s, self._node, "radio_restart", told, cause=cause)
         else:
-            self.radio_counts = dict(zip(_RADIO_COUNTS, words, strict=True))
+            self.radio_counts = dict(zip(RADIO_COUNTS, words, strict=True))
 
     def _take_from_node(self, layout: Layout, fields: tuple[int, ...], vector: tuple[int, ...]) -> None:
         if layout is records.BOOT:
             self.boot = fields[0]
+            self._inputs.begin(self.time_s, self.boot)
         if layout is not records.ESTIMATE and layout is not records.NO_RESULT:
             self._transcript.records.append((self.time_s, self._node, layout, fields, vector))
         elif self._answering_s is None:
@@ -120,6 +132,7 @@ class Reader:
     def _begin_answer(self, ask: int) -> None:
         self._answering_s = asked_s = self.asks.pop(ask, None)
         if asked_s is not None:
+            self._inputs.add(asked_s, Input.ASK)
             was_late, self._is_late = self._is_late, self.time_s - asked_s > LATE_S
             if self._is_late and not was_late:
                 late_s = round(self.time_s - asked_s, 3)

@@ -7,7 +7,9 @@ import time
 from collections import Counter, OrderedDict, deque
 from typing import Any
 
+from hubbub_host.bench.inputs import NodeInputs
 from hubbub_host.bench.links import DeskLinks
+from hubbub_host.replay.inputs import Input, InputRow
 from hubbub_host.run.log import RunLog
 from hubbub_host.run.recorder import record_from_nodes
 from hubbub_host.scenario.plan import Plan
@@ -17,6 +19,7 @@ from hubbub_sim.emulator import Record
 MATCH_WITHIN_S = 10.0  # A frame's reception may be reported this long before or after its sending.
 DEAF_AFTER_FRAMES = 20  # That should have arrived: chance alone loses them all once in 10**8 times.
 DEAF_AFTER_S = 3.0
+FIELD_SEQ = 1 << 29  # From here on a frame is the field layer's, which receivers may sleep through.
 
 _HEADER = struct.Struct("<" + HEADER.codes)
 _RECEPTION = struct.Struct("<HHiB")
@@ -36,6 +39,9 @@ class Transcript:
         self.heard_counts: Counter[tuple[int, int]] = Counter()
         self.last_heard_of: dict[int, tuple[float, int]] = {}  # By sender: when, and under which boot number.
         self.logged_up_to_s = [0.0] * len(plan.configs)
+        self._input_rows: list[InputRow] = []
+        self.inputs = [NodeInputs(plan, node, self._input_rows) for node in range(len(plan.configs))]
+        self._reception_count = 0
         self._links = links
         self._events: list[tuple[float, int | None, str, dict[str, Any]]] = []
         self._frames: list[tuple[Any, ...]] = []
@@ -70,7 +76,7 @@ class Transcript:
         payload = _HEADER.pack(version, kind, 0, sender, receiver, boot, seq) + frame[_HEADER.size :]
         self._frames.append((time_s, node, None if receiver == EVERYONE else receiver, None, None, payload))
         self._payloads[node, boot, seq] = time_s, payload
-        for listener, (since_s, missed) in list(self._listening.items()):
+        for listener, (since_s, missed) in list(self._listening.items() if seq < FIELD_SEQ else ()):
             if receiver in (EVERYONE, listener) and time_s > since_s:
                 self._listening[listener] = since_s, missed + self._links.chance(node, listener)
                 if missed > DEAF_AFTER_FRAMES and self.logged_up_to_s[listener] - since_s > DEAF_AFTER_S:
@@ -80,7 +86,9 @@ class Transcript:
     def heard(self, time_s: float, node: int, body: bytes) -> None:
         sender, boot, seq, loss_db = _RECEPTION.unpack(body)
         self._receptions.append((time_s, (sender, boot, seq), node, (128 - loss_db) % 256 - 128))
-        self.heard_counts[sender, node] += 1
+        self._reception_count += 1
+        self.inputs[node].add(time_s, Input.FRAME, self._reception_count)
+        self.heard_counts[sender, node] += seq < FIELD_SEQ
         self.last_heard_of[sender] = time_s, boot
         self._listening[node] = time_s, 0.0
 
@@ -90,7 +98,8 @@ class Transcript:
         record_from_nodes(log, self.plan, self.records)
         log.insert("frames", self._frames)
         log.insert("receptions", self._matched_receptions(last))
-        for written in (self._events, self.records, self._frames):
+        log.insert("inputs", self._input_rows)
+        for written in (self._events, self.records, self._frames, self._input_rows):
             written.clear()
 
     def _matched_receptions(self, last: bool) -> list[tuple[Any, ...]]:

@@ -7,7 +7,7 @@ import string
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hubbub_board.protocol import ABOUT_MARK, COMMAND_MARK
 
@@ -46,6 +46,7 @@ class About(NamedTuple):
     mpy: int
     reset: int
     channel: int | None
+    deployed: list[Any] | None = None  # Its deployment, its place in that roster, and the ms since its boot.
 
 
 class Text(NamedTuple):
@@ -122,7 +123,7 @@ def _decoded(mark: int, characters: bytes) -> Item | None:
     try:
         if mark == ABOUT_MARK:
             about = json.loads(payload)
-            return About(*(about[field] for field in About._fields))
+            return About(**{field: about[field] for field in About._fields if field in about})
         session, done, first = _LOG_HEAD.unpack_from(payload)
         rest = payload[_LOG_HEAD.size :]
         if len(rest) == _RECEIPT.size:

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from hubbub_host.boards.console import Console, diagnose
+from hubbub_host.boards.console import BAUD, Console, diagnose
 from hubbub_host.errors import HubbubError
 
 PROMPT_TIMEOUT_S = 8.0
@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 
 _RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
 _REBOOTED = b"rst:0x"
+_TICKS = "import time\nfor i in range(12):time.sleep_ms(7);print(time.ticks_ms())"
 _PUT = """
 import binascii,deflate,io,os
 def _put(path,mode,data,final=None):
@@ -106,6 +107,17 @@ class RawRepl:
             final = f",{path!r}" if start + PIECE_BYTES >= len(content) else ""
             self.run(f"_put({path + '.part'!r},{'ab' if start else 'wb'!r},{data!r}{final})")
             on_bytes(len(piece))
+
+    def read_clock(self) -> tuple[int, float]:
+        """The board's ticks, and the Unix time then. A line can be late but never early, so the quickest counts."""
+        self._send(_TICKS + "\n_wdt.feed()" * self._holds_watchdog)
+        readings = []
+        while (line := self.console.read_through(b"\n", b"\x04>", timeout_s=REPLY_TIMEOUT_S)) and line[-1:] == b"\n":
+            if line.strip().isdigit():
+                readings.append((int(line), time.time() - 10 * len(line) / BAUD))
+        if not line or not readings:
+            raise self._broke_off()
+        return min(readings, key=lambda read: read[1] - (read[0] - readings[0][0]) % (1 << 30) / 1000)
 
     def hold_watchdog(self) -> None:
         """A running watchdog outlives Ctrl-C and cannot be stopped, but creating it again lengthens it."""

@@ -53,7 +53,7 @@ def sensing_of(keys: "ScenarioKeys", source: Source, duration_s: float) -> Sensi
     if not sensor.gain:
         raise source.error("sensor.gain", "a gain of 0 would hide every reading.", "Give the units for each volt.")
     named = "value" in measurements.model_fields_set or len(sensor.ranges) != 1
-    columns = [*map(str, measurements.regressors or ()), str(measurements.value) if named else [*sensor.ranges][0]]
+    columns = [*map(str, measurements.regressors or ()), str(measurements.value) if named else min(sensor.ranges)]
     ranges = dict(sensor.ranges)
     if sensor.pin is not None and not ranges:
         low, high = sorted(sensor.gain * volts + sensor.offset for volts in ADC_VOLTS)

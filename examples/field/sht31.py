@@ -1,0 +1,27 @@
+"""A Sensirion SHT3x on I2C. This runs on the board: `read` returns named columns, and raises if it cannot."""
+
+from time import sleep_ms
+
+from machine import I2C, Pin
+
+ADDRESS = 0x44
+bus = I2C(0, scl=Pin(22), sda=Pin(21))
+
+
+def read() -> dict[str, float]:
+    bus.writeto(ADDRESS, b"\x24\x00")  # One measurement, at high repeatability.
+    sleep_ms(16)
+    data = bus.readfrom(ADDRESS, 6)
+    return {"celsius": -45 + 175 * share(data[:3]), "humidity": 100 * share(data[3:])}
+
+
+def share(word: bytes) -> float:
+    """Two bytes and their CRC-8, as a number from 0 to 1."""
+    crc = 0xFF
+    for byte in word:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc << 1 ^ (0x31 if crc & 0x80 else 0)) & 0xFF
+    if crc:
+        raise OSError("the sensor's checksum is wrong")
+    return (word[0] << 8 | word[1]) / 65535

@@ -1,0 +1,41 @@
+"""Telling which board is which node."""
+
+from collections.abc import Callable, Sequence
+
+from hubbub_host.boards.console import Console
+from hubbub_host.boards.discovery import Port
+from hubbub_host.boards.repl import ExchangeError
+from hubbub_host.errors import HubbubError
+from hubbub_host.field.roster import Deployment
+from hubbub_host.field.visit import knock, stopped
+
+USUAL_LED_PIN = 2
+_BLINK = """
+import machine,time
+p=machine.Pin({pin},machine.Pin.OUT)
+for i in range(24):p.value(1-i%2);time.sleep_ms(125)
+"""
+
+
+def blink(deployment: Deployment, ports: Sequence[Port], node: int | None, say: Callable[[str], None]) -> int:
+    """Blink the node's board, or each in turn, and return how many blinked."""
+    with deployment.plan_log() as log:
+        pin = log.meta()["scenario"].get("boards", {}).get("led_pin", USUAL_LED_PIN)
+    count = 0
+    for port in ports:
+        with Console(port) as console:
+            about = knock(console)
+            if not about or not about.deployed or about.deployed[0] != deployment.roster.id:
+                continue
+            board = deployment.roster.boards[about.deployed[1]]
+            if node not in (None, board.node):
+                continue
+            with stopped(console) as visit:
+                say(f"Blinking node {deployment.names[board.node]} (board {board.mac} on {port}).")
+                try:
+                    visit.repl.run(_BLINK.format(pin=pin))
+                except ExchangeError as error:
+                    raise HubbubError(port, error.cause, "Name its LED's pin in boards.led_pin.") from None
+                visit.resume(deployment.run_time_s(0))
+            count += 1
+    return count

@@ -1,0 +1,124 @@
+"""Sharing a board's flash among the things that its log holds, so that it lasts the run."""
+
+import math
+from dataclasses import dataclass
+
+from hubbub_host.field.sensing import round_gap_s, sensing_of
+from hubbub_host.scenario.plan import Plan
+from hubbub_node.deployed.blocks import BLOCK_BYTES, HEAD_BYTES, RECORD_HEAD_BYTES, TAIL_BYTES
+from hubbub_node.deployed.records import CONTACT, STORED
+from hubbub_node.port import Config
+
+OVERSTAY = 1.25  # Boards are seldom fetched on time.
+_SHORTEST_S = 3600  # Loading and fetching the boards takes a while too.
+# Of the log.
+_SAMPLES_SHARE = 0.45
+_ESTIMATES_SHARE = 0.2
+_CONTACTS_SHARE = 0.17
+_EVENTS_SHARE = 0.07
+_FLUSHES_SHARE = 0.08
+_DETAIL_BYTES_MAX = 400_000  # Fetching as much takes 50 s.
+_STATE_BYTES = 120  # Counters and the radio's usage, logged as often as a contact.
+_CONTACT_S_MIN = 10
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit_bytes: int
+    planned_bytes: int  # Up to the run's end.
+    duration_s: float
+    sample_ms: int | None
+    estimate_ms: int
+    contact_ms: int
+    flush_ms: int
+    events_bytes: int
+    detail_bytes: int
+    windows_ms: list[list[int]]
+
+    def sentence(self) -> str:
+        samples = f"a sample every {self.sample_ms / 1000:g} s, " if self.sample_ms else ""
+        where = "after boots and in the chosen windows" if self.windows_ms else "after boots"
+        return (
+            f"Each log takes up to {self.planned_bytes / 1000:,.0f} of {self.limit_bytes / 1000:,.0f} kB: {samples}an"
+            f" estimate every {self.estimate_ms / 1000:g} s, link counts every {self.contact_ms / 1000:g} s, and"
+            f" {self.detail_bytes / 1000:,.0f} kB of single frames {where}. A power cut costs at most the last"
+            f" {self.flush_ms / 1000:g} s."
+        )
+
+    def for_nodes(self) -> Config:
+        """A node's config["deployed"]."""
+        boots_bytes = self.detail_bytes // 4 if self.windows_ms else self.detail_bytes
+        return {
+            "limit_bytes": self.limit_bytes,
+            "duration_s": math.ceil(max(self.duration_s, _SHORTEST_S)),
+            "estimate_ms": self.estimate_ms,
+            "late_ms": min(self.estimate_ms // 4, 5000),
+            "contact_ms": self.contact_ms,
+            "flush_ms": self.flush_ms,
+            "events_bytes": self.events_bytes,
+            "boots_bytes": boots_bytes,
+            "windows_ms": self.windows_ms,
+            "window_bytes": (self.detail_bytes - boots_bytes) // max(len(self.windows_ms), 1),
+        }
+
+
+def make_budget(plan: Plan) -> Budget:
+    """Raises InputError if the samples, or the flushes that were asked for, cannot fit."""
+    keys, problem, source = plan.scenario.keys, plan.problem, plan.scenario.source
+    limit, duration_s = 1000 * keys.field.log_kb, problem.duration_s
+    lasts_s = max(OVERSTAY * duration_s, _SHORTEST_S * min(1, limit / 1e6))
+
+    def least_gap_s(record_bytes: float, share: float) -> float:
+        return record_bytes * lasts_s / (share * limit)
+
+    sample_ms, samples_bytes = None, 0.0
+    if keys.sensor:
+        sensing = sensing_of(keys, source, duration_s)
+        sample_ms, row_bytes = sensing.every_ms, RECORD_HEAD_BYTES + 1 + 4 * len(sensing.columns)
+        samples_bytes = row_bytes * max(OVERSTAY * duration_s, min(lasts_s, 4 * duration_s)) * 1000 / sample_ms
+    elif problem.time_s is not None:
+        most_rows = max(int((problem.node == node).sum()) for node in range(len(problem.names)))
+        samples_bytes = most_rows * (RECORD_HEAD_BYTES + STORED.fixed_bytes)
+    if (excess := samples_bytes / (_SAMPLES_SHARE * limit)) > 1:
+        cause = f"a node's samples would take {samples_bytes / 1000:,.0f} kB of its log, {excess:.1f} times their room."
+        fewer = f"Make every_ms {math.ceil(sample_ms * excess)} or more" if sample_ms else "Use fewer rows"
+        key = "sensor.every_ms" if sample_ms else "measurements"
+        raise source.error(key, cause, f"{fewer}, shorten the run, or raise field.log_kb on boards with more flash.")
+
+    block_bytes = HEAD_BYTES + TAIL_BYTES
+    least_flush_s = least_gap_s(block_bytes, _FLUSHES_SHARE)
+    flush_s = keys.field.flush_s or min(round_gap_s(0.6 * least_flush_s), 3600)
+    if keys.field.flush_s and block_bytes * OVERSTAY * duration_s / flush_s > 2 * _FLUSHES_SHARE * limit:
+        mend = f"Make it {math.ceil(least_flush_s / 2)} or more, or remove it."
+        raise source.error("field.flush_s", "so many writes would fill the log with their own headers.", mend)
+    estimate_bytes = RECORD_HEAD_BYTES + 1 + 4 * len(plan.setup.columns)
+    estimate_s, least_s = keys.log.every_ms / 1000, least_gap_s(estimate_bytes, _ESTIMATES_SHARE)
+    estimate_s = estimate_s if estimate_s >= least_s else round_gap_s(least_s)
+    # The field decides who hears whom, so there is room for more links than the scenario has.
+    heard = min(len(problem.names) - 1, max(2 * problem.most_heard(), 19))
+    contact_bytes = heard * (RECORD_HEAD_BYTES + CONTACT.fixed_bytes) + _STATE_BYTES
+    contact_s = max(math.ceil(least_gap_s(contact_bytes, _CONTACTS_SHARE)), _CONTACT_S_MIN)
+
+    events = int(_EVENTS_SHARE * limit)
+    per_s = estimate_bytes / estimate_s + contact_bytes / contact_s
+    flushes = block_bytes * min(lasts_s / flush_s, 2 * _FLUSHES_SHARE * limit / block_bytes)
+    usable = limit * (1 - 2 * block_bytes / BLOCK_BYTES)
+    detail = int(max(0, min(usable - samples_bytes - per_s * lasts_s - flushes - OVERSTAY * events, _DETAIL_BYTES_MAX)))
+    windows = sorted([round(1000 * edge) for edge in span] for span in keys.field.frames)
+    for before, window in zip([[0, 0], *windows], windows, strict=False):
+        if window[0] < before[1] or window[0] >= 1000 * duration_s:
+            cause = f"the window from {window[0] / 1000:g} s overlaps another, or lies outside the run."
+            raise source.error("field.frames", cause, "Give separate spans in seconds, such as [[3600, 3660]].")
+    planned = samples_bytes / OVERSTAY + (per_s + block_bytes / flush_s) * duration_s + events + detail
+    return Budget(
+        limit_bytes=limit,
+        planned_bytes=min(round(planned), limit),
+        duration_s=duration_s,
+        sample_ms=sample_ms,
+        estimate_ms=round(1000 * estimate_s),
+        contact_ms=1000 * contact_s,
+        flush_ms=round(1000 * flush_s),
+        events_bytes=events,
+        detail_bytes=detail,
+        windows_ms=windows,
+    )

@@ -1,0 +1,78 @@
+"""Scaling for readings that the host has not seen, and the integers with which a board applies it."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hubbub_host.field.keys import Calibration
+from hubbub_host.field.sensing import Sensing
+from hubbub_host.scaling.affine import Scaling, coarse, power_of_two_above
+from hubbub_host.scenario.plan import Plan, plan_for
+from hubbub_host.scenario.problem import Problem
+from hubbub_host.tables import Floats
+from hubbub_node.deployed.sensor import MATRIX_BITS
+from hubbub_node.fixed import LIMIT
+
+_STEPS_IN_RANGE = 2**26  # Finer than a board's 32-bit floats.
+_ATTEMPTS = 12
+
+
+def plan_for_ranges(plan: Plan, sensing: Sensing) -> Plan:
+    """Condition on the stand-in rows, joined by the corners of the ranges until every possible reading fits."""
+    problem = plan.problem
+    middle = (sensing.low + sensing.high) / 2
+    corners = np.array([[*middle[:-1], value] for value in (sensing.low[-1], sensing.high[-1])])
+    for _ in range(_ATTEMPTS):
+        plan = plan_for(plan.scenario, _with_rows(problem, corners))
+        corners = _corners_beyond(plan.setup.scaling, sensing, problem.intercept)
+        if not len(corners) or plan.setup.scaling.floats:
+            return plan
+        problem = plan.problem
+    mend = "Narrow the ranges to what can occur, or use a pilot run that varies more."
+    raise problem.source.error("sensor.ranges", "they are too wide for the nodes' 32-bit arithmetic.", mend)
+
+
+def _with_rows(problem: Problem, rows: Floats) -> Problem:
+    """They come last and at different nodes, so that they count as held together."""
+    assert problem.time_s is not None
+    ones = np.ones((len(rows), int(problem.intercept)))
+    return replace(
+        problem,
+        node=np.r_[problem.node, np.arange(len(rows)) % len(problem.names)],
+        time_s=np.r_[problem.time_s, np.full(len(rows), problem.time_s[-1])],
+        regressors=np.vstack([problem.regressors, np.hstack([ones, rows[:, :-1]])]),
+        value=np.r_[problem.value, rows[:, -1]],
+        notes=[],
+    )
+
+
+def _corners_beyond(scaling: Scaling, sensing: Sensing, intercept: bool) -> Floats:
+    rising = scaling.encoder[int(intercept) :].T > 0
+    corners = np.where(np.vstack([rising, ~rising]), sensing.high, sensing.low)
+    words = (np.hstack([np.ones((len(corners), int(intercept))), corners]) - scaling.centre) @ scaling.encoder
+    values = corners[:, -1]
+    is_clipped = (values < scaling.value_range[0]) | (values > scaling.value_range[1])
+    return np.asarray(corners[is_clipped | (np.abs(words).max(axis=1) > LIMIT)])
+
+
+def sensor_settings(plan: Plan, sensing: Sensing) -> list[dict[str, Any]]:
+    """Each node's config["source"]."""
+    keys, problem, scaling = sensing.keys, plan.problem, plan.setup.scaling
+    widths = sensing.high - sensing.low
+    centres = [coarse(middle, width) for middle, width in zip((sensing.low + sensing.high) / 2, widths, strict=True)]
+    steps = [power_of_two_above(width) / _STEPS_IN_RANGE for width in widths]
+    constants = (np.r_[[1.0] * problem.intercept, centres] - scaling.centre) @ scaling.encoder + 0.5
+    factors = scaling.encoder[int(problem.intercept) :].T * steps
+    matrix = [[round(math.ldexp(item, MATRIX_BITS)) for item in line] for line in np.c_[constants, factors].tolist()]
+    own = {problem.number_of(name, f"sensor.calibration.{name}"): given for name, given in keys.calibration.items()}
+    shared = {"every_ms": sensing.every_ms, "feed": plan.setup.feed, "matrix": matrix, "floats": scaling.floats}
+    settings = []
+    for node in range(len(problem.names)):
+        columns = []
+        for name, *grid in zip(sensing.columns, sensing.low, sensing.high, centres, steps, strict=True):
+            given = own.get(node, {}).get(name, Calibration())
+            columns.append([name, given.gain * keys.gain, given.gain * keys.offset + given.offset, *map(float, grid)])
+        settings.append(shared | {"columns": columns})
+    return settings

@@ -1,0 +1,210 @@
+"""Merging the logs fetched so far into an ordinary run."""
+
+import os
+import shutil
+import struct
+import tempfile
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from hubbub_host.algorithms.own_targets import record_targets
+from hubbub_host.analysis.words import listed
+from hubbub_host.errors import HubbubError, InputError
+from hubbub_host.field.alignment import Stretch, align
+from hubbub_host.field.links import record_links
+from hubbub_host.field.lives import Life, find_hearings, read_lives
+from hubbub_host.field.moments import gather, last_whole_moment
+from hubbub_host.field.roster import ROSTER_NAME, Deployment
+from hubbub_host.field.telling import ESTIMATE_KINDS, BoardTeller, Tables
+from hubbub_host.replay.inputs import create_inputs
+from hubbub_host.replay.restoring import restore_plan
+from hubbub_host.run.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
+from hubbub_host.run.recorder import record_from_nodes
+from hubbub_host.tables import Floats
+from hubbub_node.field.frames import ORDER
+
+_UNSURE_S = 0.05  # Less is not worth a note.
+_UNPLACED_NOTES = 5
+
+
+class NothingLoggedError(HubbubError):
+    pass
+
+
+@dataclass
+class Merged:
+    lives: list[Life]
+    notes: list[str]
+    missing: list[str]  # Nodes that were loaded, but not collected yet.
+
+
+def check_folder(deployment: Deployment, folder: Path) -> None:
+    """A folder may hold an earlier collection of the same deployment, which the next one only adds to."""
+    if (folder / LOG_NAME).is_file():
+        with open_log(folder) as log:
+            meta = log.meta()
+        if meta.get("deployment") == deployment.roster.id and "replay_of" not in meta:
+            return
+    refuse_earlier_run(folder)
+
+
+def merge(deployment: Deployment, folder: Path, whole: bool = False) -> Merged:
+    """With `whole`, the run also keeps the time in which its boards were gathered up."""
+    check_folder(deployment, folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = tempfile.TemporaryDirectory(prefix=".merging-", dir=folder)
+    except OSError as error:
+        raise InputError(folder, f"cannot write there: {error.strerror}.", "Name another folder with --out.") from None
+    with draft as name:
+        shutil.copyfile(deployment.folder / "plan" / LOG_NAME, Path(name, LOG_NAME))
+        with open_log(Path(name)) as log:
+            merged = _fill(log, deployment, whole)
+            log.db.commit()
+        shutil.copytree(deployment.folder / "logs", folder / "logs", dirs_exist_ok=True)
+        shutil.copyfile(deployment.folder / ROSTER_NAME, folder / ROSTER_NAME)
+        os.replace(Path(name, LOG_NAME), folder / LOG_NAME)
+    return merged
+
+
+def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
+    plan, meta, boards = restore_plan(log), log.meta(), deployment.roster.boards
+    plan.samples = np.load(deployment.folder / "rows.npy")
+    settings, sleep = plan.configs[0]["deployed"], plan.scenario.keys.sleep
+    lives = _read(deployment)
+    logged = list(lives)
+    hearings = [hearing for hearing in find_hearings(lives) if hearing.sender.node < len(plan.configs)]
+    sleep_drift = sleep.drift_ppm / 1e6 if sleep else 0.0
+    stretches = align(lives, hearings, settings["contact_ms"], sleep_drift)
+
+    every_s = settings["estimate_ms"] / 1000
+    times_s, moments_s = _times(logged, every_s, settings["late_ms"] / 1000)
+    if not len(moments_s):
+        raise NothingLoggedError(
+            deployment.name, "The logs hold no estimate yet.", "Let the boards run, and collect again."
+        )
+    spans = [(life.node, *span) for life in logged for span in _running(life)]
+    fetched_s = [board.fetched_s for board in boards if board.fetched_s is not None]
+    end_s = last_s = float(moments_s.max())
+    if not whole:
+        end_s = last_whole_moment(moments_s, [span[1:] for span in spans], every_s, fetched_s)
+
+    tables = Tables(plan)
+    _tell_running(tables, spans, end_s)
+    tellers = {number: BoardTeller(tables, board.node, end_s) for number, board in enumerate(boards)}
+    for life, own_s in zip(logged, times_s, strict=True):
+        tellers[life.board].tell(life, own_s)
+    missing = sorted({board.node for board in boards if board.is_loaded and board.fetched_s is None})
+    for node in missing:
+        tables.event(0.0, node, "log_gap", cause="not collected yet", records=None)
+    notes = _flag(tables, stretches, end_s)
+    if last_s > end_s:
+        notes.append(
+            f"The run ends at {end_s:,.12g} s, when its boards began to be gathered up. Some logs go on to"
+            f" {last_s:,.12g} s; `hubbub collect --whole` keeps that too."
+        )
+    _write(log, tables, meta["timed"])
+    record_links(log, hearings, settings["contact_ms"] / 1000, end_s)
+    names = deployment.names
+    if absent := [name for node, name in enumerate(names) if node in missing or not deployment.board_of(node)]:
+        notes.append(f"No log yet from {listed(absent)}, so the right answer leaves out those nodes.")
+    started = deployment.roster.started
+    assert started is not None
+    log.set_meta(
+        deployment=deployment.roster.id,
+        started=started.isoformat(timespec="seconds"),
+        clock={"start": f"{started:%Y-%m-%d %H:%M:%S}", "speed": 1.0},
+        ended_s=end_s,
+        duration_s=end_s if end_s + every_s >= meta["duration_s"] else meta["duration_s"],
+        notes=[*meta["notes"], "Clock times are UTC.", *notes],
+        boards=[
+            (board := deployment.board_of(node)) and {"mac": board.mac, "firmware": board.firmware}
+            for node in range(len(names))
+        ],
+    )
+    log.db.commit()
+    record_targets(log)
+    return Merged(lives, notes, [names[node] for node in missing])
+
+
+def _read(deployment: Deployment) -> list[Life]:
+    lives = []
+    for number, board in enumerate(deployment.roster.boards):
+        if deployment.log_path(number).exists():
+            for life in read_lives(deployment.log_path(number), board.node, number):
+                life.anchors += [(up_ms, time_s) for boot, up_ms, time_s in board.anchors if boot == life.boot]
+                lives.append(life)
+    return lives
+
+
+def _times(lives: list[Life], every_s: float, within_s: float) -> tuple[list[Floats], Floats]:
+    """Each life's records' times, with estimates at their common moments; and those moments."""
+    times_s = [life.time_s([record[0] for record in life.records]) for life in lives]
+    picks = [np.isin([record[1] for record in life.records], ESTIMATE_KINDS) for life in lives]
+    own_s = [times[pick] for times, pick in zip(times_s, picks, strict=True)]
+    moments_s = gather(np.concatenate([np.zeros(0), *own_s]), every_s, within_s)
+    parts = np.split(moments_s, np.cumsum([len(own) for own in own_s])[:-1]) if lives else []
+    for life, times, pick, part in zip(lives, times_s, picks, parts, strict=True):
+        times[pick] = np.maximum(part, life.from_s)
+    return times_s, moments_s
+
+
+def _running(life: Life) -> list[tuple[float, float]]:
+    """A gateway can pause a node."""
+    orders = [(up_ms, struct.unpack("<i", body)[0] & 1) for up_ms, kind, body in life.records if kind == ORDER.kind]
+    edges, runs = [], False
+    for up_ms, order in [(0, orders[0][1] if orders else 1), *orders[1:], (life.last_ms, 0)]:
+        if order != runs:
+            runs = not runs
+            edges.append(float(life.time_s(up_ms)))
+    return [(start, stop + _UNSURE_S) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def _tell_running(tables: Tables, spans: list[tuple[int, float, float]], end_s: float) -> None:
+    tables.event(0.0, None, "stop", nodes=list(range(len(tables.plan.configs))), planned=False)
+    spans = sorted(spans)
+    for (node, from_s, to_s), following in zip(spans, [*spans[1:], (-1, 0.0, 0.0)], strict=True):
+        to_s = min(to_s, following[1]) if following[0] == node else to_s
+        for time_s, kind in ((from_s, "start"), (to_s, "stop")):
+            if time_s < end_s or (time_s == end_s and kind == "start"):
+                tables.event(round(time_s, 4), None, kind, nodes=[node], planned=False)
+
+
+def _flag(tables: Tables, stretches: list[Stretch], end_s: float) -> list[str]:
+    notes, names = [], tables.plan.problem.names
+    stretches = [found for found in stretches if found.from_s <= end_s and any(life.board >= 0 for life in found.lives)]
+    unplaced = [stretch for stretch in stretches if not stretch.is_placed]
+    for stretch in unplaced:
+        nodes = sorted({life.node for life in stretch.lives})
+        later_s = round(stretch.unsure_s, 3) if np.isfinite(stretch.unsure_s) else None
+        tables.event(stretch.from_s, None, "unplaced", nodes=nodes, until_s=stretch.to_s, up_to_later_s=later_s)
+    for stretch in sorted(unplaced, key=lambda found: found.from_s - found.to_s)[:_UNPLACED_NOTES]:
+        who = listed([names[node] for node in sorted({life.node for life in stretch.lives})])
+        later = f"up to {_spoken(stretch.unsure_s)} later" if np.isfinite(stretch.unsure_s) else "later"
+        notes.append(
+            f"The stretch from {stretch.from_s:,.1f} s to {stretch.to_s:,.1f} s of {who} cannot be placed in UTC: no"
+            f" board ran from it into a visit. It stands as early as it can have been, and may have been {later}."
+        )
+    if len(unplaced) > _UNPLACED_NOTES:
+        notes.append(f"{len(unplaced) - _UNPLACED_NOTES:,} shorter stretches cannot be placed either.")
+    if (unsure_s := max((found.unsure_s for found in stretches if found.is_placed), default=0)) > _UNSURE_S:
+        notes.append(f"Far from the host's visits, the boards' drift leaves UTC unsure by about {_spoken(unsure_s)}.")
+    return notes
+
+
+def _spoken(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 60 else f"{timedelta(seconds=round(seconds))} (h:mm:ss)"
+
+
+def _write(log: RunLog, tables: Tables, timed: bool) -> None:
+    create_inputs(log)
+    if timed and not tables.is_sensed:  # A stored row counts from when its node had it.
+        given = [(time_s, row + 1) for row, time_s in enumerate(tables.given_s.tolist())]
+        log.db.executemany("UPDATE samples SET time_s = ? WHERE rowid = ?", given)
+        log.db.execute("DELETE FROM samples WHERE time_s = ?", [np.inf])
+    for table, rows in tables.rows.items():
+        log.insert(table, sorted(rows, key=lambda row: row[0]) if table == "frames" else rows)
+    record_from_nodes(log, tables.plan, sorted(tables.records, key=lambda record: record[0]))

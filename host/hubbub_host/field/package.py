@@ -1,0 +1,109 @@
+"""All that a scenario puts on its boards, worked out and checked before any of them is touched."""
+
+import ast
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubbub_host.boards.aliases import private_aliases
+from hubbub_host.errors import InputError
+from hubbub_host.field.budget import Budget, make_budget
+from hubbub_host.field.conditioning import plan_for_ranges, sensor_settings
+from hubbub_host.field.sensing import sensing_of
+from hubbub_host.inputs.text import read_text
+from hubbub_host.run.log import create_log
+from hubbub_host.run.recorder import record_plan
+from hubbub_host.scenario.plan import Plan
+from hubbub_host.sleep.keys import field_config
+from hubbub_node.deployed.contacts import CLOCK
+from hubbub_node.deployed.sensor import WORDS_MAX
+
+
+@dataclass
+class Package:
+    plan: Plan  # Its configs are complete but for the key. With a sensor, its rows only stand in.
+    budget: Budget
+    sensor_source: str | None
+
+    @property
+    def is_sensed(self) -> bool:
+        return self.plan.scenario.keys.sensor is not None
+
+    @property
+    def stored_rows(self) -> NDArray[np.int32]:
+        return self.plan.samples[: 0 if self.is_sensed else None]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Boards with equal fingerprints can work together."""
+        plan, boards = self.plan, self.plan.scenario.keys.boards
+        parts = [plan.configs, plan.problem.names, plan.setup.scaling.as_json(), boards.channel]
+        digest = hashlib.sha256(json.dumps([*parts, plan.setup.module_source]).encode())
+        for node in range(0 if self.is_sensed else len(plan.configs)):
+            digest.update(self.rows_file(node))
+        return digest.hexdigest()[:16]
+
+    def rows_file(self, node: int) -> bytes:
+        problem = self.plan.problem
+        words = self.plan.samples[problem.node == node].astype("<i4", order="C").view(np.uint8)
+        if problem.time_s is None:
+            return bytes(words.tobytes())
+        times = np.rint(1000 * problem.time_s[problem.node == node, None]).astype("<i8").view(np.uint8)
+        return np.hstack([times, words]).tobytes()
+
+    def record(self, folder: Path) -> None:
+        """Leave a run log that holds the plan, which `collect` copies and fills."""
+        plan = self.plan
+        with create_log(folder, plan.problem.regressors.shape[1], plan.setup.columns) as log:
+            record_plan(log, plan, "field")
+            meta = log.meta()
+            scenario = meta["scenario"]
+            scenario["log"] = {"every_ms": self.budget.estimate_ms}
+            layouts = [*meta["layouts"], [CLOCK.name, CLOCK.kind, CLOCK.fields, CLOCK.vector]]
+            log.set_meta(scenario=scenario, layouts=layouts, channel=plan.scenario.keys.boards.channel)
+            log.set_meta(aliases=private_aliases())
+            if self.is_sensed:
+                log.set_meta(sensor_source=self.sensor_source)
+                log.db.execute("DELETE FROM samples")
+                log.db.commit()
+                log.db.execute("VACUUM")
+
+
+def make_package(plan: Plan, held: bool = False) -> Package:
+    """Nodes that are `held` wait for a gateway to start them."""
+    keys, problem, source = plan.scenario.keys, plan.problem, plan.scenario.source
+    if (words := max(plan.samples.shape[1], len(plan.setup.columns))) > WORDS_MAX:
+        cause = f"a row or an estimate has {words} numbers, but a record in a board's log holds {WORDS_MAX}."
+        raise source.error("measurements", cause, "Use fewer regressors.")
+    for name in keys.boards.macs:
+        problem.number_of(name, "boards.macs")
+    budget, sensor_source = make_budget(plan), None
+    if keys.sensor:
+        sensing = sensing_of(keys, source, problem.duration_s)
+        sensor_source = _read_sensor(source.path.parent / keys.sensor.file) if keys.sensor.file else None
+        plan = plan_for_ranges(plan, sensing)
+        sources = sensor_settings(plan, sensing)
+    else:
+        stored = {"feed": plan.setup.feed, "timed": int(problem.time_s is not None), "words": plan.samples.shape[1]}
+        sources = [stored] * len(plan.configs)
+    held = held or bool(keys.gateway and keys.gateway.held)
+    shared = {"field": field_config(keys.sleep, held), "deployed": budget.for_nodes()}
+    configs = [config | shared | {"source": own} for config, own in zip(plan.configs, sources, strict=True)]
+    return Package(replace(plan, configs=configs), budget, sensor_source)
+
+
+def _read_sensor(path: Path) -> str:
+    text = read_text(path)
+    try:
+        tree = ast.parse(text)
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}", f"{error.msg}.", "Mend that line.") from None
+    bound = {getattr(node, key, None) for node in ast.walk(tree) for key in ("name", "asname", "id")}
+    if "read" not in bound:
+        raise InputError(path, "it has no function read.", 'Add one, such as def read(): return {"celsius": 21.5}')
+    return text

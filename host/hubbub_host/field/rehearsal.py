@@ -1,0 +1,123 @@
+"""A deployment in the emulator: the nodes keep their logs as boards do, and are collected as boards are."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from hubbub_host.field.lives import MemoryStore
+from hubbub_host.field.package import Package
+from hubbub_host.field.roster import Board, Deployment
+from hubbub_host.scenario.plan import Plan
+from hubbub_node.deployed.outpost import Outpost
+from hubbub_node.deployed.records import BY_HOST
+from hubbub_node.node import Node
+from hubbub_sim.emulator import Emulator, Settings
+from hubbub_sim.field import FieldStation
+
+_CHUNK_S = 600.0
+
+
+class _EmulatedOutpost(Outpost):
+    accept = None  # The channel's short cut, for frames that are already opened, is not taken.
+
+
+class Rehearsal:
+    """`plan` gives the links, the faults and what sensors read. A stopped node has lost its power."""
+
+    def __init__(self, plan: Plan, package: Package, parent: Path) -> None:
+        self.deployment = deployment = Deployment.create(package, parent)
+        self.stores = [MemoryStore() for _ in plan.configs]
+        self.boots: list[tuple[float, int, int]] = []  # The true time, the node and the boot's number.
+        self._plan, self._package = plan, package
+        keys = plan.scenario.keys
+        settings = Settings(
+            seed=plan.problem.seed,
+            shared_channel=keys.network.channel == "shared",
+            drift_ppm=keys.network.drift_ppm,
+            sleep_drift_ppm=keys.sleep.drift_ppm if keys.sleep else 0.0,
+            burst_ms=keys.network.burst_ms,
+            log_receptions=True,  # So that each node is given each frame's bytes.
+        )
+        configs = [config | {"key": deployment.key, "run": deployment.run} for config in package.plan.configs]
+        self.emulator = Emulator(configs, plan.problem.delivery, settings)
+        for node, station in enumerate(self.emulator.stations):
+            station.make_node = self._maker(node, configs[node], cast(FieldStation, station))  # type: ignore[method-assign]
+        deployment.roster.started = datetime.now(UTC).replace(microsecond=0)
+        deployment.roster.boards = [Board(mac="emulated", node=node, is_loaded=True) for node in range(len(configs))]
+
+    @property
+    def time_s(self) -> float:
+        return self.emulator.events.now_us / 1e6
+
+    def run(self, watch: Callable[["Rehearsal"], None] = lambda _: None) -> Deployment:
+        """`watch` may look at the frames sent since it was last called."""
+        plan, emulator = self._plan, self.emulator
+        steps: list[tuple[float, Callable[..., None], tuple[Any, ...]]] = [
+            *((change[0], emulator.set_delivery, change[1:]) for change in plan.problem.link_changes),
+            *((fault.at_s, self._apply, (fault.kind, fault.nodes)) for fault in plan.faults),
+            *((time_s, watch, (self,)) for time_s in np.arange(0, plan.problem.duration_s, _CHUNK_S).tolist()),
+            (plan.problem.duration_s + self._package.budget.for_nodes()["late_ms"] / 1000, watch, (self,)),
+        ]
+        for node in range(len(self.stores)):
+            emulator.start(node)
+        for time_s, action, arguments in sorted(steps, key=lambda step: step[0]):
+            emulator.run_until(time_s)
+            action(*arguments)
+            if action is watch:
+                emulator.receptions.clear()
+                emulator.channel.sent.clear()
+        self._collect()
+        return self.deployment
+
+    def _apply(self, kind: str, nodes: list[int]) -> None:
+        if kind in ("cut", "heal"):
+            self.emulator.set_cut(nodes, kind == "cut")
+            return
+        for station in (self.emulator.stations[node] for node in nodes):
+            if kind != "start":
+                station.switch_off()
+            if kind != "stop" and station.node is None:
+                station.switch_on()
+
+    def _collect(self) -> None:
+        for number, board in enumerate(self.deployment.roster.boards):
+            if outpost := cast(Outpost | None, self.emulator.stations[number].node):
+                outpost.close(BY_HOST)
+                board.anchors = [(outpost.journal.boot, outpost.journal.up_ms(), self.time_s)]
+            board.fetched_s = self.time_s
+            self.deployment.log_path(number).write_bytes(self.stores[number].data)
+        self.deployment.save()
+
+    def _maker(self, node: int, config: dict[str, Any], station: FieldStation) -> Callable[[], Node]:
+        source = self._sensor(node) if self._package.is_sensed else MemoryStore(self._package.rows_file(node))
+
+        def make() -> Node:
+            station.set_radio(True)
+            outpost = _EmulatedOutpost(config, station, self.stores[node], source)
+            self.boots.append((self.time_s, node, outpost.journal.boot))
+            if not self.time_s:
+                outpost.anchor(0)
+            return cast(Node, outpost)
+
+        return make
+
+    def _sensor(self, node: int) -> Callable[[], dict[str, float]]:
+        """It reads the stand-in rows, as they would be before calibration."""
+        problem, columns = self._plan.problem, self._package.plan.configs[node]["source"]["columns"]
+        assert problem.time_s is not None
+        own = problem.node == node
+        times_s = problem.time_s[own].tolist()
+        rows = np.c_[problem.regressors[own, int(problem.intercept) :], problem.value[own]].tolist()
+
+        def read() -> dict[str, float]:
+            row = rows[max(0, bisect_right(times_s, self.time_s) - 1)]
+            return {
+                name: (value - offset) / (gain or 1)
+                for value, (name, gain, offset, *_) in zip(row, columns, strict=True)
+            }
+
+        return read

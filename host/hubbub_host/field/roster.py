@@ -1,0 +1,189 @@
+"""A deployment's folder on this computer: its key, its plan, which board is which node, and the logs fetched so far."""
+
+import os
+import secrets
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from hubbub_host.errors import HubbubError, InputError
+from hubbub_host.field.package import Package
+from hubbub_host.run.log import RunLog, open_log
+from hubbub_node.port import Config
+
+FOLDER_VARIABLE = "HUBBUB_DEPLOYMENTS"
+FORMAT_VERSION = 1
+ROSTER_NAME = "roster.json"
+_ID_BYTES = 6
+
+
+class Board(BaseModel):
+    """One loading of one board. A node whose board was replaced has several."""
+
+    mac: str
+    node: int
+    firmware: str = ""
+    is_loaded: bool = False
+    is_erased: bool = False
+    fetched_s: float | None = None  # In run time: when its whole log was last fetched.
+    anchors: list[tuple[int, int, float]] = []  # A boot, the ms since it, and the run time then.
+
+
+class Roster(BaseModel):
+    format: int = FORMAT_VERSION
+    id: str
+    scenario: str
+    fingerprint: str
+    names: list[str]
+    created: datetime
+    started: datetime | None = None  # Run time 0: when the first board began.
+    boards: list[Board] = []
+
+
+class Deployment:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.lock = threading.RLock()  # Boards are served in parallel.
+        self.roster = _read_roster(folder / ROSTER_NAME)
+        self.names = self.roster.names
+
+    @classmethod
+    def create(cls, package: Package, parent: Path | None = None) -> "Deployment":
+        """Only its owner can open the folder. It takes its name when it is whole."""
+        parent = parent or deployments_folder()
+        parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        draft, plan = Path(tempfile.mkdtemp(prefix=".", dir=parent)), package.plan
+        with open(draft / "key", "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(secrets.token_hex(18))
+        package.record(draft / "plan")
+        np.save(draft / "rows.npy", package.stored_rows)
+        (draft / "logs").mkdir()
+        roster = Roster(
+            id=secrets.token_hex(_ID_BYTES),
+            scenario=str(plan.scenario.source.path.resolve()),
+            fingerprint=package.fingerprint,
+            names=plan.problem.names,
+            created=datetime.now(UTC),
+        )
+        (draft / ROSTER_NAME).write_text(roster.model_dump_json(indent=2), encoding="utf-8")
+        return cls(draft.rename(parent / roster.id))
+
+    @property
+    def name(self) -> str:
+        return Path(self.roster.scenario).stem
+
+    @property
+    def key(self) -> str:
+        return (self.folder / "key").read_text(encoding="ascii")[:32]
+
+    @property
+    def run(self) -> int:
+        return int((self.folder / "key").read_text(encoding="ascii")[32:], 16)
+
+    @property
+    def configs(self) -> list[Config]:
+        with self.plan_log() as log:
+            return list(log.meta()["configs"])
+
+    @property
+    def channel(self) -> int:
+        with self.plan_log() as log:
+            return int(log.meta()["channel"])
+
+    @property
+    def is_over(self) -> bool:
+        loaded = [board for board in self.roster.boards if board.is_loaded]
+        return bool(loaded) and all(board.is_erased for board in loaded)
+
+    def plan_log(self) -> AbstractContextManager[RunLog]:
+        return open_log(self.folder / "plan")
+
+    def board_of(self, node: int) -> Board | None:
+        return next((board for board in reversed(self.roster.boards) if board.node == node and board.is_loaded), None)
+
+    def log_path(self, number: int) -> Path:
+        """`number` is the board's place in the roster."""
+        return self.folder / "logs" / f"{number}.bin"
+
+    def run_time_s(self, unix_s: float) -> float:
+        """The first call makes that moment the run's start."""
+        with self.lock:
+            if self.roster.started is None:
+                self.roster.started = datetime.fromtimestamp(int(unix_s), UTC)
+                self.save()
+            return unix_s - self.roster.started.timestamp()
+
+    def save(self) -> None:
+        with self.lock, open(self.folder / "roster.new", "w", encoding="utf-8") as file:
+            file.write(self.roster.model_dump_json(indent=2))
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
+            os.replace(file.name, self.folder / ROSTER_NAME)
+
+    def discard_if_unused(self) -> None:
+        if not self.roster.boards:
+            shutil.rmtree(self.folder)
+
+
+def deployments_folder() -> Path:
+    return Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_data_path("hubbub", False) / "deployments")
+
+
+@contextmanager
+def only_command() -> Iterator[None]:
+    """Two commands at once would deal the same node twice."""
+    folder = deployments_folder()
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    try:
+        with FileLock(folder / ".lock", timeout=600):
+            yield
+    except Timeout:
+        raise HubbubError(folder, "Another deploy or collect is at work.", "Wait until it has finished.") from None
+
+
+def all_deployments() -> list[Deployment]:
+    """Oldest first."""
+    found = (Deployment(path.parent) for path in deployments_folder().glob(f"[!.]*/{ROSTER_NAME}"))
+    return sorted(found, key=lambda deployment: deployment.roster.created)
+
+
+def latest_deployment(scenario: Path | None) -> Deployment | None:
+    wanted = scenario and str(scenario.resolve())
+    return next((found for found in reversed(all_deployments()) if wanted in (None, found.roster.scenario)), None)
+
+
+def find_deployment(place: Path | None = None) -> Deployment:
+    """By its scenario file or its own folder; by default the latest."""
+    if place and (place / "key").is_file():
+        return Deployment(place)
+    if deployment := latest_deployment(place):
+        return deployment
+    cause = f"{'it has not been' if place else 'nothing has been'} deployed from this computer."
+    mend = f"Run `hubbub deploy`, or copy the deployment's folder into {deployments_folder()}."
+    raise InputError(place or deployments_folder(), cause, mend)
+
+
+def _read_roster(path: Path) -> Roster:
+    class Version(BaseModel):
+        format: int
+
+    try:
+        text = path.read_bytes()
+        if (version := Version.model_validate_json(text).format) > FORMAT_VERSION:
+            cause = f"its format is version {version}, but this hubbub reads up to {FORMAT_VERSION}."
+            raise InputError(path, cause, "Upgrade hubbub.")
+        return Roster.model_validate_json(text)
+    except (OSError, ValidationError) as error:
+        cause = str(error.strerror) if isinstance(error, OSError) else error.errors()[0]["msg"]
+        mend = "Restore it from the copy in a collected run, or move its folder away."
+        raise InputError(path, f"this is not a readable roster: {cause}.", mend) from None

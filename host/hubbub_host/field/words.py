@@ -1,0 +1,27 @@
+"""A deployment's roster, for people to read."""
+
+from datetime import timedelta
+
+from hubbub_host.analysis.words import listed
+from hubbub_host.boards.listing import table
+from hubbub_host.field.roster import Deployment
+
+
+def still_to_load(deployment: Deployment) -> str:
+    names = deployment.names
+    if missing := [name for node, name in enumerate(names) if not deployment.board_of(node)]:
+        done = f"{len(names) - len(missing)} of {len(names)} nodes have a board."
+        return f"{done} Missing: {listed(missing)}. Plug in the next boards and run this again."
+    return f"All {len(names)} nodes have a board, and run whenever they have power. Later, run `hubbub collect`."
+
+
+def roster_table(deployment: Deployment) -> str:
+    rows, started = [], deployment.roster.started
+    for node, name in enumerate(deployment.names):
+        board = deployment.board_of(node)
+        state = "missing" if board is None else "erased" if board.is_erased else "deployed"
+        fetched = "never"
+        if started and board and board.fetched_s is not None:
+            fetched = f"{started + timedelta(seconds=board.fetched_s):%Y-%m-%d %H:%M:%S} UTC"
+        rows.append({"node": name, "mac": board.mac if board else "", "state": state, "collected": fetched})
+    return f"{table(rows)}\n{still_to_load(deployment)}\nThe roster, the key and the logs are in {deployment.folder}"

@@ -1,0 +1,1 @@
+"""Running a recorded experiment again, and turning it into a scenario."""

@@ -1,0 +1,83 @@
+"""Replaying a run from the emulator, whose seed fixes the order of all inputs: it is run again from its log."""
+
+import heapq
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
+from operator import itemgetter
+from pathlib import Path
+
+from hubbub_host.algorithms.own_faults import minding_own_algorithm
+from hubbub_host.analysis.groups import FAULT_KINDS
+from hubbub_host.replay.finding import Difference, Finding, shown
+from hubbub_host.replay.restoring import planned_rows, restore_plan
+from hubbub_host.run.emulated import EmulatedFleet
+from hubbub_host.run.log import RunLog, create_log
+from hubbub_host.run.runner import Runner, Step
+from hubbub_host.scenario.plan import Fault, Plan
+
+_INPUT_TABLES = ("meta", "nodes", "links", "samples", "true_weights")
+_COMPARED = {"frames": 1, "receptions": 2, "visits": 1, "estimates": 1}  # With the column that names the node.
+
+
+class _Rerunner(Runner):
+    """What a person did during a live run came after all else at its time."""
+
+    by_hand: list[Step]
+
+    def _timeline(self) -> Iterator[Step]:
+        return heapq.merge(super()._timeline(), self.by_hand, key=itemgetter(0))
+
+
+def replay_emulated(recorded: RunLog, out: Path) -> Finding:
+    plan = restore_plan(recorded)
+    plan.problem.link_changes = recorded.db.execute("SELECT * FROM link_changes ORDER BY time_s, rowid").fetchall()
+    with create_log(out, plan.problem.regressors.shape[1], plan.setup.columns) as log:
+        for table in _INPUT_TABLES:
+            planned = f"WHERE rowid <= {planned_rows(recorded)}" if table == "samples" else ""
+            rows = recorded.db.execute(f"SELECT * FROM {table} {planned}")
+            while some := rows.fetchmany(20_000):
+                log.insert(table, some)
+        fleet = EmulatedFleet(plan)
+        runner = _Rerunner(plan, fleet, log)
+        runner.by_hand = _sort_events(recorded, plan, runner)
+        with minding_own_algorithm(plan, fleet, log):
+            runner.run()
+        return _compare(recorded, log)
+
+
+def _sort_events(recorded: RunLog, plan: Plan, runner: Runner) -> list[Step]:
+    """Put the scenario's own faults into the plan, and return what was done by hand."""
+    scripted = Counter((fault.at_s, fault.kind) for fault in plan.scenario.keys.faults)
+    by_hand: list[Step] = []
+    for time_s, node, kind, detail in recorded.events((*FAULT_KINDS, "reading", "cut_link", "heal_link")):
+        if kind == "reading":
+            by_hand.append((time_s, runner.set_reading, (node, detail["value"])))
+        elif kind not in FAULT_KINDS:  # Its effect is among the link changes.
+            by_hand.append((time_s, runner.log.insert, ("events", [(time_s, None, kind, json.dumps(detail))])))
+        elif scripted[time_s, kind]:
+            scripted[time_s, kind] -= 1
+            plan.faults.append(Fault(time_s, kind, detail["nodes"]))
+        else:
+            by_hand.append((time_s, runner.apply, (Fault(time_s, kind, detail["nodes"]),)))
+    return by_hand
+
+
+def _compare(recorded: RunLog, replayed: RunLog) -> Finding:
+    """A run that was killed may lack the last rows of each table."""
+    finding, is_whole = Finding(), "ended_s" in recorded.meta()
+    for table, node_at in _COMPARED.items():
+        query, count = f"SELECT * FROM {table} ORDER BY rowid", 0
+        for was, now in zip_longest(recorded.db.execute(query), replayed.db.execute(query)):
+            if was != now:
+                if is_whole or (was and now):
+                    what = f"the log has {shown(was)}, but the replay gives {shown(now)}."
+                    row = was or now
+                    finding.differences.append(Difference(row[0], row[node_at], f"{table} row {count + 1}", what))
+                break
+            count += 1
+        if table in ("frames", "estimates"):
+            setattr(finding, table, count)
+    finding.recorded_estimates = finding.estimates
+    return finding

@@ -1,0 +1,99 @@
+"""A run's links, readings and outages as a scenario, to ask what another algorithm would have done."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hubbub_host.analysis.groups import FAULT_KINDS
+from hubbub_host.errors import InputError
+from hubbub_host.replay.restoring import CHANNEL_KEYS
+from hubbub_host.run.log import RunLog, open_log
+
+SCENARIO_NAME = "scenario.toml"
+_FILES = (SCENARIO_NAME, "links.csv", "readings.csv")
+
+
+def write_scenario(folder: Path, out: Path) -> Path:
+    with open_log(folder) as log:
+        if taken := next((name for name in _FILES if (out / name).exists()), None):
+            raise InputError(out, f"it already holds a {taken}.", "Name another folder.")
+        if not log.end_s() or not log.db.execute("SELECT 1 FROM samples").fetchone():
+            raise InputError(folder, "this run has no readings, or no length.", "Name another run.")
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            _write_links(log, out / "links.csv")
+            measurements = _write_readings(log, out / "readings.csv")
+            (out / SCENARIO_NAME).write_text("\n".join(_lines(log, measurements)) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise InputError(out, f"cannot write there: {error.strerror}.", "Name another folder.") from None
+    return out / SCENARIO_NAME
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def _write_links(log: RunLog, path: Path) -> None:
+    """Given weights come back as they were told, with the rest of each row as its self-loop."""
+    names, weighted = log.names(), log.meta()["weighted"]
+    links = log.db.execute("SELECT sender, receiver, delivery, weight FROM links").fetchall()
+    changes = log.db.execute("SELECT * FROM link_changes ORDER BY time_s, rowid").fetchall()
+    weights = {(a, b): weight or 0.0 for a, b, _, weight in links}
+    rows = [(0.0, a, b, delivery) for a, b, delivery, _ in links] + changes
+    linked = {node for pair in weights for node in pair}
+    for node in range(len(names)):
+        if weighted or node not in linked:
+            weights[node, node] = max(0.0, 1 - sum(share for (a, _), share in weights.items() if a == node))
+            rows.insert(0, (0.0, node, node, 1.0))
+    first, last = int(not changes), 5 if weighted else 4
+    latest = {(time_s, a, b): delivery for time_s, a, b, delivery in rows}
+    table = (
+        (time_s, names[a], names[b], chance, weights.get((a, b), 0.0)) for (time_s, a, b), chance in latest.items()
+    )
+    _write_csv(path, ("time_s", "from", "to", "delivery", "weight")[first:last], (row[first:last] for row in table))
+
+
+def _write_readings(log: RunLog, path: Path) -> dict[str, Any]:
+    """Return the keys that read the file."""
+    meta, names = log.meta(), log.names()
+    skipped = int(meta["intercept"])
+    timed = meta["timed"] or bool(log.events(["reading"]))
+    columns = [meta["value_name"], *meta["regressor_names"][skipped:]]
+    if len({*columns, "time_s", "node"}) < len(columns) + 2:
+        columns = ["value", *(f"u{index}" for index in range(1, len(columns)))]
+    samples = log.db.execute("SELECT * FROM samples ORDER BY time_s, rowid")
+    rows = ((row[0], names[row[1]], row[2], *row[3 + skipped :])[1 - timed :] for row in samples)
+    _write_csv(path, ["time_s", "node", *columns][1 - timed :], rows)
+    keys = {"file": path.name, "value": columns[0]} | ({"time": "time_s"} if timed else {})
+    return keys | ({"regressors": columns[1:], "intercept": meta["intercept"]} if meta["regressor_names"] else {})
+
+
+def _lines(log: RunLog, measurements: dict[str, Any]) -> Iterator[str]:
+    meta, names = log.meta(), log.names()
+    scenario = meta["scenario"]
+    channel = {key: value for key, value in scenario.get("network", {}).items() if key in CHANNEL_KEYS}
+    algorithm = scenario.get("algorithm", {}) | {"name": meta.get("own", {}).get("path") or meta["algorithm"]["name"]}
+    tables = {"network": {"links": "links.csv"} | channel, "measurements": measurements, "algorithm": algorithm}
+    tables |= {name: scenario[name] for name in ("log", "sleep", "battery") if name in scenario}
+    yield f"# The links, readings and outages of the run {_toml(meta['name'])}, begun {_toml(meta['started'])}."
+    yield from (f"seed = {_toml(meta['seed'])}", f"duration_s = {log.end_s()}")
+    for name, table in tables.items():
+        yield f"\n[{name}]"
+        yield from (f"{_key(key)} = {_toml(value)}" for key, value in table.items() if value is not None)
+    sampled = {node for (node,) in log.db.execute("SELECT DISTINCT node FROM samples")}
+    for time_s, _, kind, detail in log.events(FAULT_KINDS):
+        if (nodes := [names[node] for node in detail["nodes"] if node in sampled]) and time_s <= log.end_s():
+            yield f"\n[[faults]]\nat_s = {time_s}\nkind = {_toml(kind)}\nnodes = {_toml(nodes)}"
+
+
+def _key(key: str) -> str:
+    return key if key.isascii() and key.isidentifier() else _toml(key)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(key)} = {_toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False)
