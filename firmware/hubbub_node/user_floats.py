@@ -25,7 +25,7 @@ def float_of(bits: int) -> float:
 
 def plain(value: "Any") -> "Any":
     """As JSON can hold it."""
-    if value is None or isinstance(value, (str, int)):
+    if value is None or isinstance(value, (str, int, bool)):  # On MicroPython a bool is no int.
         return value
     if not isinstance(value, float) and hasattr(value, "tolist"):
         return plain(value.tolist())

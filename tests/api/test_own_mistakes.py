@@ -75,6 +75,7 @@ def test_an_exception_names_the_line_the_node_and_the_time_and_keeps_the_log(own
         ("target = 'max'", "no function of the readings"),
         ("def start(self) pass", "line 3: this is not valid Python"),
         ("x = y", "line 3: while it was loaded: NameError"),
+        ("from hubbub import Algorithm", "(?s)line 3: .* are in hubbub_node.user"),
         ("import random", "line 3: it imports random.*\nUse self.random"),
         ("from time import sleep", "line 3: it imports time.*\nUse self.time_s"),
         ("def __init__(self): pass", r"line 3: .*\nSet the node up in start\(self\)"),

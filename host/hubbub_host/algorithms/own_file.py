@@ -146,6 +146,8 @@ def load(file: OwnFile) -> Declared:
         fault = file.fault(file.frames_of(error), "while it was loaded", in_words(error))
         if isinstance(error, ModuleNotFoundError) and file.path.with_name(f"{error.name}.py").exists():
             fault = InputError(fault.place, fault.cause, f"An algorithm is one file: move {error.name}.py into it.")
+        elif isinstance(error, ImportError) and error.name in ("hubbub", "hubbub_node"):
+            fault = InputError(fault.place, fault.cause, "Algorithms and Parameter are in hubbub_node.user.")
         raise fault from None
     name = _class_name(file, names)
     kind = names[name]
