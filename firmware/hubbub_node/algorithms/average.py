@@ -155,7 +155,8 @@ class Average(Tree):
             self._hear_parent(body, RESULT.vector_at if has_answer else REPORT.vector_at)
         self.weigh(sender, body)
         is_ours = self.rooted or self.young or sender == self.parent
-        if has_answer and self.attached and is_ours and self.answer.lags(body[VERSION]):
+        is_news = has_answer and self.answer.lags(body[VERSION]) and self.answer.fits(body[TOTAL], self.tree_ticks)
+        if is_news and self.attached and is_ours:
             self._spread(body[VERSION], clamp(body[ANSWER]), body[TOTAL])
         elif has_answer:
             self.herald.echoes = min(self.herald.echoes + 1, 255)

@@ -17,15 +17,18 @@ _HEARD = const(1)
 _WANTED = const(2)
 LINKED = const(4)
 
-_FRAME_SCORE = const(5)  # A period costs 1, so a score climbs on links that deliver more than a fifth.
-_FIRST_SCORE = const(16)
-_SCORE_TO_RETURN = const(60)
-_SILENT_PERIODS = const(40)
+# A period costs a link 1 and a frame earns it 4, so its score climbs if it delivers more than a quarter. Once it
+# is proven a frame earns twice that, so that a marginal link does not come and go.
+_FRAME_SCORE = const(4)
+_FIRST_SCORE = const(24)
+_PROVEN_SCORE = const(48)
+_NEW_FRAMES = const(16)  # Until it has sent so many, a node is a newcomer, whose links get the benefit of the doubt.
+_SILENT_PERIODS = const(48)
 _OFFERS = const(16)  # Then one in every 8 periods.
 
 
 class Peers:
-    """A node wants everyone it hears, until the link proves weak or falls silent. No table can fill."""
+    """A node wants a neighbour until the link proves weak or falls silent. No table can fill."""
 
     def __init__(self, node: "Node") -> None:
         nodes = node.config["nodes"]
@@ -44,12 +47,14 @@ class Peers:
 
     def hear(self, sender: int) -> None:
         self._silences[sender] = 0
-        score = self._scores[sender] = min(self._scores[sender] + _FRAME_SCORE, 255)
+        score = self._scores[sender]
+        score = self._scores[sender] = min(score + (_FRAME_SCORE if score < _PROVEN_SCORE else 2 * _FRAME_SCORE), 255)
         if not self.states[sender]:
-            self.ids[self.heard] = sender
+            self.ids[self.heard], self.states[sender] = sender, _HEARD
             self.heard += 1
-            self._want(sender)
-        elif score >= _SCORE_TO_RETURN and not self.states[sender] & _WANTED:
+            if min(self._node.seq, self._node.last_seqs[sender]) <= _NEW_FRAMES:
+                self._want(sender)
+        elif score >= _PROVEN_SCORE and not self.states[sender] & _WANTED:
             self._want(sender)
 
     def hear_entry(self, sender: int, entry: int) -> None:

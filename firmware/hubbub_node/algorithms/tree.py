@@ -67,7 +67,7 @@ class Tree(Algorithm):
         self.rooted = False
         self.young = True  # It has had no time yet to judge its links.
         self._ticks = 0
-        self._tree_ticks = 0
+        self.tree_ticks = 0
         self._unlisted_ticks = 0
         self._poor_ticks = 0
         self._patience_ticks = _FIRST_PATIENCE_TICKS
@@ -99,7 +99,7 @@ class Tree(Algorithm):
     def on_period(self) -> None:
         self._ticks = min(self._ticks + 1, _YOUNG_TICKS)
         self.young = self._ticks < _YOUNG_TICKS
-        self._tree_ticks = min(self._tree_ticks + 1, _PATIENCE_MAX_TICKS)
+        self.tree_ticks = min(self.tree_ticks + 1, _PATIENCE_MAX_TICKS)
         self.trial.tick()
         self._watch_children()
         if self.parent != NOBODY:
@@ -142,7 +142,7 @@ class Tree(Algorithm):
 
     def needs_root(self) -> bool:
         """Whether to spend frames on who is rooted. A smooth cold start does without."""
-        return not self.young or self._tree_ticks >= _SMOOTH_TICKS
+        return not self.young or self.tree_ticks >= _SMOOTH_TICKS
 
     def weigh(self, sender: int, body: "Values") -> None:
         """Hear a node of this tree. Until this node has spoken, it is free to take any as its parent."""
@@ -221,7 +221,7 @@ class Tree(Algorithm):
                 self.drop_child(parent)
             else:
                 self._expect(children.ids[index])
-        if self._tree_ticks >= self._patience_ticks:
+        if self.tree_ticks >= self._patience_ticks:
             self._patience_ticks = min(4 * self._patience_ticks, _PATIENCE_MAX_TICKS)
         self._unlisted_ticks = GONE_TICKS - _JOINING_TICKS
         self._guide, self._choosing = NOBODY, False
@@ -229,7 +229,7 @@ class Tree(Algorithm):
             self.links.forget_roles()
         self._set_parent(parent, parent_depth)
         self.tree, self.announced, self.rooted = tree, False, parent == NOBODY
-        self._poor_ticks = self._tree_ticks = 0
+        self._poor_ticks = self.tree_ticks = 0
         self.answer.current = False
         self.trial.restart()
         self.on_moved(True)
@@ -245,11 +245,10 @@ class Tree(Algorithm):
         self._unlisted_ticks += 1
         is_poor = self.answer.current and self.links.score(self.parent) < POOR
         self._poor_ticks = max(0, self._poor_ticks + (1 if is_poor else -1))
+        seeks_root = not self.rooted and self.needs_root()
         if self._unlisted_ticks >= GONE_TICKS:
             self.give_up_parent()
-        elif self.attached and self._unlisted_ticks >= DOUBTFUL_TICKS:
-            self.ping(self.parent)
-        elif self.attached and not self.rooted and self.needs_root() and self._unlisted_ticks >= _CALL_TICKS:
+        elif self.attached and self._unlisted_ticks >= (_CALL_TICKS if seeks_root else DOUBTFUL_TICKS):
             self.ping(self.parent)
         elif self._poor_ticks >= self._patience_ticks:
             self._poor_ticks >>= 1
@@ -258,7 +257,7 @@ class Tree(Algorithm):
 
     def _watch_children(self) -> None:
         children = self.children
-        pings_left = _PINGS_PER_TICK if self._tree_ticks >= _CALL_TICKS else 0
+        pings_left = _PINGS_PER_TICK if self.tree_ticks >= _CALL_TICKS else 0
         for index in range(children.size - 1, -1, -1):
             child = children.ids[index]
             silence = children.silences[child] = children.silences[child] + 1

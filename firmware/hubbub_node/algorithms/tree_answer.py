@@ -6,6 +6,8 @@ from hubbub_node.compat import const
 _MORE_TICKS = const(8)
 _FEWER_TICKS = const(24)
 _RESTLESS_TICKS = const(32)  # However often the number changes meanwhile.
+_ESTABLISHED_TICKS = const(8)
+_MERGING_TICKS = const(20)
 
 
 class Answer:
@@ -41,7 +43,16 @@ class Answer:
             self._disputed_ticks = 0
             return True
         wait = min(self.age_ticks >> 1, _MORE_TICKS if count > self.total else _FEWER_TICKS)
-        return self.age_ticks < 8 or self._rival_ticks >= wait or self._disputed_ticks >= _RESTLESS_TICKS
+        return (
+            self.age_ticks < _ESTABLISHED_TICKS or self._rival_ticks >= wait or self._disputed_ticks >= _RESTLESS_TICKS
+        )
+
+    def fits(self, total: int, tree_ticks: int) -> bool:
+        """Whether to take an answer from above. The tree that we have just joined may be a smaller group's, whose
+        answer is about to be replaced by one that includes ours."""
+        return (
+            total >= self.total or self.current or self.age_ticks < _ESTABLISHED_TICKS or tree_ticks >= _MERGING_TICKS
+        )
 
     def tick(self) -> None:
         if self._rival != self.total:

@@ -31,7 +31,7 @@ class Herald:
     def on_broadcast(self) -> None:
         step_ms = self._owner.step_ms
         self.broadcasts = min(self.broadcasts + 1, 255)
-        self._owner.node.port.set_timer(self._timer, step_ms >> 1 if self._urgent else 3 * step_ms)
+        self._owner.node.port.set_timer(self._timer, step_ms >> 1 if self._urgent else step_ms + (step_ms >> 1))
 
     def _carry_on(self) -> None:
         owner = self._owner

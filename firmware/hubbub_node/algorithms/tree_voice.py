@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from hubbub_node.node import Node
 
 _FRAME_CREDIT = const(2)  # A tick earns 1.
-_CREDIT_MAX = const(6)
+_CREDIT_MAX = const(12)
 _INSISTING_TICKS = const(3)
 _IDLE = const(1 << 29)
 
@@ -38,7 +38,7 @@ class Voice:
     def mention(self) -> None:
         self._rationed = True
         if self._credit >= 0:
-            self._arm(0, 2 * self._step_ms)
+            self._arm(0, self._step_ms)
 
     def insist(self) -> None:
         """Broadcast at each of the next ticks, in case the way out is in a burst of loss."""

@@ -1,0 +1,217 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from hubbub_host.run.emulated import EmulatedFleet
+from hubbub_host.run.feeder import Feeder
+from hubbub_node.fixed import COUNTER_MASK
+from running import LOSSY, Run, plan_of, write_csv, write_links
+
+UNIFORM = {"values": {"low": 0.0, "high": 100.0}}
+GRID = {"kind": "grid", "nodes": 25, "delivery": LOSSY}
+RECOVERY_S = 60  # 120 periods.
+
+
+class Net:
+    """An emulated network that a test steers and inspects, with no log."""
+
+    def __init__(self, folder, network, seed=1, **tables):
+        self.plan = plan_of(folder, seed=seed, network=network, measurements=UNIFORM, **tables)
+        self.fleet = EmulatedFleet(self.plan)
+        self.fleet.attach(None, Feeder(self.plan))
+        self.emulator = self.fleet.emulator
+        self.readings = self.plan.problem.value
+        self.everyone = list(range(len(self.readings)))
+        self.time_s = 0.0
+        for node in self.everyone:
+            self.fleet.start(node)
+
+    def run_for(self, seconds):
+        self.time_s += seconds
+        self.fleet.advance(self.time_s)
+
+    def algorithm(self, node):
+        return self.emulator.stations[node].node.algorithm
+
+    def root(self):
+        return next(node for node in self.everyone if self.algorithm(node).depth == 0)
+
+    def is_right(self, group=None):
+        group = list(group or self.everyone)
+        estimates = self.plan.setup.scaling.decode([self.algorithm(node).estimate() for node in group])
+        return np.abs(estimates - self.readings[group].mean()).max() <= 1e-6 * np.ptp(self.readings)
+
+    def stays_right(self, seconds, *groups):
+        for _ in range(seconds):
+            self.run_for(1)
+            if not all(self.is_right(group) for group in groups or [None]):
+                return False
+        return True
+
+    def frames_a_node_and_period(self, seconds):
+        return sum(frame[0] > self.time_s - seconds for frame in self.emulator.channel.sent) / (
+            2 * seconds * len(self.everyone)
+        )
+
+    def groups_without(self, node):
+        graph = nx.Graph(list(self.plan.problem.delivery))
+        graph.remove_node(node)
+        return list(nx.connected_components(graph))
+
+
+def settled(folder, seed, network=GRID):
+    net = Net(folder, network, seed)
+    net.run_for(25)
+    assert net.is_right()
+    return net
+
+
+@pytest.mark.parametrize(
+    ("network", "seconds"),
+    [
+        ({"kind": "line", "nodes": 2}, 15),
+        ({"kind": "complete", "nodes": 120}, 15),
+        ({"kind": "line", "nodes": 100}, 70),
+        ({"kind": "geometric", "nodes": 300}, 20),
+        ({"kind": "line", "nodes": 12, "delivery": 0.3}, 90),
+        ({"kind": "grid", "nodes": 25, "delivery": 0.3}, 60),
+        ({"kind": "grid", "nodes": 25, "burst_ms": 2000}, 90),
+    ],
+    ids=str,
+)
+def test_it_finds_the_exact_mean_and_then_is_nearly_silent(tmp_path, network, seconds):
+    net = Net(tmp_path, {"delivery": LOSSY} | network)
+    net.run_for(seconds)
+    assert net.stays_right(40)
+    assert net.frames_a_node_and_period(40) <= 1 / 4
+
+
+@pytest.mark.parametrize("name", ["average", "push-sum", "flow-updating"])
+def test_a_lone_node_reports_its_own_reading(tmp_path, name):
+    run = Run(tmp_path, duration_s=20, measurements={"values": [21.5]}, algorithm={"name": name})
+    assert run.estimates.estimate.tolist() == [21.5] * 20
+
+
+def test_a_hub_with_99_leaves_that_cannot_hear_each_other(tmp_path):
+    net = Net(tmp_path, {"links": write_links(tmp_path / "star.csv", [(1, leaf) for leaf in range(2, 101)], 0.7)})
+    net.run_for(20)
+    assert net.stays_right(60)
+
+
+@pytest.mark.parametrize(("offset", "spread"), [(0, 1e-9), (-3e15, 1e15), (1e9, 1), (273.15, 0)])
+def test_any_magnitude_and_offset(tmp_path, offset, spread):
+    values = offset + spread * np.random.default_rng(1).random(9)
+    run = Run(tmp_path, duration_s=20, network={"kind": "grid"}, measurements={"values": values.tolist()})
+    assert run.final.estimate.to_numpy() == pytest.approx(values.mean(), abs=1e-6 * spread, rel=1e-15)
+
+
+@pytest.mark.parametrize("name", ["average", "push-sum", "flow-updating"])
+def test_a_node_relays_before_its_first_reading_and_changes_are_followed(tmp_path, name):
+    rows = {"time": [0, 0, 60, 120], "node": [1, 3, 2, 3], "value": [10.0, 20.0, 60.0, 50.0]}
+    measurements = {"file": write_csv(tmp_path / "readings.csv", **rows), "time": "time"}
+    network = {"links": write_links(tmp_path / "links.csv", [(1, 2), (2, 3)])}
+    run = Run(tmp_path, duration_s=180, network=network, measurements=measurements, algorithm={"name": name})
+    assert run.at(59).estimate[["1", "3"]].to_numpy() == pytest.approx(15, abs=0.01)
+    assert run.at(119).estimate.to_numpy() == pytest.approx(30, abs=0.01)
+    assert run.final.estimate.to_numpy() == pytest.approx(40, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("victim", ["root", "middle"])
+def test_a_crash_and_a_late_return(tmp_path, seed, victim):
+    net = settled(tmp_path, seed, GRID if seed % 2 else GRID | {"kind": "line"})
+    node = net.root() if victim == "root" else 12
+    net.fleet.stop(node)
+    groups = net.groups_without(node)
+    assert not net.is_right(groups[0])
+    net.run_for(RECOVERY_S)
+    assert net.stays_right(20, *groups)
+    net.fleet.start(node)
+    net.run_for(RECOVERY_S)
+    assert net.stays_right(20)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_partition_and_its_merge(tmp_path, seed):
+    net = settled(tmp_path, seed)
+    net.fleet.set_cut(range(10), True)
+    net.run_for(RECOVERY_S)
+    assert net.stays_right(20, range(10), range(10, 25))
+    net.fleet.set_cut(range(10), False)
+    net.run_for(RECOVERY_S)
+    assert net.stays_right(20)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_others_stay_right_throughout_a_reboot_of_the_root(tmp_path, seed):
+    net = settled(tmp_path, seed)
+    root = net.root()
+    net.fleet.start(root)
+    others = [node for node in net.everyone if node != root]
+    before = net.algorithm(others[0]).estimate()[0]
+    for _ in range(RECOVERY_S):
+        net.run_for(1)
+        assert [net.algorithm(node).estimate()[0] for node in others] == pytest.approx([before] * 24, abs=8)
+    assert net.is_right()
+    assert net.algorithm(0).tree >> 18 > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("ailment", ["deaf", "mute"])
+def test_a_node_whose_links_become_one_way_misleads_nobody(tmp_path, seed, ailment):
+    net = settled(tmp_path, seed)
+    node = net.root()
+    for pair in net.plan.problem.delivery:
+        if pair[ailment == "deaf"] == node:
+            net.fleet.set_delivery(*pair, 0)
+    net.run_for(RECOVERY_S)
+    assert net.stays_right(100, [node], *net.groups_without(node))
+    assert net.frames_a_node_and_period(60) <= 1 / 4
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("delivery", [0.02, 0.1, 0.3])
+def test_the_log_says_whether_a_weak_link_joins_two_rooms(tmp_path, seed, delivery):
+    pairs = [*nx.complete_graph(range(1, 5)).edges, *nx.complete_graph(range(5, 9)).edges, (4, 5)]
+    network = {"links": write_links(tmp_path / "links.csv", pairs, [0.9] * 12 + [delivery])}
+    run = Run(tmp_path, seed=seed, duration_s=200, network=network, measurements={"values": [0.0] * 4 + [8.0] * 4})
+    assert run.final.estimate.tolist() in ([[4] * 8] if delivery == 0.3 else [[4] * 8, [0] * 4 + [8] * 4])
+    assert run.summary["error"] == 0
+
+
+def test_epochs_and_versions_wrap(tmp_path):
+    net = settled(tmp_path, 1)
+    for node in net.everyone:
+        net.algorithm(node).tree |= COUNTER_MASK >> 18 << 18
+        net.algorithm(node).answer.version = 0xFFFF
+    net.readings[0], net.plan.samples[0] = net.readings[1], net.plan.samples[1]
+    net.fleet.inject(0, net.plan.samples[0].tolist())
+    net.run_for(20)
+    assert net.is_right()
+    assert net.algorithm(0).answer.version < 10
+    root = net.root()
+    net.fleet.stop(root)
+    net.run_for(RECOVERY_S)
+    assert net.stays_right(10, *net.groups_without(root))
+    assert net.algorithm((root + 1) % 25).tree >> 18 < 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_on_the_intel_lab_s_links(tmp_path, shared_data, seed):
+    links = pd.read_csv(shared_data / "intel-lab/connectivity.txt", sep=r"\s+", names=["from", "to", "delivery"])
+    links = links[~links["from"].isin([0, 5, 15]) & ~links.to.isin([0, 5, 15]) & (links["from"] != links.to)]
+    net = Net(tmp_path, {"links": write_csv(tmp_path / "links.csv", **links.dropna())}, seed)
+    net.run_for(90)
+    assert net.stays_right(200)
+    assert net.frames_a_node_and_period(200) <= 1 / 4
+
+
+def test_given_weights_it_finds_the_weighted_mean_and_says_how(tmp_path):
+    chain = np.array([[0.5, 0.5, 0], [0.1, 0.6, 0.3], [0, 0.9, 0.1]])
+    first, second = np.nonzero(chain)
+    columns = {"from": first + 1, "to": second + 1, "delivery": 0.9, "weight": chain[first, second]}
+    tables = {"network": {"links": write_csv(tmp_path / "links.csv", **columns)}, "measurements": {"values": [1, 2, 9]}}
+    run = Run(tmp_path, duration_s=120, algorithm={"name": "average"}, **tables)
+    assert run.final.estimate.to_numpy() == pytest.approx(np.linalg.matrix_power(chain, 200)[0] @ [1, 2, 9], abs=1e-3)
+    assert any("rl-gossip" in note for note in run.plan.problem.notes)
