@@ -15,7 +15,7 @@ class MaxConsensus(Algorithm):
 
     def on_peak(self, sender: int, value: float) -> None:
         if self.consider(value):
-            self.log("raised", by=sender, value=value)
+            self.log("raised", neighbour=sender, value=value)
 
     def on_period(self) -> None:
         if self.estimate is not None and (self.has_news or self.random() < self.chattiness):

@@ -1,10 +1,11 @@
 """A finished run, as arrays, words and figures."""
 
+import io
 import os
 import shutil
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -161,7 +162,9 @@ class Result:
         shown = None if nodes is None else [self.nodes[self.index(node)] for node in nodes]
         start, end = (None if time_s is None else f"{time_s:f}" for time_s in (start_s, end_s))
         with naming_arguments():
-            return draw(name, [self.folder, *(other.folder for other in beside)], shown, start, end, width_in)
+            figure = draw(name, [self.folder, *(other.folder for other in beside)], shown, start, end, width_in)
+        vars(figure)["_repr_png_"] = partial(_as_png, figure)  # A notebook knows figures only once pyplot is in use.
+        return figure
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the report; by default as report.html in the run's folder."""
@@ -219,6 +222,12 @@ def open_run(folder: str | os.PathLike[str]) -> Result:
     """The run that is in this folder, whoever made it. It changes nothing there."""
     with open_log(Path(folder)) as log:
         return Result(Path(folder), analyse(log))
+
+
+def _as_png(figure: "Figure") -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
+    return image.getvalue()
 
 
 def _named(detail: dict[str, Any], kind: str, names: dict[int, str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import copy
 import datetime as dt
 import os
 import re
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 import tomli_w
 
 from hubbub.result import Result
-from hubbub.tables import Table, dealt_to, links, readings
+from hubbub.tables import Table, dealt_to, in_a_files_order, links, readings
 from hubbub.wording import naming_arguments
 from hubbub_host import preflight
 from hubbub_host.errors import InputError
@@ -31,6 +32,7 @@ from hubbub_host.scenario.source import Source, choose_from
 AnyPath = str | os.PathLike[str]
 On = Literal["sim", "virtual", "boards"]
 _FILE_NAMES = {"links": "links.csv", "positions": "positions.csv", "file": "readings.csv"}
+_PER_NODE_KEYS = ("values", "power", "correlation", "noise_variance")
 _PATH_KEYS = (("network", "links"), ("network", "positions"), ("measurements", "file"), ("algorithm", "name"))
 
 
@@ -87,7 +89,7 @@ class Scenario:
         for taken in filter(Path.exists, [path, *made]):
             raise InputError(taken, "this file exists already.", "Save the scenario under another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        tables = self.keys
+        tables = self._as_for_a_file()
         for section, key in _PATH_KEYS:
             given = tables.get(section, {}).get(key)
             if given is not None and (key != "name" or given.lower().endswith(".py")):
@@ -115,6 +117,8 @@ class Scenario:
             plan.problem.notes += preflight.check(plan, on)
             if order := next((table.nodes for table in data.values() if table.nodes), None):
                 plan.setup.meta["node_order"] = order
+            if not self._source.text or self._tables != tomllib.loads(self._source.text):
+                plan.setup.meta["scenario_text"] = tomli_w.dumps(self._tables)
             scratch = None if out is not None else TemporaryDirectory(prefix="hubbub-")
             folder = Path(scratch.name if scratch else out or ".")
             run_plan(plan, folder, open_fleet)
@@ -138,8 +142,17 @@ class Scenario:
             self._checked({section: {key: _FILE_NAMES[key] for key in t.files} for section, t in self._data.items()})
 
     def _checked(self, files: dict[str, dict[str, str]]) -> Checked:
-        tables = self._tables | {section: self._tables.get(section, {}) | named for section, named in files.items()}
+        tables = self._as_for_a_file()
+        tables |= {section: tables.get(section, {}) | named for section, named in files.items()}
         return check_scenario(tables, self._source)
+
+    def _as_for_a_file(self) -> dict[str, Any]:
+        tables, nodes = self.keys, self._data["network"].nodes if "network" in self._data else None
+        generated = tables.get("measurements", {})
+        for key in _PER_NODE_KEYS:
+            if nodes and isinstance(generated.get(key), list) and len(generated[key]) == len(nodes):
+                generated[key] = in_a_files_order(generated[key], nodes)
+        return tables
 
     def _dealt_data(self) -> dict[str, Table]:
         data = dict(sorted(self._data.items(), reverse=True))  # The network first, as its order of nodes counts.

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hubbub_host.errors import InputError
-from hubbub_host.inputs.names import node_name
+from hubbub_host.inputs.names import natural_order, node_name
 from hubbub_host.limits import NODES_MAX, ROWS_MAX
 
 _AS_WRITTEN = {"separator": ",", "decimal": ".", "header": True, "encoding": "utf-8"}
@@ -48,10 +48,10 @@ def links(
     # The reader knows only the nodes that a row names, so one without edges gets a link that never delivers.
     other = dict(zip(names, np.roll(list(names.values()), 1).tolist(), strict=True))
     rows += [(names[node], other[node], 0.0, *[0.0] * bool(weight)) for node in nx.isolates(graph)]
-    files = {"links": pd.DataFrame(rows, columns=["from", "to", "delivery", *["weight"] * bool(weight)])}
+    files = {"links": _names_last(pd.DataFrame(rows, columns=["from", "to", "delivery", *["weight"] * bool(weight)]))}
     places = [(names[node], *place) for node, place in graph.nodes(data="pos") if np.shape(place) == (2,)]
     if len(places) == len(names):
-        files["positions"] = pd.DataFrame(places, columns=["node", "x", "y"])
+        files["positions"] = _names_last(pd.DataFrame(places, columns=["node", "x", "y"]))
     return Table(_AS_WRITTEN | keys, files, list(names.values()))
 
 
@@ -100,7 +100,7 @@ def readings(
         matrix = matrix.reshape(len(numbers), -1)
         headings = [f"u{index + 1}" for index in range(matrix.shape[1])]
         columns, keys = columns | dict(zip(headings, matrix.T, strict=True)), {"regressors": headings} | keys
-    frame = pd.DataFrame(columns | {"value": numbers.ravel()})
+    frame = _names_last(pd.DataFrame(columns | {"value": numbers.ravel()}))
     return Table(_AS_WRITTEN | keys, {"file": frame}, None if node is None else names)
 
 
@@ -114,6 +114,16 @@ def dealt_to(table: Table, nodes: Sequence[str] | None) -> Table:
         raise InputError("measurements", cause, "Give one for each node, with NaN for none; or give them by name.")
     names = list(nodes or map(str, range(1, count + 1)))
     return Table(table.keys, {"file": frame.assign(node=np.array(names, dtype=object)[position])}, names)
+
+
+def in_a_files_order(values: list[Any], nodes: Sequence[str]) -> list[Any]:
+    """A list with a value for each of a graph's nodes, in the order that the reader gives those."""
+    return [values[place] for place in sorted(range(len(nodes)), key=lambda place: natural_order(nodes[place]))]
+
+
+def _names_last(frame: pd.DataFrame) -> pd.DataFrame:
+    """The reader takes a last line that begins with "total" or "mean" for a spreadsheet's summary."""
+    return frame[sorted(frame.columns, key=lambda heading: heading in ("node", "from", "to"))]
 
 
 def _graph_of(deliveries: ArrayLike) -> "nx.DiGraph[int]":

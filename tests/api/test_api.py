@@ -56,6 +56,16 @@ def test_arrays_keep_the_order_of_the_graphs_nodes_whatever_they_are_called():
     assert hubbub.open_run(result.folder).nodes == result.nodes
 
 
+@pytest.mark.parametrize("measurements", [[1, 2, 3], {"values": [1, 2, 3]}])
+def test_a_list_follows_the_graph_and_no_node_is_taken_for_a_summary_line(measurements):
+    graph = nx.path_graph(["total", "a", "mean"])
+    nx.set_node_attributes(graph, nx.circular_layout(graph), "pos")
+    scenario = Scenario(graph, measurements, duration_s=10)
+    for result in (scenario.run(), hubbub.load(scenario.save("s.toml")).run()):
+        assert {name: value for name, _, value in samples(result)} == {"total": 1, "a": 2, "mean": 3}
+        assert result.final == pytest.approx([2] * 3, abs=0.01)
+
+
 def test_values_arrive_to_the_last_bit():
     values = np.random.default_rng(1).normal(size=50) * 10.0 ** np.arange(-25, 25)
     result = Scenario({"kind": "line"}, values, duration_s=1).run()
@@ -136,7 +146,9 @@ def test_replace_leaves_the_original_and_a_loaded_scenario_keeps_its_folder(tmp_
     monkeypatch.chdir("/")
     changed = loaded.replace({"algorithm.step": None}, measurements=[3, 4, 5])
     assert changed.keys["algorithm"] == {"name": "rl-gossip"} != loaded.keys["algorithm"]
-    assert [each.run().summary["target"] for each in (changed, loaded)] == [4, 3]
+    results = [changed.run(), loaded.run()]
+    assert [result.summary["target"] for result in results] == [4, 3]
+    assert ["step = 0.1" in result.report().read_text(encoding="utf-8") for result in results] == [False, True]
 
 
 def test_when_all_have_stopped_there_is_no_estimate():
@@ -167,6 +179,7 @@ def test_figures_are_matplotlibs():
     assert isinstance(figure, Figure) and figure.get_figwidth() == 4
     assert figure.axes[0].get_xlim() == pytest.approx((2, 8))
     assert "push-sum" in " ".join(text.get_text() for text in result.figure(beside=[other]).legends[0].get_texts())
+    assert figure._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(InputError, match=r"^name: there is no figure"):
         result.figure("pie")
 

@@ -85,6 +85,17 @@ def test_parameters_reach_the_nodes_with_their_types(own):
     assert details(result, "has") == [{"values": ["2.0", "a", [1.0, node], 7, 250, 2]} for node in (0, 1)]
 
 
+def test_a_whole_float_may_be_a_choice_and_a_parameter_may_be_called_as_pydantics_own_are(own):
+    body = """
+        gain = Parameter(0.5, choices=(0.5, 1.0))
+        model_size = Parameter(2)
+        cls = Parameter(3)
+        def estimate(self):
+            return self.gain + self.model_size + self.cls
+    """
+    assert Scenario(SURE, [1], {"name": own(body), "gain": 1.0, "model_size": 4}, duration_s=1).run().final[0] == 8
+
+
 def test_nodes_share_no_globals_and_a_reboot_clears_them(own):
     body = """
         seen = []

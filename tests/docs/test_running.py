@@ -20,7 +20,7 @@ from hubbub_host.scenario import load as loading
 EMULATED_S = 30
 VIRTUAL_S = 3
 # The others need boards or serve until Ctrl-C; and `paper` takes minutes, and has tests of its own.
-RUNNABLE = ("demo", "run", "sweep", "report", "why", "compare", "export", "figure")
+RUNNABLE = ("demo", "run", "sweep", "report", "why", "compare", "export", "figure", "replay")
 NOT_RUNNABLE = {"--live", "--port", "--scheduler", "boards"}
 NEEDS_BOARDS = re.compile(r'/dev/|COM\d|"boards"')
 SOME_SCENARIO = '[network]\nkind = "line"\nnodes = 3\n[algorithm]\nperiod_ms = 100\n'

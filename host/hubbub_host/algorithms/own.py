@@ -79,7 +79,8 @@ class OwnAlgorithm:
         """A class that has a method for only one kind of measurements is of that kind, whatever the scenario has."""
         takes_rows, takes_readings = self._declared.defines("on_row"), self._declared.defines("on_reading")
         fits_weights = regression if takes_rows == takes_readings else takes_rows
-        keys = (OwnRegressionKeys if fits_weights else OwnKeys).model_validate(values.model_dump(by_alias=True))
+        keys = (OwnRegressionKeys if fits_weights else OwnKeys)(name="")
+        keys = keys.model_copy(update=values.model_dump(by_alias=True))  # A second check would turn 2.0 into 2.
         keys._file = self._file
         return keys
 
