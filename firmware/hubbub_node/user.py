@@ -41,6 +41,10 @@ class Parameter:
         self.bounds = (above, at_least, below, at_most)
         self.choices = choices
 
+    if TYPE_CHECKING:
+
+        def __get__(self, node: object, kind: type) -> "Any": ...
+
 
 class Algorithm:
     """One node. A method `on_NAME(self, sender, ...)` declares the message NAME, and receives it."""

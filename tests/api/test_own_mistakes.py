@@ -80,6 +80,7 @@ def test_an_exception_names_the_line_the_node_and_the_time_and_keeps_the_log(own
         ("from time import sleep", "line 3: it imports time.*\nUse self.time_s"),
         ("def __init__(self): pass", r"line 3: .*\nSet the node up in start\(self\)"),
         ("def on_perod(self): pass", 'line 3: .*\nDid you mean "on_period"'),
+        ("def on_peak(self, src, value): pass", r"write def on_peak\(self, sender, ...\)"),
         ("def on_reading(self): pass", r"line 3: .*\nWrite def on_reading\(self, value\)"),
         ("async def on_period(self): pass", "line 3: on_period would never run"),
         ("def on_token(self, cargo): pass", "Derive the class from TokenAlgorithm"),

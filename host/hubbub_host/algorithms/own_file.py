@@ -228,7 +228,8 @@ def _messages(file: OwnFile, attributes: dict[str, Any]) -> list[Layout]:
         line, arguments = _line_of(handler), list(inspect.signature(handler).parameters.values())
         if len(arguments) < 2 or arguments[1].name.lstrip("_") not in ("sender", ""):
             cause = f"{method} is none of hubbub's methods, and as a message it would begin with (self, sender)."
-            raise file.error(line, cause, choose_from(method, [name for name in _HOOKS if name.startswith("on_")]))
+            mend = choose_from(method, [name for name in _HOOKS if name.startswith("on_")])
+            raise file.error(line, cause, f"{mend} For a message, write def {method}(self, sender, ...).")
         fields, vector = [], ""
         for argument in arguments[2:]:
             kind = _annotated_type(argument.annotation)
