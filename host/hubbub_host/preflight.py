@@ -16,6 +16,7 @@ BUSY_SHARE = 0.5  # Back-off and gaps take about a third of the time, so from he
 LINE_OUT_BYTES_S = 7500  # Of records: 11,000 characters of six bits, less each line's head and checksum.
 LINE_IN_BYTES_S = 6000  # Of rows: each command waits for its receipt.
 _TRIAL_BEACONS = 100
+_LINKING_BEACONS = 12  # Links form in the first half of these, and some algorithms are silent until then.
 _TRIAL_RECEPTIONS = 300_000
 _SHARE_OF_EMULATED_RUN = 0.05
 _EXCHANGE_US = 2 * (FRAME_US + 100 * BYTE_US + ACK_US)  # A generous question and its answer.
@@ -41,12 +42,12 @@ def check(plan: Plan, target: str) -> list[str]:
 def _demand(plan: Plan, target: str) -> Demand | None:
     """None where the emulated run itself would be slowed by a trial, and the channel has room to spare."""
     period_s, beacon_s = (plan.configs[0][key] / 1000 for key in ("period_ms", "beacon_ms"))
-    span_s = beacon_s * np.clip(_TRIAL_RECEPTIONS / (len(plan.problem.delivery) or 1), 8, _TRIAL_BEACONS)
+    span_s = beacon_s * np.clip(_TRIAL_RECEPTIONS / (len(plan.problem.delivery) or 1), _LINKING_BEACONS, _TRIAL_BEACONS)
     if target == "sim":
         speakers = getattr(plan.scenario.algorithm, "tokens", None) or plan.problem.most_heard() + 1
         if plan.scenario.keys.network.channel == "ideal" or speakers * _EXCHANGE_US / 1e6 / period_s < BUSY_SHARE:
             return None
-        span_s = min(span_s, max(plan.problem.duration_s * _SHARE_OF_EMULATED_RUN, 4 * period_s))
+        span_s = min(span_s, max(plan.problem.duration_s * _SHARE_OF_EMULATED_RUN, _LINKING_BEACONS * beacon_s))
     try:
         return measure_demand(plan, min(span_s, plan.problem.duration_s))
     except Exception:

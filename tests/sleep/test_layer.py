@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from field_rig import Field, both_ways, line
 
+from field_rig import Field, both_ways, line
 from hubbub_node.field.frames import FIELD_FRAMES
 from hubbub_node.field.layer import FieldNode
 from hubbub_node.frames import EVERYONE

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from field_rig import Field, both_ways, line
 
+from field_rig import Field, both_ways, line
 from hubbub_host.gateway.statuses import Statuses
 from hubbub_host.survey.tally import Tally
 
@@ -126,3 +126,20 @@ def test_a_status_that_lost_a_part_is_dropped():
     assert statuses.take((7, 0, 1, 2, 3), [1]) is None
     assert statuses.take((8, 0, 1, 0, 2), [*health, *range(14)]) is None
     assert statuses.take((8, 0, 1, 1, 2), range(14, 20)).raw_estimate == list(range(20))
+
+
+@with_and_without_sleep
+def test_a_new_gateway_gets_past_rebooted_nodes_that_know_no_earlier_round(sleep, round_s):
+    field = deployed(6, line(6), sleep, round_s)
+    field.attach(probes=20)
+    field.run(25 * round_s)
+    field.detach()
+    field.start([0, 1]).run(3 * round_s)
+    from_s = field.time_s
+    field.attach(probes=40)
+    field.run(4 * round_s)
+    tally = Tally(list("abcdef"), 40)
+    for status in field.statuses(from_s):
+        tally.take(status, field.records("round")[-1][3][2])
+    assert tally.nodes == list(range(6))
+    assert all(chance > 0.55 for a, b, chance in tally.links() if abs(a - b) == 1)

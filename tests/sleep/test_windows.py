@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from field_rig import Field, both_ways, line
 
+from field_rig import Field, both_ways, line
 from hubbub_node.records import FORGED, REPLAYED
 
 CYCLE_S = 300

@@ -20,6 +20,8 @@ WINDOW = Layout("window", 24, "cycle:i late_ms:i heard:H")  # At its close. `hea
 JOINED = Layout("joined", 25, "neighbour:H cycle:i")  # The node has moved to another schedule.
 ORDER = Layout("order", 26, "order:i")
 USAGE = Layout(  # Since boot.
-    "usage", 27, "up_s:i awake_s:i awake_ms:H wakes:i frames:i bytes:i beacons:i gateway_frames:i gateway_bytes:i"
+    "usage",
+    27,
+    "up_s:i up_ms:H awake_s:i awake_ms:H wakes:i frames:i bytes:i beacons:i gateway_frames:i gateway_bytes:i",
 )
 FIELD_RECORDS = (WINDOW, JOINED, ORDER, USAGE)

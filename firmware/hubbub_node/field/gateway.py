@@ -23,14 +23,14 @@ _NOBODY = const(0xFFFF)
 class Gateway(Algorithm):
     """Settings: `run` (1, 0, or None to give no order), `probes` (0 for no survey), and `awake_ms` (0 without sleep).
 
-    Without sleep it calls a round every period, and with sleep one in each window.
+    `round` is where its rounds start. Without sleep it calls a round every period, and with sleep one in each window.
     """
 
     def __init__(self, node: "Node", settings: "Config") -> None:
         super().__init__(node, settings)
         self._run: int | None = settings["run"]
         self._awake_ms: int = settings["awake_ms"]
-        self._call = [0, 0, 0, settings["probes"], 0, _NOBODY, 0, 0]
+        self._call = [settings["round"], 0, 0, settings["probes"], 0, _NOBODY, 0, 0]
         self._calls = 0
         self._cycle = self._called_cycle = -1
         self._has_answer = False
@@ -52,7 +52,7 @@ class Gateway(Algorithm):
     def _begin_round(self) -> None:
         call = self._call
         call[0] = min(call[0], COUNTER_MASK - 1) + 1
-        # A survey takes a round's number, once an answer has shown that no earlier gateway used it.
+        # A survey takes a round's number, once an answer has shown that it reaches the nodes.
         if call[3] and not call[2] and self._has_answer:
             call[2] = call[0]
         for origin in range(len(self._taken)):
@@ -82,14 +82,14 @@ class Gateway(Algorithm):
         if body[0] != self._cycle:
             self._cycle = body[0]
             self.node.port.log(TIME, body)
-        if body[0] != self._called_cycle and 0 <= body[1] < self._awake_ms >> 1:
+        if body[0] != self._called_cycle and 0 <= body[1] < self._awake_ms - (self._awake_ms >> 3):
             self._called_cycle = body[0]
             self._begin_round()
 
     def _on_call(self, sender: int, body: "Values") -> None:
         self._hear_order(body[1])
-        if self._call[0] < body[0] <= COUNTER_MASK or (body[0] == self._call[0] and body[2] != self._call[2]):
-            self._call[0] = body[0]
+        if self._call[0] < body[0] <= COUNTER_MASK:
+            self._call[0], self._call[2] = body[0], 0
             self._begin_round()
 
     def _on_status(self, sender: int, body: "Values") -> None:

@@ -30,13 +30,12 @@ _CALM_BEACON_MS = const(30_000)  # Without sleep, beacons only carry the order.
 _SOON_MS = const(24)
 _HURRIES_MAX = const(12)  # Between two calm beacons, so that replies to replies die out.
 # Places in `usage`, as in USAGE.
-_UP_S = const(0)
-_AWAKE_S = const(1)
-_AWAKE_MS = const(2)
-_WAKES = const(3)
-_FRAMES = const(4)
-_BEACONS = const(6)
-_GATEWAY_FRAMES = const(7)
+UP_S = const(0)
+AWAKE_S = const(2)
+_WAKES = const(4)
+_FRAMES = const(5)
+_BEACONS = const(7)
+_GATEWAY_FRAMES = const(8)
 
 
 class FieldNode:
@@ -58,7 +57,7 @@ class FieldNode:
         self._last_seqs = words(config["nodes"])
         self._held: list[tuple[int, bytes]] = []
         self._counted_at = port.now_ms()
-        self._up_ms = self._hurried = self._hurries = 0
+        self._hurried = self._hurries = 0
         self.beacon = [0, 0, 0, 0]
         self._beacon_timer = self.add_timer(self._on_beacon_due)
         self._node_timers = NodeTimers(self)
@@ -216,13 +215,9 @@ class FieldNode:
         usage, now = self.usage, self.port.now_ms()
         passed_ms = (now - self._counted_at) & _MASK
         self._counted_at = now
-        self._up_ms += passed_ms
-        usage[_UP_S] += self._up_ms // 1000
-        self._up_ms %= 1000
-        if self.radio_on:
-            passed_ms += usage[_AWAKE_MS]
-            usage[_AWAKE_S] += passed_ms // 1000
-            usage[_AWAKE_MS] = passed_ms % 1000
+        for at in range(UP_S, AWAKE_S + self.radio_on, 2):
+            usage[at] += (usage[at + 1] + passed_ms) // 1000
+            usage[at + 1] = (usage[at + 1] + passed_ms) % 1000
 
     def log_usage(self) -> None:
         self.count_time()

@@ -6,6 +6,7 @@ and no loop can form. Whatever a round loses, the next one asks for again.
 
 from hubbub_node.compat import TYPE_CHECKING, const, words
 from hubbub_node.field.frames import CALL, NO_WAY, PART_WORDS, STATUS
+from hubbub_node.field.layer import AWAKE_S, UP_S
 from hubbub_node.fixed import COUNTER_MASK
 from hubbub_node.frames import EVERYONE
 from hubbub_node.records import FORGED, MALFORMED, SATURATIONS
@@ -30,6 +31,7 @@ class Relay:
         self._layer = layer
         self._gateway: int = layer.config["nodes"]
         self._call = [0, 0, 0, 0, NO_WAY, _NOBODY, 0, 0]
+        self._latest = list(self._call)  # The highest round heard of, as a call that offers no way.
         self._head = [0] * 6
         self._queue = [words(PART_WORDS + _HEAD) for _ in range(_QUEUE_PARTS)]
         self._queued = 0
@@ -46,11 +48,16 @@ class Relay:
     def on_call(self, sender: int, body: "Values") -> None:
         layer, call = self._layer, self._call
         layer.hear_order(body[1])
-        if body[0] < call[0] and sender == self._gateway:
-            self._say_call(EVERYONE, _NOBODY)  # A new gateway learns where the rounds stand.
-        if body[4] == NO_WAY or not call[0] <= body[0] <= COUNTER_MASK:
+        if not 0 <= body[0] <= COUNTER_MASK:
             return
-        if body[0] > call[0]:
+        is_news = body[0] > self._latest[0]
+        if is_news:
+            self._latest[0] = body[0]
+        if body[4] == NO_WAY or body[0] < self._latest[0]:
+            # A new gateway may start below the rounds of an earlier one. Word of them spreads until it gets there.
+            if is_news or body[4] != NO_WAY:
+                layer.say(CALL, EVERYONE, self._latest_with_order())
+        elif body[0] > call[0]:
             self._begin(sender, body)
         elif body[5] == layer.id and self._queued:
             part = self._queue[0]
@@ -107,8 +114,8 @@ class Relay:
         layer.count_time()
         add(node.boot)
         add(layer.order)
-        add(layer.usage[0])
-        add(layer.usage[1])
+        add(layer.usage[UP_S])
+        add(layer.usage[AWAKE_S])
         add(layer.heard_count())
         add(node.counts[FORGED] + node.counts[MALFORMED] & COUNTER_MASK)
         add(node.counts[SATURATIONS])
@@ -185,6 +192,10 @@ class Relay:
             self._offers += 1
             self._say_call(EVERYONE, _NOBODY)
             self._layer.port.set_timer(self._offer_timer, self._layer.rng.around(_RETRY_MS * self._offers))
+
+    def _latest_with_order(self) -> list[int]:
+        self._latest[1] = self._layer.order
+        return self._latest
 
     def _say_call(self, receiver: int, to: int) -> None:
         self._call[1], self._call[5] = self._layer.order, to

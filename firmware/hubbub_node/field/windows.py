@@ -36,6 +36,7 @@ class Windows:
         self._awake_ms: int = settings["awake_ms"]
         self._apart_ms: int = settings["apart_ms"]  # How far two clocks can part in one sleep.
         self._slack_ms = slack_ms(self._apart_ms)
+        self._notable_ms = max(16, min(2 * self._slack_ms, self._awake_ms >> 4))  # Worth a beacon out of turn.
         self._timer = layer.add_timer(self._plan)
         self._heard = bytearray(layer.config["nodes"])  # A bit for each recent cycle, the lowest for this one.
         self._misses = False  # A neighbour went unheard in two of the last eight windows.
@@ -72,9 +73,11 @@ class Windows:
         self._catch_up()
         self._heard[sender] |= 1
         ahead_ms = max(-2, min(cycle - self.cycle, 2)) * self._every_ms + phase_ms - self.phase_ms
-        if ahead_ms < -4 * self._slack_ms:
+        if ahead_ms < -2 * self._notable_ms:
             self._hold_ms = max(self._hold_ms, LISTEN_MS)
-            self._wary_until = max(self._wary_until, self.cycle + 1 + (ahead_ms < -self._awake_ms) * (WARY_CYCLES - 1))
+            if ahead_ms < -4 * self._slack_ms:
+                cycles = WARY_CYCLES if ahead_ms < -self._awake_ms else 1
+                self._wary_until = max(self._wary_until, self.cycle + cycles)
             self._layer.beacon_soon(2)
             return
         if ahead_ms > 1:
@@ -83,7 +86,7 @@ class Windows:
                 self._join(sender)
             else:
                 self._late_ms = min(self._late_ms + ahead_ms, self._every_ms)
-                if ahead_ms > 2 * self._slack_ms:
+                if ahead_ms > self._notable_ms:
                     self._hold_ms = max(self._hold_ms, LISTEN_MS)
                     self._layer.beacon_soon(2)
             self._plan()

@@ -12,7 +12,7 @@ _ROUND_MS_PER_NODE = 100
 _HEALTH = HEALTH.split()
 
 
-def gateway_config(node_config: Config, run: bool | None, probes: int = 0) -> Config:
+def gateway_config(node_config: Config, run: bool | None, probes: int = 0, first_round: int = 0) -> Config:
     """From any node's config, with its key."""
     nodes, sleep = node_config["nodes"], node_config["field"]["sleep"]
     return {key: node_config[key] for key in ("key", "run", "seed")} | {
@@ -23,6 +23,7 @@ def gateway_config(node_config: Config, run: bool | None, probes: int = 0) -> Co
         "settings": {
             "run": run if run is None else int(run),
             "probes": probes,
+            "round": first_round,
             "awake_ms": sleep["awake_ms"] if sleep else 0,
         },
     }

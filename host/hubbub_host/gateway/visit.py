@@ -11,6 +11,7 @@ from hubbub_host.gateway.site import Site
 from hubbub_host.gateway.statuses import Status, Statuses, gateway_config
 from hubbub_host.inputs.wording import duration
 from hubbub_node.field.gateway import PART, ROUND, TIME
+from hubbub_node.fixed import ONE
 from hubbub_node.port import Config
 
 _QUIET_S = 4.0  # With no status for this long, a round counts as over.
@@ -66,7 +67,8 @@ def visit(
     site: Site, ports: Sequence[str], say: Callable[[str], None], run: bool | None = None, probes: int = 0
 ) -> Iterator[Visit]:
     """`run` is the order to give, if any; with `probes`, the nodes survey their links."""
-    config = gateway_config(site.config, run, probes)
+    # Rounds are slower than seconds, so these begin above any earlier visit's, and no time is lost finding out.
+    config = gateway_config(site.config, run, probes, int(time.time()) % ONE)
     with free_boards(ports) as boards, Programs(boards[:1], [config], site.radio) as board:
         say(f"Board {boards[0].about.mac} on {boards[0].connection.port} is the gateway to {printable(site.name)}.")
         yield Visit(site, board, config, say)

@@ -68,7 +68,8 @@ def measure_usage(log: RunLog, traffic: Traffic) -> Usage | None:
     battery = BatteryKeys(**meta["battery"])
     counted = _counters(log, count)
     if field:
-        up_s = np.where(counted["up_s"] > 0, counted["up_s"], np.nan)
+        up_s = counted["up_s"] + counted["up_ms"] / 1000
+        up_s[up_s == 0] = np.nan
         starting_s = counted["wakes"] * battery.wake_ms / 1000 * (meta["on"] == "sim")
         awake_s = np.minimum(counted["awake_s"] + counted["awake_ms"] / 1000 + starting_s, up_s)
     else:

@@ -1,5 +1,6 @@
 """Running a survey: on boards that are all on cables, or on a deployed run through its gateway."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -52,18 +53,19 @@ def by_cable(
 def through_gateway(site: Site, ports: Sequence[str], probes: int, say: Callable[[str], None]) -> Tally:
     """Ctrl-C ends the wait for nodes that have not answered."""
     tally, span_s = Tally(site.names, probes), span_ms(len(site.names), probes) / 1000
-    over_at, rounds_after = None, 0
+    number, over_at, rounds_after = 0, math.inf, 0
     with suppress(KeyboardInterrupt), visit(site, ports, say, probes=probes) as gateway:
         for fresh in gateway.rounds():
-            if gateway.survey and over_at is None:
-                over_at = time.monotonic() + span_s
+            if gateway.survey != number:
+                number, over_at, rounds_after = gateway.survey, time.monotonic() + span_s, 0
+                tally = Tally(site.names, probes)
                 say(f"The nodes send {probes} probes each, which takes {duration(round(span_s))}.")
             known = len(tally.heard)
             for status in fresh.values():
                 tally.take(status, gateway.survey)
             if len(tally.heard) > known:
                 say(f"{len(tally.heard)} of {len(site.names)} nodes have given their counts.")
-            rounds_after += over_at is not None and time.monotonic() > over_at
+            rounds_after += time.monotonic() > over_at
             if tally.is_whole or rounds_after > _ROUNDS_AFTER:
                 break
     return tally

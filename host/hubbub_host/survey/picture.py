@@ -8,6 +8,7 @@ from hubbub_host.analysis.layout import good_links, layout
 from hubbub_host.report.style import FAULT_COLOUR, FONT_PT, INK, PAGE, Drawing, name_nodes, new_figure, plain
 from hubbub_host.scenario.plan import GOOD_LINK
 from hubbub_host.survey.tally import Tally
+from hubbub_host.tables import Floats
 
 _SIDE_IN = 3.0
 
@@ -17,9 +18,12 @@ def survey_figure(tally: Tally) -> Drawing:
     delivery, rssi = tally.matrices()
     figure, _ = new_figure(PAGE, 1, 1)
     figure.clear()
-    figure.set_figheight(7.6)
-    network, *panels = figure.subplot_mosaic("NN;DS").values()
-    _draw_network(network, tally, names)
+    places = layout(len(names), tally.links(), {})
+    width, height = np.ptp(places, axis=0)
+    network_in = float(np.clip(PAGE.width_in * height / (width or 1), 0.9, 4))
+    figure.set_figheight(network_in + _SIDE_IN + 1.1)
+    network, *panels = figure.subplot_mosaic("NN;DS", height_ratios=[network_in, _SIDE_IN]).values()
+    _draw_network(network, tally, names, places)
     matrices = (
         (f"Delivery, of {tally.probes} probes", np.where(delivery > 0, delivery, np.nan), "YlGnBu", (0, 1)),
         ("Signal (dBm)", rssi, "Purples", (-100, -30)),
@@ -36,9 +40,9 @@ def survey_figure(tally: Tally) -> Drawing:
     return figure
 
 
-def _draw_network(axes: Axes, tally: Tally, names: list[str]) -> None:
+def _draw_network(axes: Axes, tally: Tally, names: list[str], places: Floats) -> None:
     links = tally.links()
-    places, good = layout(len(names), links, {}), good_links(links)
+    good = good_links(links)
     one_way = [(a, b) for a, b, chance in links if chance >= GOOD_LINK and (min(a, b), max(a, b)) not in good]
     strength = min(1.0, 16 / np.sqrt(len(good) + 1))
     colours = [(0.2, 0.3, 0.45, strength * (0.1 + 0.8 * chance)) for chance in good.values()]

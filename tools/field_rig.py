@@ -1,26 +1,39 @@
-"""The field layer in the emulator, without a run log."""
+"""The field layer in the emulator, without a run log, for tests and measurements."""
 
+from collections.abc import Callable, Iterable
 from random import Random
+from typing import Any, Self
 
-from hubbub_host.gateway.statuses import Statuses, gateway_config
+from hubbub_host.gateway.statuses import Status, Statuses, gateway_config
 from hubbub_host.sleep.keys import SleepKeys, field_config
 from hubbub_node.field.gateway import PART
 from hubbub_node.node import Node
-from hubbub_sim.emulator import Emulator, Settings
+from hubbub_sim.emulator import Emulator, Record, Settings
+
+Links = dict[tuple[int, int], float]
 
 
-def both_ways(pairs, delivery=0.8):
+def both_ways(pairs: Iterable[tuple[int, int]], delivery: float = 0.8) -> Links:
     return {link: delivery for a, b in pairs for link in ((a, b), (b, a))}
 
 
-def line(count, delivery=0.8):
+def line(count: int, delivery: float = 0.8) -> Links:
     return both_ways(((node, node + 1) for node in range(count - 1)), delivery)
 
 
 class Field:
     """Node n reads 1000 n. Links may name the gateway, whose number is `count`."""
 
-    def __init__(self, count, links, sleep=None, seed=1, held=False, make_node=Node, **settings):
+    def __init__(
+        self,
+        count: int,
+        links: Links,
+        sleep: dict[str, float] | None = None,
+        seed: int = 1,
+        held: bool = False,
+        make_node: Callable[..., Node] = Node,
+        **settings: Any,
+    ) -> None:
         self.count, self.sleep = count, None if sleep is None else SleepKeys(**sleep)
         self.rng = Random(seed)
         shared = {"nodes": count, "key": "07" * 16, "run": 9, "module": "hubbub_node.algorithms.average"}
@@ -32,48 +45,48 @@ class Field:
         self.emulator = Emulator([*self.configs, self.gateway], links, Settings(seed, **settings), make_node=make_node)
         self.time_s = 0.0
 
-    def start(self, nodes=None, within_s=0.0):
+    def start(self, nodes: Iterable[int] | None = None, within_s: float = 0.0) -> Self:
         for delay_s, node in sorted((self.rng.uniform(0, within_s), node) for node in nodes or range(self.count)):
             self.emulator.run_until(self.time_s + delay_s)
             self.emulator.start(node).on_sample([1000 * node])
         self.run(within_s)
         return self
 
-    def run(self, seconds):
+    def run(self, seconds: float) -> None:
         self.time_s += seconds
         self.emulator.run_until(self.time_s)
 
-    def attach(self, run=None, probes=0):
+    def attach(self, run: bool | None = None, probes: int = 0) -> None:
         self.gateway.update(gateway_config(self.configs[0], run, probes))
         self.emulator.start(self.count)
 
-    def detach(self):
+    def detach(self) -> None:
         self.emulator.stop(self.count)
 
-    def layer(self, node):
+    def layer(self, node: int) -> Any:
         return self.emulator.stations[node].node
 
-    def estimates(self):
+    def estimates(self) -> list[int]:
         return [self.layer(node).node.algorithm.estimate()[0] for node in range(self.count)]
 
-    def records(self, name, from_s=0.0):
+    def records(self, name: str, from_s: float = 0.0) -> list[Record]:
         return [record for record in self.emulator.records if record[2].name == name and record[0] >= from_s]
 
-    def statuses(self, from_s=0.0):
+    def statuses(self, from_s: float = 0.0) -> list[Status]:
         assembler = Statuses()
         parts = self.records(PART.name, from_s)
         return [status for *_, head, words in parts if (status := assembler.take(head, words))]
 
-    def spreads_s(self, from_s):
+    def spreads_s(self, from_s: float) -> list[float]:
         """For each cycle from then on but the last: how far apart, in true time, the nodes closed its window."""
-        closings = {}
+        closings: dict[int, dict[int, float]] = {}
         for time_s, node, _, (cycle, *_), _ in self.records("window", from_s):
             closings.setdefault(cycle, {})[node] = time_s
         whole = [closings[cycle] for cycle in sorted(closings)[1:-1]]
         assert whole
         return [max(at.values()) - min(at.values()) if len(at) == self.count else float("inf") for at in whole]
 
-    def awake_s(self):
+    def awake_s(self) -> list[float]:
         for node in range(self.count):
             self.layer(node).count_time()
-        return [self.layer(node).usage[1] + self.layer(node).usage[2] / 1000 for node in range(self.count)]
+        return [self.layer(node).usage[2] + self.layer(node).usage[3] / 1000 for node in range(self.count)]
