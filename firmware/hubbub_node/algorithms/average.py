@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from hubbub_node.port import Config, Values
 
 _KEEP_ALIVE_TICKS = const(7)  # And up to three more, at random.
+_RESTLESS_TICKS = const(4)  # While a repair is under way, so that rival trees find each other soon.
 _WARY_CHILD_TICKS = const(10)  # It may go elsewhere, and must not hold its parent up for long.
 _UNROOTED_TICKS = const(6)  # An expected neighbour that is on its way to the root is left in peace so long.
 _FAINT_DOUBT = const(8)
@@ -90,7 +91,7 @@ class Average(Tree):
         self._ticks_to_listing = (self._ticks_to_listing - 1) & 7
         if not self._ticks_to_listing:  # A node that has much to say sends no keep-alives.
             self.children.owe_all()
-        if voice.quiet_ticks >= self._keep_alive_ticks:
+        if voice.quiet_ticks >= (self._keep_alive_ticks if answer.current or self.young else _RESTLESS_TICKS):
             self._keep_alive_ticks = _KEEP_ALIVE_TICKS + self.node.rng.below(4)
             self.children.owe_all()
             voice.say(1 + self.children.size // HELD_MAX, 0, self.step_ms)

@@ -17,11 +17,11 @@ _HEARD = const(1)
 _WANTED = const(2)
 LINKED = const(4)
 
-# A period costs a link 1 and a frame earns it 4, so its score climbs if it delivers more than a quarter. Once it
-# is proven a frame earns twice that, so that a marginal link does not come and go.
+# A period costs a link 1 and a frame earns it 4, so its score climbs if it delivers more than a quarter.
 _FRAME_SCORE = const(4)
-_FIRST_SCORE = const(24)
+_FIRST_SCORE = const(16)
 _PROVEN_SCORE = const(48)
+_PROBATION_FRAMES = const(40)  # Later only silence ends a link, or marginal ones would come and go for ever.
 _NEW_FRAMES = const(16)  # Until it has sent so many, a node is a newcomer, whose links get the benefit of the doubt.
 _SILENT_PERIODS = const(48)
 _OFFERS = const(16)  # Then one in every 8 periods.
@@ -47,8 +47,7 @@ class Peers:
 
     def hear(self, sender: int) -> None:
         self._silences[sender] = 0
-        score = self._scores[sender]
-        score = self._scores[sender] = min(score + (_FRAME_SCORE if score < _PROVEN_SCORE else 2 * _FRAME_SCORE), 255)
+        score = self._scores[sender] = min(self._scores[sender] + _FRAME_SCORE, 255)
         if not self.states[sender]:
             self.ids[self.heard], self.states[sender] = sender, _HEARD
             self.heard += 1
@@ -67,14 +66,15 @@ class Peers:
 
     def tick(self) -> None:
         self._periods = (self._periods + 1) & 7
-        scores, silences = self._scores, self._silences
+        scores, silences, frames = self._scores, self._silences, self._node.seq
+        least_score = 1 if frames < _PROBATION_FRAMES else _FIRST_SCORE if frames == _PROBATION_FRAMES else 0
         for index in range(self.heard):
             peer = self.ids[index]
             silences[peer] = min(silences[peer] + 1, _SILENT_PERIODS)
             scores[peer] = max(scores[peer] - 1, 0) if silences[peer] < _SILENT_PERIODS else 0
             if not self.states[peer] & _WANTED:
                 continue
-            if not scores[peer]:
+            if silences[peer] == _SILENT_PERIODS or scores[peer] < least_score:
                 self._set_linked(peer, False)
                 self.states[peer], self._owed[peer] = _HEARD, _SILENT_PERIODS
                 self.wanted -= 1

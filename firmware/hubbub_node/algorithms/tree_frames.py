@@ -34,5 +34,5 @@ NODE_BITS = const(12)
 NOBODY = const(0xFFF)  # Also the mask of a node's number.
 
 # A tree link that has been silent for so many ticks is pinged, and then given up.
-DOUBTFUL_TICKS = const(34)
-GONE_TICKS = const(60)
+DOUBTFUL_TICKS = const(32)
+GONE_TICKS = const(58)

@@ -47,14 +47,15 @@ class Herald:
             owner.voice.mention()
 
     def _unicast(self) -> None:
-        """A whole subtree waits on a relay, so it is pinged until it answers. A weak link gets one unicast."""
+        """A whole subtree waits on a relay, so it is pinged until it answers, as is any child after a repair.
+        A weak link gets one unicast."""
         owner, children = self._owner, self._owner.children
         version, served = owner.answer.version & 0xFF, 0
         for index in range(children.size):
             child = children.ids[index]
             if children.versions[child] == version or served == _UNICASTS_PER_ROUND:
                 continue
-            if self._urgent and children.count_of(child) > 1 and self._rounds < _ROUNDS_MAX:
+            if self._urgent and (children.count_of(child) > 1 or not owner.young) and self._rounds < _ROUNDS_MAX:
                 served += 1
                 if self._rounds:  # In the first round it may yet be overheard.
                     owner.ping(child)
