@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hubbub_node.layout import Layout
     from hubbub_node.port import Config, Frame, Values
 
+_LEAD_MS = const(200)
 _FIRST_EVENTS_SHARE = const(4)  # One part in so many of the events' allowance is there from the start.
 
 
@@ -30,14 +31,16 @@ class Outpost:
         self.rssi, self.keep_order, self.next_boot = port.rssi, port.keep_order, port.next_boot
         self.frame: Any = None
         self._settings = settings = config["deployed"]
-        self._dropped = self._estimate_at_ms = self._flush_at_ms = 0
+        self._dropped = self._estimate_at_ms = self._flush_at_ms = self._quiet_until_ms = 0
+        self._stamp = [0, 0, 0, 0]
+        self._is_sensed = "columns" in config["source"]
         self._state_at_ms: int = settings["flush_ms"]
         self._is_stating = False
         self._timer = -1
         self.journal = Journal(store, port, settings["limit_bytes"])
         self.detail = Detail(self.journal, settings)
         self.journal.add(CORE, DETAIL, (self.detail.purse,))
-        if "columns" in config["source"]:
+        if self._is_sensed:
             from hubbub_node.deployed.sensor import Sensor
 
             self._source: Any = Sensor(self, config["source"], source)
@@ -111,6 +114,8 @@ class Outpost:
         self.port.send(receiver, frame)
 
     def log(self, record: "Layout", fields: "Values", vector: "Values" = ()) -> None:
+        if record is WINDOW:  # One has just closed.
+            self.port.set_timer(self._timer, 0)
         if record is VISIT:
             if self.detail.purse:
                 self.journal.add(self.detail.purse, record, fields, vector)
@@ -141,12 +146,21 @@ class Outpost:
         up_ms, every_ms = journal.up_ms(), settings["estimate_ms"]
         run_ms = journal.run_at_boot_ms + up_ms
         wait_ms = self.detail.review(run_ms, layer.node)
-        if run_ms >= self._estimate_at_ms:
-            if layer.order & 1 and self._estimate_at_ms and run_ms % every_ms <= settings["late_ms"]:
+        estimate_ms = sample_ms = run_ms
+        if layer.windows:  # Sleeping clocks agree only through the windows. Sample before one, and log after it.
+            sleep, stamp = layer.config["field"]["sleep"], self._stamp
+            layer.windows.stamp(stamp)
+            shared_ms = (stamp[0] + 1) * sleep["every_ms"] + stamp[1]
+            estimate_ms = shared_ms - sleep["awake_ms"]
+            sample_ms = shared_ms + min(3 * sleep["apart_ms"] + _LEAD_MS, sleep["every_ms"] // 4)
+        if estimate_ms >= self._estimate_at_ms:
+            is_on_time = self._estimate_at_ms and estimate_ms % every_ms <= settings["late_ms"]
+            if is_on_time and layer.order & 1 and up_ms >= self._quiet_until_ms:
+                self._quiet_until_ms = up_ms + every_ms // 2  # A clock that catches up passes several moments.
                 layer.log_estimate()
-            self._estimate_at_ms = (run_ms // every_ms + 1) * every_ms
+            self._estimate_at_ms = (estimate_ms // every_ms + 1) * every_ms
         if layer.order & 1:
-            wait_ms = min(wait_ms, self._source.serve(run_ms))
+            wait_ms = min(wait_ms, self._source.serve(sample_ms if self._is_sensed else run_ms))
         if up_ms >= self._flush_at_ms:
             if up_ms >= self._state_at_ms:
                 self._state_at_ms = up_ms + min(up_ms, settings["contact_ms"])
@@ -154,7 +168,7 @@ class Outpost:
             journal.flush()
             layer.board_health[0] = 100 if journal.is_full else journal.size // (settings["limit_bytes"] // 100)
             self._flush_at_ms = up_ms + settings["flush_ms"]
-        wait_ms = min(wait_ms, self._estimate_at_ms - run_ms, self._flush_at_ms - up_ms)
+        wait_ms = min(wait_ms, self._estimate_at_ms - estimate_ms, self._flush_at_ms - up_ms)
         self.port.set_timer(self._timer, max(0, wait_ms - (journal.up_ms() - up_ms)))
 
     def _has_room(self, parts: int) -> bool:

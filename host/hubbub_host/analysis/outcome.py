@@ -88,17 +88,27 @@ class Outcome:
             return replace(prediction, error_curve=None, msd_curve=None, caveats=[*prediction.caveats, caveat])
         return prediction
 
+    @property
+    def has_all_frames(self) -> bool:
+        """A log in flash has single frames only for some stretches, and counters throughout."""
+        return bool(self.meta["on"] != "field")
+
     def summary(self) -> dict[str, Any]:
         curves, diverged, converged_s = self.curves, self.diverged, self.converged_s
         target = [_number(value) for value in self.targets.target[-1, 0]]
         misfit = None if diverged else _worst(curves.final_misfit)
-        frames, airtime_s = (None, None) if converged_s is None else self.traffic.spent(converged_s)
+        frames, airtime_s = (None, None)
+        if converged_s is not None and self.has_all_frames:
+            frames, airtime_s = self.traffic.spent(converged_s)
+        sent, spent_s = self.traffic.frames.sum(), self.traffic.airtime_s.sum()
+        if self.usage and not self.has_all_frames:
+            sent, spent_s = (np.sum([*counted.values()]) for counted in (self.usage.frames, self.usage.airtime_s))
         summary = {
             "algorithm": self.meta["algorithm"]["name"],
             "nodes": len(self.names),
             "duration_s": curves.end_s,
-            "frames": int(self.traffic.frames.sum()),
-            "airtime_s": round(float(self.traffic.airtime_s.sum()), 6),
+            "frames": int(sent),
+            "airtime_s": round(float(spent_s), 6),
             "log_gaps": self.log_gaps,
             "tokens": self.tokens,
             "target": target if self.is_fit else target[0],

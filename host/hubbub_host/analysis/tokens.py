@@ -6,7 +6,7 @@ from hubbub_node.fixed import newer
 
 def tokens_alive(log: RunLog, running: set[int]) -> int | None:
     """Tokens held at the end. One that has arrived, though its receipt has not, counts once."""
-    if "ended_s" not in log.meta():
+    if "ended_s" not in log.meta() or log.meta()["on"] == "field":  # There the logs end at different moments.
         return None
     states: dict[int, dict[int, dict[str, int]]] = {}
     for _, node, kind, detail in log.events(("token_state", "boot")):

@@ -65,10 +65,20 @@ def cautions(outcome: Outcome) -> list[str]:
         kinds = (kind for kind in BOARD_TROUBLES if kind in outcome.event_counts)
         troubles = ", ".join(f"{kind} ({outcome.event_counts[kind]:,})" for kind in kinds)
         notes.append(f"Boards had trouble that the scenario did not ask for: {troubles}.")
+    if failed := outcome.event_counts.get("failed_read"):
+        notes.append(f"Reads of a sensor that failed, and gave no sample: {failed:,}.")
+    if outcome.event_counts.get("unplaced"):
+        notes.append("Part of the run cannot be placed in UTC, so its clock times may be too early.")
+    if not outcome.has_all_frames:
+        notes.append("Single frames were logged only for some stretches. The totals are the nodes' own counts.")
     if outcome.log_gaps:
         gaps = "a gap" if outcome.log_gaps == 1 else f"{outcome.log_gaps:,} gaps"
         notes.append(f"The log has {gaps}, so some frames and estimates are missing from these figures.")
     return notes
+
+
+def _spent(outcome: Outcome, time_s: float, lead: str) -> str:
+    return f"{lead} {cost(*outcome.traffic.spent(time_s))}" if outcome.has_all_frames else ""
 
 
 def tolerance_in_words(outcome: Outcome) -> str:
@@ -108,10 +118,9 @@ def _when(outcome: Outcome) -> list[str]:
     within, first_s = f"within {tolerance_in_words(outcome)}", spells.first_on_s
     if first_s is None:
         return [f"At no time was every node {within}."]
-    spent = cost(*outcome.traffic.spent(first_s))
     if first_s == converged_s:
-        return [f"From {show(first_s)} on, every node is {within}; getting there took {spent}."]
-    sentences = [f"Every node was first {within} at {show(first_s)}, after {spent}."]
+        return [f"From {show(first_s)} on, every node is {within}{_spent(outcome, first_s, '; getting there took')}."]
+    sentences = [f"Every node was first {within} at {show(first_s)}{_spent(outcome, first_s, ', after')}."]
     last = spells.kept[-1]
     if spells.count > _RESTLESS_SPELLS:
         share = 1 - spells.moments_off / spells.moments
@@ -172,11 +181,10 @@ def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
         msd_db = summary["msd_db"]
         near = outcome.curves.mean_square_deviation() <= 2 * 10 ** (msd_db / 10)
         near_s = float(outcome.curves.time_s[near.argmax()])
-        spent = cost(*outcome.traffic.spent(near_s))
         return [
             f"{_progress(outcome, 10 ** (msd_db / 10))} {goal}, with a mean square deviation of {msd_db:.1f} dB.",
             "That is over the second half of the run.",
-            f"It was first within 3 dB of that at {outcome.clock.show(near_s)}, after {spent}.",
+            f"It was first within 3 dB of that at {outcome.clock.show(near_s)}{_spent(outcome, near_s, ', after')}.",
             worst,
         ]
     headline = f"Not converged to {goal}." if outcome.converged_s is None else f"Converged to {goal}."

@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Event
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from hubbub_host.boards.firmware import firmware_digest
 from hubbub_host.boards.flash import ensure_firmware
 from hubbub_host.boards.identity import NotABoardError, identify, require_signs_of_a_board
 from hubbub_host.errors import HubbubError
+from hubbub_host.field.visit import knock
 
 FIRST_ANSWER_S = 3.0
 ANSWER_S = 15.0
@@ -37,10 +39,12 @@ def reach(port: Port, cancelled: Event) -> Found:
     """Start the firmware if it was left stopped, and update it if it is an older hubbub's."""
     _require_a_board(port, cancelled)
     found = _greet(port, FIRST_ANSWER_S, cancelled)
-    if found and found.about.deployed:
+    if found is None:  # It may be napping in a field run, which the prompt would disturb.
+        with Console(replace(port, is_guess=False), cancelled) as console:
+            _refuse_deployed(port, knock(console))
+    elif found.about.deployed:
         found.connection.close()
-        cause = f"Board {found.about.mac} is deployed in a field run."
-        raise HubbubError(port, cause, "Use another board, or free this one with `hubbub collect --erase`.")
+        _refuse_deployed(port, found.about)
     if found and found.about.firmware == firmware_digest():
         return found
     if found:
@@ -51,8 +55,17 @@ def reach(port: Port, cancelled: Event) -> Found:
     if board.firmware.digest != firmware_digest():
         ensure_firmware([port.name])
     if found := _greet(port, ANSWER_S, cancelled):
+        if found.about.deployed:
+            found.connection.close()
+            _refuse_deployed(port, found.about)
         return found
     raise HubbubError(port, f"The firmware on board {board.mac} does not answer.", "Run `hubbub doctor`.")
+
+
+def _refuse_deployed(port: Port, about: About | None) -> None:
+    if about and about.deployed:
+        cause = f"Board {about.mac} is deployed in a field run."
+        raise HubbubError(port, cause, "Use another board, or free this one with `hubbub collect --erase`.")
 
 
 def _require_a_board(port: Port, cancelled: Event) -> None:

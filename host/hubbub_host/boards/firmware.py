@@ -1,5 +1,6 @@
 """The firmware that this hubbub installs: its files, its version and its digest."""
 
+import ast
 import hashlib
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -7,7 +8,7 @@ from importlib import metadata, resources
 from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
-from hubbub_host.boards.slim import slim
+from hubbub_host.boards.slim import aliases_of_private_attributes, slim
 
 PACKAGES = ("hubbub_node", "hubbub_board")
 MAIN = "/main.py"
@@ -29,10 +30,20 @@ def short_hash(content: bytes) -> str:
 @cache
 def firmware_sources() -> Mapping[str, bytes]:
     """By path on the board, slimmed for it."""
+    return slim(_as_written())
+
+
+@cache
+def private_aliases() -> dict[str, str]:
+    """The short names under which a board knows the firmware's private attributes."""
+    return aliases_of_private_attributes({path: ast.parse(text) for path, text in _as_written().items()})
+
+
+def _as_written() -> dict[str, bytes]:
     sources = dict(source for package in PACKAGES for source in _walk(resources.files(package), f"/{package}"))
     if "/hubbub_board/main.py" in sources:
         sources[MAIN] = sources.pop("/hubbub_board/main.py")
-    return slim(dict(sorted(sources.items())))
+    return dict(sorted(sources.items()))
 
 
 def firmware_version() -> str:

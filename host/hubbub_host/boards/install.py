@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from threading import Event
 
 from hubbub_board.protocol import ABOUT_MARK
@@ -16,6 +16,7 @@ from hubbub_host.boards.repl import ExchangeError, FlashFullError, RawRepl, with
 from hubbub_host.errors import HubbubError
 
 GREETING_TIMEOUT_S = 15.0
+_PATHS_AT_ONCE = 16
 GREETING = re.compile(rb"%c[0-o]{10,}\r?\n" % ABOUT_MARK)  # The line that the firmware prints on starting.
 
 Report = Callable[[str, float], None]  # A stage's name, and how much of it is done.
@@ -23,13 +24,12 @@ Report = Callable[[str, float], None]  # A stage's name, and how much of it is d
 _LIST = f"""{HASH}
 import os
 def _list(folder):
- found={{}}
- try:entries=list(os.ilistdir(folder))
- except OSError:return found
- for entry in entries:
-  path=folder+'/'+entry[0]
-  found.update(_list(path) if entry[1]==0x4000 else {{path:_hash(path)}})
- return found
+ try:names=os.listdir(folder)
+ except OSError:return
+ for name in names:
+  path=folder+'/'+name
+  if os.stat(path)[0]&0x4000:_list(path)
+  else:print('=',_hash(path),path)
 def _remove(*paths):
  for path in paths:
   try:os.remove(path)
@@ -94,7 +94,14 @@ def install(board: Identity, sources: Mapping[str, bytes], report: Report, cance
 
 
 def _hashes(repl: RawRepl) -> dict[str, str]:
-    return {path: hashed for name in PACKAGES for path, hashed in repl.evaluate(f"_list('/{name}')").items()}
+    """A line for each file: the whole list at once may not fit a board's heap."""
+    listing = "".join(repl.run(f"_list('/{name}')") for name in PACKAGES)
+    return {path: hashed for hashed, path in re.findall(r"^= (\w+) (.+?)\r?$", listing, re.MULTILINE)}
+
+
+def _in_batches(paths: Iterable[str]) -> list[list[str]]:
+    listed = list(paths)
+    return [listed[start : start + _PATHS_AT_ONCE] for start in range(0, len(listed), _PATHS_AT_ONCE)]
 
 
 def _has_room(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, str]) -> bool:
@@ -107,7 +114,8 @@ def _has_room(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, s
 def _replace(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, str], report: Report) -> None:
     """Without main.py, a board that is left half done waits at the prompt instead of running a mixture."""
     # A leftover name.py would even be imported in preference to name.mpy.
-    repl.run(f"_remove(*{[MAIN, MANIFEST, *(path for path in present if path not in files)]!r})")
+    for paths in _in_batches([MAIN, MANIFEST, *(path for path in present if path not in files)]):
+        repl.run(f"_remove(*{paths!r})")
     modules = {path: content for path, content in files.items() if path != MAIN}
     missing = {path: content for path, content in modules.items() if present.get(path) != short_hash(content)}
     total_bytes = sum(map(len, missing.values())) + len(files[MAIN])
@@ -128,7 +136,7 @@ def _replace(repl: RawRepl, files: Mapping[str, bytes], present: Mapping[str, st
 
 
 def _verify(repl: RawRepl, files: Mapping[str, bytes]) -> None:
-    hashes = repl.evaluate(f"[_hash(path) for path in {list(files)!r}]")
+    hashes = [hashed for paths in _in_batches(files) for hashed in repl.evaluate(f"[_hash(p) for p in {paths!r}]")]
     for (path, content), hashed in zip(files.items(), hashes, strict=True):
         if hashed != short_hash(content):
             mend = "Try another cable, then `hubbub flash --erase`. The board's flash may be worn out."

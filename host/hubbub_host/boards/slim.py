@@ -23,7 +23,7 @@ def slim(sources: Mapping[str, bytes]) -> dict[str, bytes]:
     modules = {path: path[1:-3].replace("/", ".").removesuffix(".__init__") for path in sources}
     trees = {modules[path]: ast.parse(source) for path, source in sources.items()}
     constants = {module: _constants_in(tree) for module, tree in trees.items()}
-    aliases = _aliases_of_private_attributes(trees)
+    aliases = aliases_of_private_attributes(trees)
     keywords = {node.arg for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.keyword)}
     slimmed = {}
     for path, module in modules.items():
@@ -73,7 +73,7 @@ def _fold_constants(module: str, tree: ast.Module, constants: dict[str, dict[str
         yield _replace(node, ast.unparse(ast.ImportFrom(node.module, kept, 0)) if kept else "pass")
 
 
-def _aliases_of_private_attributes(trees: dict[str, ast.Module]) -> dict[str, str]:
+def aliases_of_private_attributes(trees: dict[str, ast.Module]) -> dict[str, str]:
     """Two attributes share an alias only if no object can have both. Methods keep their names, for tracebacks."""
     classes = [node for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
     own: dict[str, set[str]] = defaultdict(set)

@@ -67,6 +67,11 @@ def deploy(
             notes = [] if package.is_sensed else plan.problem.notes
             for line in (*notes, *preflight.check(plan, "field"), package.budget.sentence()):
                 console.print(line)
+            if plan.scenario.keys.sensor and plan.problem.regressors.size and not plan.scenario.keys.sensor.pilot:
+                console.print(
+                    "With no sensor.pilot, the nodes know only the sensor's ranges, and their fit may not converge."
+                    " The samples are logged all the same, so this run can be the next one's pilot."
+                )
             if plan.faults:
                 console.print("The scenario's faults are played only in the emulator and on a desk.")
         raise typer.Exit(_load(package, deployment, port or [], node, new))

@@ -94,10 +94,13 @@ def make_budget(plan: Plan) -> Budget:
     estimate_bytes = RECORD_HEAD_BYTES + 1 + 4 * len(plan.setup.columns)
     estimate_s, least_s = keys.log.every_ms / 1000, least_gap_s(estimate_bytes, _ESTIMATES_SHARE)
     estimate_s = estimate_s if estimate_s >= least_s else round_gap_s(least_s)
+    cycle_s = keys.sleep.every_s if keys.sleep else 0
+    if 0 < cycle_s < estimate_s:
+        estimate_s = math.ceil(estimate_s / cycle_s) * cycle_s
     # The field decides who hears whom, so there is room for more links than the scenario has.
     heard = min(len(problem.names) - 1, max(2 * problem.most_heard(), 19))
     contact_bytes = heard * (RECORD_HEAD_BYTES + CONTACT.fixed_bytes) + _STATE_BYTES
-    contact_s = max(math.ceil(least_gap_s(contact_bytes, _CONTACTS_SHARE)), _CONTACT_S_MIN)
+    contact_s = max(math.ceil(least_gap_s(contact_bytes, _CONTACTS_SHARE)), math.ceil(cycle_s), _CONTACT_S_MIN)
 
     events = int(_EVENTS_SHARE * limit)
     per_s = estimate_bytes / estimate_s + contact_bytes / contact_s

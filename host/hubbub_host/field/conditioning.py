@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hubbub_host.errors import InputError
 from hubbub_host.field.keys import Calibration
 from hubbub_host.field.sensing import Sensing
 from hubbub_host.scaling.affine import Scaling, coarse, power_of_two_above
@@ -17,21 +18,47 @@ from hubbub_node.fixed import LIMIT
 
 _STEPS_IN_RANGE = 2**26  # Finer than a board's 32-bit floats.
 _ATTEMPTS = 12
+_HALVINGS_MAX = 9
 
 
 def plan_for_ranges(plan: Plan, sensing: Sensing) -> Plan:
-    """Condition on the stand-in rows, joined by the corners of the ranges until every possible reading fits."""
+    """Condition on the stand-in rows, and leave room for every reading within the sensor's ranges."""
     problem = plan.problem
+    if plan.setup.scaling.floats:
+        return plan
+    if problem.regressors.size and getattr(plan.scenario.algorithm, "step", None) is None:
+        return _with_room(plan, sensing)
     middle = (sensing.low + sensing.high) / 2
     corners = np.array([[*middle[:-1], value] for value in (sensing.low[-1], sensing.high[-1])])
     for _ in range(_ATTEMPTS):
         plan = plan_for(plan.scenario, _with_rows(problem, corners))
         corners = _corners_beyond(plan.setup.scaling, sensing, problem.intercept)
-        if not len(corners) or plan.setup.scaling.floats:
+        if not len(corners):
             return plan
         problem = plan.problem
-    mend = "Narrow the ranges to what can occur, or use a pilot run that varies more."
-    raise problem.source.error("sensor.ranges", "they are too wide for the nodes' 32-bit arithmetic.", mend)
+    raise _too_wide(problem)
+
+
+def _with_room(plan: Plan, sensing: Sensing) -> Plan:
+    """Among the rows, corners would spoil the whitening. Halving both sides of a fit leaves its weights as they are."""
+    scaling, settings, halvings = plan.setup.scaling, dict(plan.setup.settings), 0
+    while len(_corners_beyond(scaling, sensing, plan.problem.intercept)):
+        scaling, halvings = replace(scaling, encoder=scaling.encoder / 2), halvings + 1
+        if halvings > _HALVINGS_MAX:
+            raise _too_wide(plan.problem)
+    changed = {}
+    if "pull" in settings:  # Diffusion weighs its links against sums of products, in units of 2 ** shift.
+        shift = settings["shift"] - 2 * halvings
+        changed = {"shift": max(shift, 0), "pull": max(settings["pull"] >> max(-shift, 0), 1)}
+    configs = [config | {"settings": config["settings"] | changed} for config in plan.configs]
+    setup = replace(plan.setup, scaling=scaling, settings=settings | changed)
+    return replace(plan, setup=setup, configs=configs)
+
+
+def _too_wide(problem: Problem) -> InputError:
+    cause = "beside how little the pilot run varies, they are too wide for the nodes' 32-bit arithmetic."
+    mend = "Narrow the ranges to what can occur, or use a pilot run that varies as much as the real one will."
+    return problem.source.error("sensor.ranges", cause, mend)
 
 
 def _with_rows(problem: Problem, rows: Floats) -> Problem:

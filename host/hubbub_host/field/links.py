@@ -11,14 +11,14 @@ from hubbub_host.field.lives import Hearing
 from hubbub_host.run.log import RunLog
 from hubbub_node.fixed import COUNTER_MASK
 
-_SILENT_CONTACTS = 5  # After so many without a record, a link counts as down: one of 0.3 does that once in 1,000.
+_SILENT_CLOCKS = 20  # A link that loses so many clock frames in a row is down: one of 0.3 does so once in 1,000.
 _SIGMAS = 4
 _COLUMNS = "time_s REAL, sender INTEGER, receiver INTEGER, sent INTEGER, heard INTEGER, rssi INTEGER"
 
 Spell = tuple[float, float, int, int]  # From, to, broadcasts sent, and heard.
 
 
-def record_links(log: RunLog, hearings: list[Hearing], contact_s: float, end_s: float) -> None:
+def record_links(log: RunLog, hearings: list[Hearing], clock_s: float, end_s: float) -> None:
     """Replace the scenario's links. A link's delivery changes only where its counts leave no doubt of that."""
     weights = {(a, b): weight for a, b, weight in log.db.execute("SELECT sender, receiver, weight FROM links")}
     log.db.execute("DELETE FROM links")
@@ -29,23 +29,23 @@ def record_links(log: RunLog, hearings: list[Hearing], contact_s: float, end_s: 
         by_pair[hearing.sender.node, hearing.receiver.node].append(hearing)
     changes = []
     for pair in sorted(by_pair.keys() | {pair for pair, weight in weights.items() if weight is not None}):
-        spells = sorted(spell for hearing in by_pair[pair] for spell in _spells(log, hearing, contact_s, end_s))
+        spells = sorted(spell for hearing in by_pair[pair] for spell in _spells(log, hearing, clock_s, end_s))
         steps = list(_steps(spells, end_s)) or [(0.0, 0.0)]
         log.insert("links", [(*pair, steps[0][1], weights.get(pair), None)])
         changes += [(time_s, *pair, delivery) for time_s, delivery in steps[1:]]
     log.insert("link_changes", sorted(changes))
 
 
-def _spells(log: RunLog, hearing: Hearing, contact_s: float, end_s: float) -> Iterator[Spell]:
+def _spells(log: RunLog, hearing: Hearing, clock_s: float, end_s: float) -> Iterator[Spell]:
     """Each stretch between two contacts, and those before the first and after the last. Silence has `sent` -1."""
     sender, receiver, contacts = hearing.sender, hearing.receiver, hearing.contacts
     times_s = receiver.time_s(hearing.heard_ms)
-    sent, heard = (np.diff(np.array(contacts[name], dtype=np.int64)) & COUNTER_MASK for name in ("sent", "heard"))
+    sent, heard = (np.bitwise_and(np.diff(contacts[name]), COUNTER_MASK) for name in ("sent", "heard"))
     rssi = [(128 - loss_db) % 256 - 128 or None for loss_db in contacts["loss_db"][1:].tolist()]
     counts = zip(times_s[1:].tolist(), sent.tolist(), np.minimum(heard, sent).tolist(), rssi, strict=True)
     rows: list[tuple[Any, ...]] = [(time_s, sender.node, receiver.node, *rest) for time_s, *rest in counts]
     log.insert("link_counts", [row for row in rows if row[0] <= end_s])
-    silent_s = _SILENT_CONTACTS * contact_s
+    silent_s = _SILENT_CLOCKS * clock_s
     both_from_s, both_to_s = max(sender.from_s, receiver.from_s), min(sender.to_s, receiver.to_s)
     if times_s[0] - both_from_s > silent_s:
         yield both_from_s, float(times_s[0]), -1, 0

@@ -24,6 +24,7 @@ from hubbub_host.replay.restoring import restore_plan
 from hubbub_host.run.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
 from hubbub_host.run.recorder import record_from_nodes
 from hubbub_host.tables import Floats
+from hubbub_node.deployed.contacts import CLOCKS_PER_CONTACT
 from hubbub_node.field.frames import ORDER
 
 _UNSURE_S = 0.05  # Less is not worth a note.
@@ -107,7 +108,8 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
             f" {last_s:,.12g} s; `hubbub collect --whole` keeps that too."
         )
     _write(log, tables, meta["timed"])
-    record_links(log, hearings, settings["contact_ms"] / 1000, end_s)
+    clock_s = max(settings["contact_ms"] / 1000 / CLOCKS_PER_CONTACT, sleep.every_s if sleep else 0)
+    record_links(log, hearings, clock_s, end_s)
     names = deployment.names
     if absent := [name for node, name in enumerate(names) if node in missing or not deployment.board_of(node)]:
         notes.append(f"No log yet from {listed(absent)}, so the right answer leaves out those nodes.")
@@ -156,7 +158,7 @@ def _running(life: Life) -> list[tuple[float, float]]:
     """A gateway can pause a node."""
     orders = [(up_ms, struct.unpack("<i", body)[0] & 1) for up_ms, kind, body in life.records if kind == ORDER.kind]
     edges, runs = [], False
-    for up_ms, order in [(0, orders[0][1] if orders else 1), *orders[1:], (life.last_ms, 0)]:
+    for up_ms, order in [(0, 1), *orders, (life.last_ms, 0)]:
         if order != runs:
             runs = not runs
             edges.append(float(life.time_s(up_ms)))

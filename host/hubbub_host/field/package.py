@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hubbub_host.boards.aliases import private_aliases
+from hubbub_host.boards.firmware import private_aliases
 from hubbub_host.errors import InputError
 from hubbub_host.field.budget import Budget, make_budget
 from hubbub_host.field.conditioning import plan_for_ranges, sensor_settings

@@ -31,7 +31,6 @@ class Rehearsal:
     def __init__(self, plan: Plan, package: Package, parent: Path) -> None:
         self.deployment = deployment = Deployment.create(package, parent)
         self.stores = [MemoryStore() for _ in plan.configs]
-        self.boots: list[tuple[float, int, int]] = []  # The true time, the node and the boot's number.
         self._plan, self._package = plan, package
         keys = plan.scenario.keys
         settings = Settings(
@@ -42,7 +41,11 @@ class Rehearsal:
             burst_ms=keys.network.burst_ms,
             log_receptions=True,  # So that each node is given each frame's bytes.
         )
-        configs = [config | {"key": deployment.key, "run": deployment.run} for config in package.plan.configs]
+        self.read_sensor: Callable[[int], object] = self._stand_in
+        self._rows = [np.flatnonzero(plan.problem.node == node).tolist() for node in range(len(plan.configs))]
+        self.configs = configs = [
+            config | {"key": deployment.key, "run": deployment.run} for config in package.plan.configs
+        ]
         self.emulator = Emulator(configs, plan.problem.delivery, settings)
         for node, station in enumerate(self.emulator.stations):
             station.make_node = self._maker(node, configs[node], cast(FieldStation, station))  # type: ignore[method-assign]
@@ -53,25 +56,25 @@ class Rehearsal:
     def time_s(self) -> float:
         return self.emulator.events.now_us / 1e6
 
-    def run(self, watch: Callable[["Rehearsal"], None] = lambda _: None) -> Deployment:
-        """`watch` may look at the frames sent since it was last called."""
+    def run(self) -> Deployment:
         plan, emulator = self._plan, self.emulator
         steps: list[tuple[float, Callable[..., None], tuple[Any, ...]]] = [
             *((change[0], emulator.set_delivery, change[1:]) for change in plan.problem.link_changes),
             *((fault.at_s, self._apply, (fault.kind, fault.nodes)) for fault in plan.faults),
-            *((time_s, watch, (self,)) for time_s in np.arange(0, plan.problem.duration_s, _CHUNK_S).tolist()),
-            (plan.problem.duration_s + self._package.budget.for_nodes()["late_ms"] / 1000, watch, (self,)),
+            *((time_s, self._forget_frames, ()) for time_s in np.arange(0, plan.problem.duration_s, _CHUNK_S).tolist()),
+            (plan.problem.duration_s + self._package.budget.for_nodes()["late_ms"] / 1000, self._forget_frames, ()),
         ]
         for node in range(len(self.stores)):
             emulator.start(node)
         for time_s, action, arguments in sorted(steps, key=lambda step: step[0]):
             emulator.run_until(time_s)
             action(*arguments)
-            if action is watch:
-                emulator.receptions.clear()
-                emulator.channel.sent.clear()
         self._collect()
         return self.deployment
+
+    def _forget_frames(self) -> None:
+        self.emulator.receptions.clear()
+        self.emulator.channel.sent.clear()
 
     def _apply(self, kind: str, nodes: list[int]) -> None:
         if kind in ("cut", "heal"):
@@ -93,31 +96,23 @@ class Rehearsal:
         self.deployment.save()
 
     def _maker(self, node: int, config: dict[str, Any], station: FieldStation) -> Callable[[], Node]:
-        source = self._sensor(node) if self._package.is_sensed else MemoryStore(self._package.rows_file(node))
+        is_sensed = self._package.is_sensed
+        source = (lambda: self.read_sensor(node)) if is_sensed else MemoryStore(self._package.rows_file(node))
 
         def make() -> Node:
             station.set_radio(True)
             outpost = _EmulatedOutpost(config, station, self.stores[node], source)
-            self.boots.append((self.time_s, node, outpost.journal.boot))
             if not self.time_s:
                 outpost.anchor(0)
             return cast(Node, outpost)
 
         return make
 
-    def _sensor(self, node: int) -> Callable[[], dict[str, float]]:
-        """It reads the stand-in rows, as they would be before calibration."""
-        problem, columns = self._plan.problem, self._package.plan.configs[node]["source"]["columns"]
+    def _stand_in(self, node: int) -> dict[str, float]:
+        """The node's latest stand-in row, as it would be before calibration."""
+        problem, rows = self._plan.problem, self._rows[node]
         assert problem.time_s is not None
-        own = problem.node == node
-        times_s = problem.time_s[own].tolist()
-        rows = np.c_[problem.regressors[own, int(problem.intercept) :], problem.value[own]].tolist()
-
-        def read() -> dict[str, float]:
-            row = rows[max(0, bisect_right(times_s, self.time_s) - 1)]
-            return {
-                name: (value - offset) / (gain or 1)
-                for value, (name, gain, offset, *_) in zip(row, columns, strict=True)
-            }
-
-        return read
+        row = rows[max(0, bisect_right(rows, self.time_s, key=problem.time_s.__getitem__) - 1)]
+        values = [*problem.regressors[row, int(problem.intercept) :].tolist(), float(problem.value[row])]
+        columns = zip(values, self.configs[node]["source"]["columns"], strict=True)
+        return {name: (value - offset) / (gain or 1) for value, (name, gain, offset, *_) in columns}

@@ -49,7 +49,7 @@ def replay_emulated(recorded: RunLog, out: Path) -> Finding:
 
 def _sort_events(recorded: RunLog, plan: Plan, runner: Runner) -> list[Step]:
     """Put the scenario's own faults into the plan, and return what was done by hand."""
-    scripted = Counter((fault.at_s, fault.kind) for fault in plan.scenario.keys.faults)
+    scripted: Counter[tuple[float, str]] = Counter((fault.at_s, fault.kind) for fault in plan.scenario.keys.faults)
     by_hand: list[Step] = []
     for time_s, node, kind, detail in recorded.events((*FAULT_KINDS, "reading", "cut_link", "heal_link")):
         if kind == "reading":

@@ -62,10 +62,9 @@ def _pairs(items: list[Any]) -> list[tuple[Any, Any]]:
 
 
 def _empty(kind: str) -> Any:
-    if made := {"list": list, "tuple": tuple, "dict": dict, "bytearray": bytearray, "array": lambda: array("i")}.get(
-        kind
-    ):
-        return made()
+    containers = {"list": [], "tuple": (), "dict": {}, "bytearray": bytearray(), "array": array("i")}
+    if kind in containers:
+        return containers[kind]
     for name, module in list(sys.modules.items()):
         found = getattr(module, kind, None) if name.startswith("hubbub_node.") else None
         if isinstance(found, type) and found.__module__ == name:

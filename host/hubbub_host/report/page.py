@@ -17,7 +17,7 @@ from hubbub_host.report.figures import FIGURES
 from hubbub_host.report.sections import SECTIONS, Section
 from hubbub_host.report.style import Drawing
 
-WHERE = {"sim": "in the emulator", "virtual": "on virtual boards", "boards": "on boards"}
+WHERE = {"sim": "in the emulator", "virtual": "on virtual boards", "boards": "on boards", "field": "in the field"}
 _DPI = 170
 
 
