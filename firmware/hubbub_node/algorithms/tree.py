@@ -39,6 +39,7 @@ _CALL_TICKS = const(3)  # Before a ping asks for news that should have come by i
 _SMOOTH_TICKS = const(8)
 _FIRST_PATIENCE_TICKS = const(24)
 _PATIENCE_MAX_TICKS = const(8192)
+_GUIDE_PINGS = const(4)
 _PINGS_PER_TICK = const(8)
 
 
@@ -73,8 +74,8 @@ class Tree(Algorithm):
         self._patience_ticks = _FIRST_PATIENCE_TICKS
         self._rank = 0
         self._guide = NOBODY  # The neighbour through which to join a newer tree.
-        self._choosing = False
-        self._guide_timer = node.add_timer(self._on_guide_chosen)
+        self._guide_pings = 0
+        self._guide_timer = node.add_timer(self._ping_guide)
         self._link_fields = [0, 0]
         self._wake_timer = node.add_timer(self._on_wake)
         node.on_reboot.append(self._on_reboot)
@@ -115,10 +116,10 @@ class Tree(Algorithm):
         flags, links = body[FLAGS], self.links
         is_answer = flags & (DIRECT | PING) == DIRECT
         passed = is_answer and (self.trial.passes(sender) or sender == self._guide or self._uses(sender))
+        links.roles[sender] &= MEMBER
         if self.children.holds(sender) and not self.children.expects(sender):
             self._expect(sender)
         if self.tree != NO_TREE and not newer(tree, self.tree):
-            links.roles[sender] = 0
             if sender == self.parent:
                 self.give_up_parent()
             elif self.answer.current and not self.children.holds(sender):
@@ -130,7 +131,7 @@ class Tree(Algorithm):
                 self._enter(tree, sender, body[DEPTH])
         elif self._uses(sender) or (links.roles[sender] and links.score(sender) >= POOR):
             self._choose_guide(sender)
-        elif not self._choosing:
+        elif not self._guide_pings:
             self.trial.propose(sender, flags & PING)
 
     def follow_parent(self, body: "Values") -> None:
@@ -189,18 +190,18 @@ class Tree(Algorithm):
         return self.children.holds(neighbour) or (self.attached and neighbour == self.parent)
 
     def _choose_guide(self, sender: int) -> None:
-        """A neighbour from this tree needs no trial. The worse its link, the longer we wait to hear of a better."""
+        """A neighbour from an earlier tree needs no trial. The worse its link, the longer we wait for a better."""
         score = self.links.score(sender)
-        if not self._choosing or score > self.links.score(self._guide):
-            self._guide, self._choosing = sender, True
+        if not self._guide_pings or (sender != self._guide and score > self.links.score(self._guide)):
+            self._guide, self._guide_pings = sender, _GUIDE_PINGS
             steps = max(0, min((_CHOOSY_SCORE - score) >> 3, 12))
             self.node.port.set_timer(self._guide_timer, 1 + steps * self.step_ms + self.node.rng.below(self.step_ms))
 
-    def _on_guide_chosen(self) -> None:
-        if self._choosing:
-            self._choosing = False
-            self.links.roles[self._guide] = 0
+    def _ping_guide(self) -> None:
+        if self._guide_pings:
+            self._guide_pings -= 1
             self.ping(self._guide)
+            self.node.port.set_timer(self._guide_timer, self.node.rng.around(2 * self.step_ms))
 
     def _expect(self, neighbour: int) -> None:
         """At a cold start it is simply dropped."""
@@ -224,9 +225,9 @@ class Tree(Algorithm):
         if self.tree_ticks >= self._patience_ticks:
             self._patience_ticks = min(4 * self._patience_ticks, _PATIENCE_MAX_TICKS)
         self._unlisted_ticks = GONE_TICKS - _JOINING_TICKS
-        self._guide, self._choosing = NOBODY, False
+        self._guide, self._guide_pings = NOBODY, 0
         if self.tree != NO_TREE:
-            self.links.forget_roles()
+            self.links.demote_all()
         self._set_parent(parent, parent_depth)
         self.tree, self.announced, self.rooted = tree, False, parent == NOBODY
         self._poor_ticks = self.tree_ticks = 0

@@ -8,9 +8,9 @@ POOR = const(56)
 FAIR = const(96)
 GOOD = const(112)
 
-# What a neighbour is in this node's present tree.
-MEMBER = const(1)
-SAFE_PARENT = const(2)  # It is rooted, and not this node's child.
+# Roles.
+MEMBER = const(1)  # It has been in one tree with this node.
+SAFE_PARENT = const(3)  # ... and in the present tree it is rooted, and not this node's child.
 
 _NEW_DOUBT = const(1)
 _DOUBT_MAX = const(40)
@@ -44,7 +44,7 @@ class Links:
         self._heard[sender], self._sent[sender] = min(heard, sent), max(sent, 1)
 
     def restart(self, sender: int) -> None:
-        self._beats[sender], self.doubts[sender], self.roles[sender] = 0, _NEW_DOUBT, 0
+        self._beats[sender], self.doubts[sender], self.roles[sender] = 0, _NEW_DOUBT, self.roles[sender] & MEMBER
 
     def share(self, node_id: int) -> int:
         """Of 255. One frame out of one makes it 3/4, and one out of two about a half."""
@@ -66,7 +66,7 @@ class Links:
                 best, least_score = node_id, self.score(node_id) + 1
         return best
 
-    def forget_roles(self) -> None:
+    def demote_all(self) -> None:
         roles = self.roles
         for node_id in range(len(roles)):
-            roles[node_id] = 0
+            roles[node_id] &= MEMBER
