@@ -41,23 +41,22 @@ class Sealer:
         self._layouts = layouts
         self._run = run
         self._sender = sender
-        self._packers: dict[Layout, Callable[..., bytes]] = {}
+        self._packers: dict[Layout | tuple[Layout, int], Callable[..., bytes]] = {}
 
     def seal(
         self, layout: Layout, receiver: int, boot: int, seq: int, fields: Values, vector: Values, count: int
     ) -> bytes:
+        shape: Layout | tuple[Layout, int] = layout
         if layout.item_bytes:
-            fields = (*fields, count, *vector[:count])
-            pack = self._packer(layout, count)
-        else:
-            pack = self._packers.get(layout) or self._packers.setdefault(layout, self._packer(layout, 0))
+            fields, shape = (*fields, count, *vector[:count]), (layout, count)
+        pack = self._packers.get(shape)
+        if pack is None:
+            whole = _struct(layout, count, HEADER.codes)
+            pack = self._packers[shape] = partial(whole.pack, FORMAT, layout.kind, self._run, self._sender)
         data = pack(receiver, boot, seq, *fields)
         cmac = self._new_cmac()
         cmac.update(data)
         return data + cmac.finalize()[:TAG_BYTES]
-
-    def _packer(self, layout: Layout, count: int) -> Callable[..., bytes]:
-        return partial(_struct(layout, count, HEADER.codes).pack, FORMAT, layout.kind, self._run, self._sender)
 
     def open(self, frame: Any) -> int | tuple[Any, ...]:
         end = len(frame) - TAG_BYTES

@@ -139,7 +139,8 @@ class RlGossip(LinkedAlgorithm):
         slot = self._link_of[sender]
         if slot != NO_SLOT:
             self._heard[slot] = body[0]
-            if 0 < (body[2] - self._beat) & COUNTER_MASK < ONE:  # fixed.newer, spelled out on the hottest path.
+            ahead = body[2] - self._beat
+            if ahead and 0 < ahead & COUNTER_MASK < ONE:  # fixed.newer, spelled out on the hottest path.
                 self._follow(body)
 
     def on_poll(self, sender: int, body: "Values") -> None:
@@ -180,9 +181,10 @@ def weighted_difference(values: ptr32, weights_q29: ptr32, count: int, own: int)
     for index in range(count):
         difference = ((values[index] + turn) & _LIMIT) - HALF_TURN
         weight = weights_q29[index]
-        high += (difference >> 15) * (weight >> 15)
-        middle += (difference & 0x7FFF) * (weight >> 15)
-        weight &= 0x7FFF
+        weight_high = weight >> 15
+        high += (difference >> 15) * weight_high
+        middle += (difference & 0x7FFF) * weight_high
+        weight -= weight_high * 0x8000
         if weight:
             low += ((difference >> 15) * weight + ((difference & 0x7FFF) * weight >> 15) + 256) >> 9
     return 2 * high + ((low + (middle >> 9)) >> 5)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy  # Its parts load when first used, which most runs never do.
 
 from hubbub_host.chains import metropolis_matrix, other_eigenvalues, root_sampling, stationary, transition_matrix
 from hubbub_host.scenario.problem import Problem
@@ -39,7 +39,7 @@ def expected_matrix(problem: Problem) -> Floats:
         for _, sender, receiver, chance in problem.link_changes:
             good[sender, receiver] |= chance >= _USUAL_LINK
         matrix = metropolis_matrix(good & good.T)
-    labels = connected_components(matrix > 0, connection="weak")[1]
+    labels = scipy.sparse.csgraph.connected_components(matrix > 0, connection="weak")[1]
     group = np.flatnonzero(labels == np.bincount(labels).argmax())
     return matrix[np.ix_(group, group)]
 

@@ -1,5 +1,7 @@
 """The `hubbub` command."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -40,6 +42,8 @@ def hubbub(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Importing numpy, pandas and matplotlib makes many objects and no garbage.
+    atexit.register(gc.freeze)  # Nor is it worth searching them all on the way out.
     try:
         app()
     except HubbubError as error:

@@ -6,8 +6,7 @@ from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid, solve_ivp
-from scipy.sparse import csr_array
+import scipy  # Its parts load when first used, which most runs never do.
 
 from hubbub_host.chains import root_sampling, stationary
 from hubbub_host.tables import Floats
@@ -41,14 +40,14 @@ class Gossip:
         return float(self.readings[0] + self.eta @ (self.readings - self.readings[0]))
 
     @cached_property
-    def _sparse(self) -> "csr_array[np.float64]":
-        return csr_array(self.matrix)
+    def _sparse(self) -> "scipy.sparse.csr_array[np.float64]":
+        return scipy.sparse.csr_array(self.matrix)
 
     @cached_property
-    def _squared_ratios(self) -> "csr_array[np.float64]":
+    def _squared_ratios(self) -> "scipy.sparse.csr_array[np.float64]":
         """q (p / q)**2: a draw's chance, times the square of what it is multiplied by."""
         polling = root_sampling(self.matrix) if self.by_roots else self.matrix
-        return csr_array(self.matrix**2 / np.where(polling > 0, polling, 1))
+        return scipy.sparse.csr_array(self.matrix**2 / np.where(polling > 0, polling, 1))
 
     def steps_at(self, time_s: float) -> Floats:
         return np.asarray(self.steps / (1 + self.rates * time_s / self.halved_after))
@@ -100,7 +99,9 @@ def pull_course(gossip: Gossip, duration_s: float) -> Course:
         shares = pull_weights(gossip.eta, gossip.rates, steps, gossip.delay_s) * speeds(at_s) / gossip.rates
         growth.append(shares**2 * gossip.rates @ gossip.sample_variance(values))
         jitter.append(worst * np.sqrt(np.mean(steps * noise * -np.expm1(-2 * speeds(at_s) * at_s))))
-    return Course(time_s, bias, np.sqrt(cumulative_trapezoid(growth, time_s, initial=0)), np.array(jitter))
+    return Course(
+        time_s, bias, np.sqrt(scipy.integrate.cumulative_trapezoid(growth, time_s, initial=0)), np.array(jitter)
+    )
 
 
 def rl_course(gossip: Gossip, duration_s: float, feedback: Floats, draws: bool, mixing: Floats | None = None) -> Course:
@@ -140,5 +141,5 @@ def _integrate(
     early = np.geomspace(min(0.05 / quickest, end_s / _POINTS), end_s, _POINTS // 2, endpoint=False)
     time_s = np.union1d(np.linspace(0, end_s, _POINTS), early)
     tolerance = 1e-9 * (float(np.ptp(start)) or 1)
-    solution = solve_ivp(change, (0, end_s), start, "RK23", time_s, rtol=1e-5, atol=tolerance)
+    solution = scipy.integrate.solve_ivp(change, (0, end_s), start, "RK23", time_s, rtol=1e-5, atol=tolerance)
     return time_s, solution.y.T
