@@ -53,9 +53,9 @@ class Tree(Algorithm):
     def __init__(self, node: "Node", settings: "Config") -> None:
         super().__init__(node, settings)
         # A step is long enough for all of a node's neighbours to answer it. A tick is a period, or in a room too
-        # crowded for that, a step.
+        # crowded for that, two steps.
         self.step_ms: int = node.config["beacon_ms"] >> 2
-        self.period_ms = max(self.period_ms, self.step_ms)
+        self.period_ms = max(self.period_ms, 2 * self.step_ms)
         self.links = Links(node.config["nodes"])
         self.children = Children(node.config["nodes"])
         self.trial = Trial(self)

@@ -12,7 +12,7 @@ _BROADCAST_TRIES = const(4)  # Later tries are unicasts, which the MAC repeats.
 _TRIES_BEFORE_MOVING = const(4)
 _TRIES_MAX = const(40)
 _RATIONED_TRIES = const(6)
-_RATIONED_RETRY_TICKS = const(3)
+_RATIONED_RETRY_TICKS = const(2)
 _LISTEN_STEPS = const(4)
 _SHALLOW_DEPTH = const(6)
 _CALLS = const(2)
@@ -104,7 +104,7 @@ class Report:
     def tick(self) -> None:
         owner = self._owner
         overdue = self.pending == UNCONFIRMED and owner.voice.quiet_ticks >= _RATIONED_RETRY_TICKS
-        if overdue and self._tries < _RATIONED_TRIES:
+        if overdue and self._tries < _RATIONED_TRIES and owner.voice.affords():
             self._count_try()
             owner.ping(owner.parent)
 

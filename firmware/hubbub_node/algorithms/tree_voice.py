@@ -7,8 +7,9 @@ if TYPE_CHECKING:
 
     from hubbub_node.node import Node
 
-_FRAME_CREDIT = const(2)  # A tick earns 1.
-_CREDIT_MAX = const(12)
+_TICK_CREDIT = const(2)
+_FRAME_CREDIT = const(3)
+_CREDIT_MAX = const(24)
 _INSISTING_TICKS = const(3)
 _IDLE = const(1 << 29)
 
@@ -40,6 +41,13 @@ class Voice:
         if self._credit >= 0:
             self._arm(0, self._step_ms)
 
+    def affords(self) -> bool:
+        """Whether the ration allows a unicast about readings, which is then charged to it."""
+        if self._credit < 0:
+            return False
+        self._credit -= _FRAME_CREDIT
+        return True
+
     def insist(self) -> None:
         """Broadcast at each of the next ticks, in case the way out is in a burst of loss."""
         self._insisting = _INSISTING_TICKS
@@ -56,7 +64,7 @@ class Voice:
 
     def tick(self) -> None:
         self.quiet_ticks = min(self.quiet_ticks + 1, 255)
-        self._credit = min(self._credit + 1, _CREDIT_MAX)
+        self._credit = min(self._credit + _TICK_CREDIT, _CREDIT_MAX)
         if not self._greeting:
             self.overheard = 0
         if self._insisting:
