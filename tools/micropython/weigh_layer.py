@@ -1,4 +1,4 @@
-"""Prints the heap that each part of the field layer adds. Arguments: the precompiled firmware's folder, a config's file."""
+"""Prints the heap that each part of the field layer adds. Arguments: the compiled firmware, and a config file."""
 
 import gc
 import json

@@ -15,6 +15,7 @@ CALLS = const(2)  # In a cycle, on average.
 BEACONS = const(3)  # In a window.
 SEARCH_CYCLES = const(2)
 WARY_CYCLES = const(4)
+_LONE_SEARCH_CYCLES = const(6)
 _LONELY_CALLS = const(6)
 _TELL_MS = const(300)  # After a move to another schedule: time to tell the old neighbours.
 _NAP_MS_MIN = const(100)
@@ -197,6 +198,8 @@ class Windows:
             self._gain_ms = max(0, min(gain_ms, 3 * self._apart_ms))
             self._rate_q29 = divide(self._gain_ms, self._every_ms - self._awake_ms)
         self._can_learn = self.company > 0
+        if not self.company and self.cycle < _LONE_SEARCH_CYCLES:
+            self._search_ms = max(self._search_ms, self._every_ms)
         self._lonely_cycles = 0 if self.company else min(self._lonely_cycles + 1, WARY_CYCLES)
         unsure = self.cycle < self._wary_until or 0 < self._lonely_cycles < WARY_CYCLES
         self._guard_ms = 3 * self._slack_ms + max(self._apart_ms if unsure else 0, min(late_ms, self._awake_ms))

@@ -35,8 +35,6 @@ def free_boards(ports: Sequence[str]) -> Iterator[list[Found]]:
         def reach_and_keep(port: Port, cancelled: Event) -> Found:
             found = reach(port, cancelled)
             stack.callback(found.connection.close)
-            if found.about.deployed:
-                raise HubbubError(port, f"Board {found.about.mac} is deployed in a field run.", "Use a spare board.")
             return found
 
         outcomes = on_each(find_ports(ports), reach_and_keep).values()

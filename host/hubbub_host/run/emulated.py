@@ -94,7 +94,7 @@ class EmulatedFleet:
             radio = station.radio
             counts = {"collisions": radio.collisions, "unsent": radio.unsent, "overruns": station.overruns}
             self._log.add_event(self._time_s, number, "radio", **counts)
-            heard += [(link.heard - link.to.field_heard[number], number, to) for to, link in radio.links.items()]
+            heard += [(link.heard - link.to.field_heard.get(number, 0), number, to) for to, link in radio.links.items()]
         self.flush()
         if self._gateway:
             self._gateway.finish(self._time_s)

@@ -26,7 +26,7 @@ def lines(outcome: Outcome, tolerance: str) -> list[str]:
         if len(misfits):
             said.append(
                 "A sleeping node cannot follow the readings. Against those that it could know of, every node was "
-                f"within {tolerance} after {np.mean(misfits <= outcome.tolerance):.0%} of {len(misfits):,} windows "
+                f"within {tolerance} after {np.sum(misfits <= outcome.tolerance):,} of {len(misfits):,} windows "
                 f"checked; the median of the worst was {np.median(misfits):.2g}."
             )
     if not np.isnan(usage.up_s).all():

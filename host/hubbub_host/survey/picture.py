@@ -26,11 +26,11 @@ def survey_figure(tally: Tally) -> Drawing:
     _draw_network(network, tally, names, places)
     matrices = (
         (f"Delivery, of {tally.probes} probes", np.where(delivery > 0, delivery, np.nan), "YlGnBu", (0, 1)),
-        ("Signal (dBm)", rssi, "Purples", (-100, -30)),
+        ("Signal (dBm)", rssi, "viridis", (-100, -30)),
     )
     for axes, (title, values, shades, limits) in zip(panels, matrices, strict=True):
-        image = axes.imshow(values, shades, interpolation="nearest", clim=limits)
-        figure.colorbar(image, axes.inset_axes((1.04, 0, 0.04, 1))).ax.tick_params(labelsize=FONT_PT)
+        image = axes.imshow(values, shades, aspect="auto", interpolation="nearest", clim=limits)
+        figure.colorbar(image, ax=axes, pad=0.03).ax.tick_params(labelsize=FONT_PT)
         axes.set_title(title, size=FONT_PT + 1)
         axes.set_xlabel("To", size=FONT_PT)
         axes.set_ylabel("From", size=FONT_PT)
