@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 SHARE_MAX = const(1 << 26)
 _TOTAL_MAX = const(1 << 27)  # With SHARE_MAX, this keeps each sum within LIMIT.
-_SHIFT_MAX = const(56)
+_SHIFT_MAX = const(85)
 _PATIENCE_VISITS = const(32)
 
 
@@ -26,6 +26,7 @@ class LedgerAlgorithm(TokenAlgorithm):
         super().__init__(node, settings, first + sums + 2)
         self._first = first
         self.moments = Moments(len(self.w))
+        self.moment_max = SHARE_MAX // len(self.w)  # A gradient sums a row of them.
         self.fresh = words(sums)  # The next share.
         self.shares = [words(sums + 1) for _ in self.tokens]  # Each with its own power of two last.
         self._shown_nodes = 0
@@ -42,6 +43,8 @@ class LedgerAlgorithm(TokenAlgorithm):
             share[index] = 0
             if issuer:
                 cargo[first + index] = 0
+        if issuer:  # Their rows may also have made the scale too coarse for the rest.
+            cargo[first + sums] = 0
         share[sums] = cargo[first + sums]
         cargo[first + sums + 1] = 1 if issuer else clamp(cargo[first + sums + 1] + 1)
 
@@ -55,7 +58,7 @@ class LedgerAlgorithm(TokenAlgorithm):
                 while halved(abs(cargo[index]), shift - old_shift) > _TOTAL_MAX:
                     shift += 1
         moments.narrow(min(shift, _SHIFT_MAX))
-        while moments.largest > SHARE_MAX // len(self.w):
+        while moments.largest > self.moment_max:
             moments.narrow(moments.shift + 1)
         shift = moments.shift
         if shift != old_shift or shift != share[sums]:

@@ -7,12 +7,12 @@ if TYPE_CHECKING:
 
 
 class Moments:
-    """R = sum of u^T u and p = sum of u^T d. Each sum is two words, so that a million rows lose no precision."""
+    """R = sum of u^T u and p = sum of u^T d. Each sum is three words and exact, however small or many the rows."""
 
     def __init__(self, count: int) -> None:
         self._count = count
         self._row = words(count + 1)
-        self._sums = words(count * (count + 3))  # High and low words of the upper triangle of [R p].
+        self._sums = words(3 * count * (count + 3) // 2)  # The upper triangle of [R p], high words first.
         self.matrix = words(count * (count + 1))  # [R p], row by row, over 2 ** shift.
         self.largest = 0  # The largest magnitude in `matrix`, or LIMIT where an entry did not fit.
         self.shift = -1  # Negative while `matrix` is out of date.
@@ -43,11 +43,15 @@ def _add_products(sums: ptr32, row: ptr32, count: int) -> object:
         for j in range(i, count + 1):
             b = row[j]
             b_high, b_low = ((b & _LIMIT) - (b & _ONE)) >> 15, b & 0x7FFF
-            low = sums[at + 1] + 2 * a_high * b_high
-            low += (a_high * b_low + a_low * b_high + (a_low * b_low >> 15) + 0x2000) >> 14
-            sums[at] = (sums[at] & _LIMIT) - (sums[at] & _ONE) + (low >> 29)
+            b = a_low * b_low
+            low = sums[at + 2] + (b & 0x7FFF)
+            b = a_high * b_low + a_low * b_high + (b >> 15)
+            low += (b & 0x3FFF) << 15
+            sums[at + 2] = low & _LIMIT
+            low = sums[at + 1] + 2 * a_high * b_high + (b >> 14) + (low >> 29)
             sums[at + 1] = low & _LIMIT
-            at += 2
+            sums[at] = (sums[at] & _LIMIT) - (sums[at] & _ONE) + (low >> 29)
+            at += 3
     return None
 
 
@@ -55,10 +59,15 @@ def _add_products(sums: ptr32, row: ptr32, count: int) -> object:
 def _narrow(sums: ptr32, matrix: ptr32, count: int, shift: int) -> int:
     largest = 0
     at = 0
+    is_fine = shift < 29
+    if not is_fine:
+        shift -= 29
     for i in range(count):
         for j in range(i, count + 1):
             high, low = (sums[at] & _LIMIT) - (sums[at] & _ONE), sums[at + 1]
-            at += 2
+            if is_fine:  # The lower two words, if they hold it all.
+                high, low = _LIMIT if (high + 1) >> 1 else low + (high << 29), sums[at + 2]
+            at += 3
             if shift > 29:
                 value = (high + (1 << (shift - 30))) >> (shift - 29)
             elif high >= 1 << shift or high < 0 - (1 << shift):

@@ -3,7 +3,6 @@
 from hubbub_node.compat import const, ptr32, words
 from hubbub_node.fixed import LIMIT, clamp, divide, mul
 
-_RIDGE_BITS = const(15)
 _PASSES_MAX = const(4)
 _SETTLED = const(1 << 12)
 _TOP = const(1 << 27)
@@ -15,7 +14,8 @@ class Solver:
     Where the rows leave a direction open, the ridge keeps w near 0 there, as in the solution of least norm.
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, ridge_bits: int) -> None:
+        self._ridge_bits = ridge_bits
         self.w = words(count)
         self.in_range = True
         self._solved = words(count * (count + 3) // 2)
@@ -57,7 +57,7 @@ class Solver:
                     system[j][i] = factors[i][j] = factors[j][i] = value
                 at += 1
             diagonal = max(diagonal, system[i][i])
-        ridge = max(diagonal >> _RIDGE_BITS, 1 << doublings)
+        ridge = max(diagonal >> self._ridge_bits, 1 << doublings)
         for done in range(count):
             order[done] = done
             factors[done][done] = clamp(factors[done][done] + ridge)

@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fitting import NAMES, each_rule, excess
 from running import LOSSY, Run
-
-NAMES = ["token-lms", "token-rls", "token-iag", "diffusion-lms"]
-each_rule = pytest.mark.parametrize("name", NAMES)
 
 
 def curved_rows(sizes, columns=3, seed=1):
@@ -19,17 +17,6 @@ def curved_rows(sizes, columns=3, seed=1):
     raw = plain * 10 ** rng.uniform(-2, 3, columns) + rng.normal(0, 1000, columns)
     node = np.repeat(np.arange(len(sizes)) + 1, sizes)
     return pd.DataFrame({"node": node, "value": value} | {f"u{index + 1}": raw[:, index] for index in range(columns)})
-
-
-def excess(final, rows, intercept=True):
-    """What the worst node's estimate adds to the least mean square error, as a share of that."""
-    assert set(final.index) == set(rows.node.astype(str))
-    regressors = rows.filter(regex="^u").to_numpy()
-    plain = regressors - intercept * regressors[0]
-    plain = np.c_[np.ones((len(rows), int(intercept))), plain / np.where(plain.any(axis=0), abs(plain).max(axis=0), 1)]
-    best = plain @ np.linalg.lstsq(plain, rows.value, rcond=1e-10)[0]
-    predicted = final.to_numpy() @ np.c_[np.ones((len(rows), int(intercept))), regressors].T
-    return np.mean((predicted - best) ** 2, axis=1).max() / np.mean((rows.value - best) ** 2)
 
 
 @each_rule

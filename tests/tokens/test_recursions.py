@@ -141,7 +141,7 @@ def test_the_solver_agrees_with_numpy(count, seed, bits, decades):
     matrix = np.triu(np.rint(basis * np.logspace(0, -decades, count) @ basis.T * 2**bits))
     matrix += np.triu(matrix, 1).T
     system = np.c_[matrix, np.rint(matrix @ rng.uniform(-0.3, 0.3, count))]
-    solver = Solver(count)
+    solver = Solver(count, 15)
     solver.solve(as_words(system[np.triu_indices(count, m=count + 1)]))
     assert solver.in_range
     np.testing.assert_allclose(np.array(solver.w) / ONE, np.linalg.solve(matrix, system[:, -1]), atol=1e-4)
@@ -149,6 +149,6 @@ def test_the_solver_agrees_with_numpy(count, seed, bits, decades):
 
 @given(st.lists(st.integers(-LIMIT, LIMIT), min_size=9, max_size=9))
 def test_the_solver_keeps_its_range_on_senseless_sums(sums):
-    solver = Solver(3)
+    solver = Solver(3, 15)
     solver.solve(as_words(sums))
     assert max(map(abs, solver.w)) <= LIMIT

@@ -29,10 +29,11 @@ class TokenLms(LedgerAlgorithm):
 
     def on_new_token(self, token: "Token", issuer: bool) -> None:
         count, cargo, share = len(self.w), token.cargo, self.shares[token.index]
-        weight = max(_WEIGHT_MIN, min(cargo[count], SHARE_MAX))
+        weight = SHARE_MAX if cargo[count] > 0 else _WEIGHT_MIN
         super().on_new_token(token, issuer)
         self._inherited[token.index] = issuer
         if issuer:  # It stands in for all the old shares, and fades.
+            self.rescale(token)
             share[count] = cargo[count] = weight
             for index in range(count):
                 share[index] = cargo[index] = mul(self.w[index], weight)

@@ -1,7 +1,7 @@
 """Token RLS's default: the token carries the normal equations of all rows, and each holder solves them."""
 
 from hubbub_node.compat import TYPE_CHECKING
-from hubbub_node.ledger import LedgerAlgorithm
+from hubbub_node.ledger import SHARE_MAX, LedgerAlgorithm
 from hubbub_node.solver import Solver
 
 if TYPE_CHECKING:
@@ -16,7 +16,8 @@ class TokenRls(LedgerAlgorithm):
     def __init__(self, node: "Node", settings: "Config") -> None:
         count: int = settings["weights"]
         super().__init__(node, settings, count * (count + 3) // 2)
-        self._solver = Solver(count)
+        self.moment_max = SHARE_MAX
+        self._solver = Solver(count, settings["ridge_bits"])
 
     def merge(self, token: "Token", other: "Token", mutual: bool) -> None:
         """Each token's fit is exact for the nodes that it has seen, and `show` keeps the one that has seen more."""

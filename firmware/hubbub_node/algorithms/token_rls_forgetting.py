@@ -27,7 +27,7 @@ class ForgettingTokenRls(TokenAlgorithm):
         super().__init__(node, settings, self._sums + 1)
         self._samples = SampleQueue(node, count + 1, settings["timed"])
         self._forgetting_q29: int = settings["forgetting_q29"]
-        self._solver = Solver(count)
+        self._solver = Solver(count, settings["ridge_bits"])
         self.w = self._solver.w
 
     def on_row(self, row: "Values") -> None:

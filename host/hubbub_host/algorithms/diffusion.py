@@ -7,11 +7,11 @@ import numpy as np
 
 from hubbub_host.algorithms.base import Setup
 from hubbub_host.algorithms.regression import SteppedKeys
+from hubbub_host.scaling.regression import Conditioning, final_rows
 from hubbub_host.scenario.plan import GOOD_LINK
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.algorithms.diffusion_lms import OFFERS
 from hubbub_node.algorithms.diffusion_lms_step import WEIGHTS
-from hubbub_node.fixed import ONE
 
 _ANCHOR_HEADROOM = 64  # An anchor lies further out than w, by as much as its link has to pull.
 _MOMENT_MAX = 2**28
@@ -28,11 +28,12 @@ class DiffusionLmsKeys(SteppedKeys):
             for config in setup.overrides.values():
                 config["settings"] = setup.settings | config["settings"]
             return setup
-        setup = self.whitened(problem, "diffusion_lms", _ANCHOR_HEADROOM)
-        count = problem.regressors.shape[1]
-        scaling = setup.scaling
-        regressors = (problem.regressors - scaling.centre[:-1]) @ scaling.encoder[:-1, :-1] / ONE
-        diagonals = np.array([np.bincount(problem.node, np.square(column) * ONE) for column in regressors.T])
+        scaling = Conditioning(problem).for_gradients(_ANCHOR_HEADROOM)
+        setup = self.fitting(problem, "diffusion_lms", scaling)
+        count, final = problem.regressors.shape[1], final_rows(problem)
+        regressors = (problem.regressors[final] - scaling.centre[:-1]) @ scaling.encoder[:-1, :-1]
+        node = np.unique(problem.node[final], return_inverse=True)[1]
+        diagonals = np.array([np.bincount(node, np.square(column)) for column in regressors.T])
         pull = float(diagonals.mean()) * _pull_per_curvature(problem)
         shift = math.ceil(math.log2(max(diagonals.max() * count / _MOMENT_MAX, pull / _PULL_MAX, 1)))
         setup.settings |= {"shift": shift, "pull": round(pull / 2**shift)}

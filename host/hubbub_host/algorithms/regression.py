@@ -9,7 +9,7 @@ from pydantic import Field
 
 from hubbub_host.algorithms.base import AlgorithmKeys, Setup
 from hubbub_host.scaling.affine import Scaling
-from hubbub_host.scaling.regression import WEIGHT_HEADROOM, scale_for_step, scale_whitened
+from hubbub_host.scaling.regression import scale_for_step
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.fixed import ONE
 from hubbub_node.frames import BODY_BYTES_MAX, FRAME_BYTES_MAX
@@ -36,9 +36,11 @@ class RegressionKeys(AlgorithmKeys):
             other = "" if most > 40 else ', or choose "token-lms", which carries more'
             raise problem.source.error(key, cause, f"Use {most} or fewer, the intercept included{other}.")
 
-    def whitened(self, problem: Problem, module: str, headroom: float = WEIGHT_HEADROOM) -> Setup:
+    def fitting(self, problem: Problem, module: str, scaling: Scaling) -> Setup:
         """For a rule that fits all the rows so far."""
-        return _setup(problem, module, scale_whitened(problem, headroom))
+        weights = problem.regressors.shape[1]
+        columns = [f"w{index + 1}" for index in range(weights)]
+        return Setup(f"hubbub_node.algorithms.{module}", {"weights": weights}, scaling, columns, "all")
 
     def tracking(self, problem: Problem, setup: Setup) -> Setup:
         """For a rule that takes one row an update."""
@@ -58,19 +60,14 @@ class SteppedKeys(RegressionKeys):
                 cause = "the other nodes need a step too."
                 raise problem.source.error("algorithm.node_steps", cause, "Add step, or remove node_steps.")
             return None
-        scaling, step_scale = scale_for_step(problem, max([self.step, *self.node_steps.values()]))
-        setup = self.tracking(problem, _setup(problem, module, scaling))
+        updates = 1 + 1000 * problem.duration_s / self.period_ms
+        scaling, step_scale = scale_for_step(problem, max([self.step, *self.node_steps.values()]), updates)
+        setup = self.tracking(problem, self.fitting(problem, module, scaling))
         setup.settings |= _step_settings(problem, "algorithm.step", self.step, step_scale)
         for name, step in self.node_steps.items():
             key = f"algorithm.node_steps.{name}"
             setup.overrides[problem.number_of(name, key)] = {"settings": _step_settings(problem, key, step, step_scale)}
         return setup
-
-
-def _setup(problem: Problem, module: str, scaling: Scaling) -> Setup:
-    weights = problem.regressors.shape[1]
-    columns = [f"w{index + 1}" for index in range(weights)]
-    return Setup(f"hubbub_node.algorithms.{module}", {"weights": weights}, scaling, columns, "all")
 
 
 def _step_settings(problem: Problem, key: str, step: float, step_scale: float) -> Config:

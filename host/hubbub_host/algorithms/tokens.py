@@ -1,5 +1,6 @@
 """The token algorithms: LMS, RLS and the aggregated gradient."""
 
+import math
 from abc import abstractmethod
 from typing import Literal
 
@@ -8,14 +9,17 @@ from pydantic import Field
 from hubbub_host.algorithms.base import PERIOD_MS_MAX, Setup
 from hubbub_host.algorithms.regression import RegressionKeys, SteppedKeys
 from hubbub_host.algorithms.ring import ring_configs
+from hubbub_host.scaling.regression import SUITED_CONDITION, Conditioning
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.fixed import ONE
+from hubbub_node.frames import BODY_BYTES_MAX
 from hubbub_node.tokens import TOKEN
 from hubbub_node.walks.learned import LearnedWalk
 from hubbub_node.walks.ring import RingWalk
 
 TOKENS_MAX = 16
 _BEACON_FLOOR_MS = 250  # Hellos at the token's own pace would swamp it.
+_RIDGE_BITS = 15, 23  # The fewer, the nearer 0 a direction stays that the rows leave open.
 _WALK_WORDS = {"ring": RingWalk.cargo_words, "learned": LearnedWalk.cargo_words}
 
 
@@ -48,13 +52,28 @@ class TokenKeys(RegressionKeys):
         setup.overrides = planned
         return setup
 
+    def solving(self, problem: Problem, module: str, conditioning: Conditioning) -> Setup:
+        """For a rule whose token carries the normal equations. The solver's ridge must lie below what rows excite."""
+        scaling, condition = conditioning.for_solver()
+        setup = self.fitting(problem, module, scaling)
+        setup.settings["ridge_bits"] = min(max(math.ceil(math.log2(condition)) + 5, _RIDGE_BITS[0]), _RIDGE_BITS[1])
+        return setup
+
 
 class TokenLmsKeys(TokenKeys, SteppedKeys):
     def cargo_words(self, weights: int) -> int:
         return weights + 3 if self.step is None else weights
 
     def set_up_rule(self, problem: Problem) -> Setup:
-        return self.stepped(problem, "token_lms_paper") or self.whitened(problem, "token_lms")
+        """A node's weight is a number where that will be quick, and else its whole matrix R, which makes it RLS."""
+        if setup := self.stepped(problem, "token_lms_paper"):
+            return setup
+        conditioning = Conditioning(problem)
+        words = _equation_words(problem.regressors.shape[1]) + 2 + _WALK_WORDS.get(self.walk, 0)
+        fits_frame = TOKEN.fixed_bytes + words * TOKEN.item_bytes <= BODY_BYTES_MAX
+        if fits_frame and conditioning.worst_condition > SUITED_CONDITION:
+            return self.solving(problem, "token_rls", conditioning)
+        return self.fitting(problem, "token_lms", conditioning.for_gradients())
 
 
 class TokenIagKeys(TokenKeys, SteppedKeys):
@@ -64,7 +83,7 @@ class TokenIagKeys(TokenKeys, SteppedKeys):
     def set_up_rule(self, problem: Problem) -> Setup:
         setup = self.stepped(problem, "token_iag_step")
         if setup is None:
-            return self.whitened(problem, "token_iag")
+            return self.fitting(problem, "token_iag", Conditioning(problem).for_gradients())
         setup.settings["sum_shift"] = (len(problem.names) - 1).bit_length()
         return setup
 
@@ -73,14 +92,18 @@ class TokenRlsKeys(TokenKeys):
     forgetting: float = Field(default=1, gt=0, le=1)
 
     def cargo_words(self, weights: int) -> int:
-        return weights * (weights + 3) // 2 + (2 if self.forgetting == 1 else 1)
+        return _equation_words(weights) + (2 if self.forgetting == 1 else 1)
 
     def set_up_rule(self, problem: Problem) -> Setup:
         if self.forgetting == 1:
-            return self.whitened(problem, "token_rls")
-        setup = self.tracking(problem, self.whitened(problem, "token_rls_forgetting"))
+            return self.solving(problem, "token_rls", Conditioning(problem))
+        setup = self.tracking(problem, self.solving(problem, "token_rls_forgetting", Conditioning(problem)))
         setup.settings["forgetting_q29"] = round(self.forgetting * ONE)
         return setup
+
+
+def _equation_words(weights: int) -> int:
+    return weights * (weights + 3) // 2
 
 
 ALGORITHMS = {"token-lms": TokenLmsKeys, "token-rls": TokenRlsKeys, "token-iag": TokenIagKeys}

@@ -13,6 +13,7 @@ from hubbub_host.inputs.wording import counted
 from hubbub_host.preflight import BUSY_SHARE
 from hubbub_host.run.log import RunLog
 from hubbub_host.scenario.plan import GOOD_LINK
+from hubbub_node.samples import DEPTH
 
 _DEAF_BELOW = 0.1
 _FLAPS_MIN = 10
@@ -173,6 +174,25 @@ def _saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             yield Cause("A wild reading", text, outcome.diverged)
 
 
+def _beyond_reach(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    curves, show = outcome.curves, outcome.clock.show
+    if not curves.beyond_reach.any():
+        return
+    spans_s = curves.spans_s(curves.beyond_reach.any(axis=1))
+    nodes = nodes_named(outcome.names, np.flatnonzero(curves.beyond_reach.any(axis=0)).tolist())
+    text = f"Between {show(spans_s[0, 0])} and {show(spans_s[-1, 1])}, estimates of {nodes} are left out. "
+    if len(still := np.flatnonzero(curves.final_beyond_reach)):
+        text += f"The run ends with no result at {nodes_named(outcome.names, still.tolist())}. "
+    text += (
+        "The 32-bit arithmetic is scaled for all the rows of the largest group at the end, and the rows at hand were "
+        "far narrower or wider. Name any wild value in measurements.missing, or fit those rows in a run of their own."
+    )
+    settings = outcome.meta["configs"][0]["settings"]
+    if "ridge_bits" not in settings and not outcome.meta["tracks"]:
+        text += ' With up to 8 weights, "token-rls" bears a wider range of regressors.'
+    yield Cause("No result for some rows", text, True)
+
+
 def nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     """What is no fault of the network, and would not mend with time."""
     if outcome.diverged or outcome.converged_s is not None or "own" in outcome.meta:
@@ -258,7 +278,13 @@ def _dropped(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         yield Cause("Nodes could not keep up", text, _fell_short(outcome))
     if counts["dropped_samples"]:
         text = f"{counted(counts['dropped_samples'], 'row')} came faster than the nodes could use them."
-        yield Cause("Samples were dropped", text)
+        if outcome.meta["tracks"]:
+            key = "forgetting" if outcome.meta["algorithm"]["name"] == "token-rls" else "step"
+            text += (
+                f" A filter that tracks takes one row an update, and a node keeps only its newest {DEPTH} unused ones. "
+                f"To fit every row, remove algorithm.{key}; to use more of them, lower algorithm.period_ms."
+            )
+        yield Cause("Samples were dropped", text, outcome.meta["tracks"])
     if counts["forged"]:
         text = f"{counted(counts['forged'], 'frame')} named this run but lacked its key. They were dropped."
         yield Cause("Frames failed authentication", text)
@@ -274,6 +300,7 @@ def _tokens(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     nature_of_algorithm,
     _saturation,
+    _beyond_reach,
     _partition,
     _one_way_links,
     _busy_channel,

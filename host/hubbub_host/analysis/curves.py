@@ -36,7 +36,9 @@ class Curves:
         self.final_error = np.full(count, np.nan)
         self.final_misfit = np.full(count, np.nan)
         self.final_spoiled = np.zeros(count, dtype=bool)
-        self.first_spoiled_s: float | None = None
+        self.final_beyond_reach = np.zeros(count, dtype=bool)  # Spoiled, and the scaling is why.
+        self.beyond_reach = np.zeros((bins, count), dtype=bool)
+        self.first_spoiled_s: float | None = None  # For any other reason.
         self.spells = Spells()
         self._targets = targets
 
@@ -51,13 +53,16 @@ class Curves:
         np.add.at(self.rows.ravel(), cells[known], 1.0)
         np.maximum.at(self.group_count, bins[judged.starts], len(targets.groups.members))
         self.estimate[bins, node], self.target[bins, node] = estimate, judged.target
-        if spoiled.any():
-            self.spoiled[bins[spoiled], node[spoiled]] = True
-            self.first_spoiled_s = float(time_s[spoiled][0]) if self.first_spoiled_s is None else self.first_spoiled_s
-        off = np.logical_or.reduceat(spoiled | (judged.misfit > targets.tolerance), judged.starts)
+        beyond = judged.beyond_reach
+        self.spoiled[bins[spoiled], node[spoiled]] = self.beyond_reach[bins[beyond], node[beyond]] = True
+        if self.first_spoiled_s is None and (saturated := spoiled & ~beyond).any():
+            self.first_spoiled_s = float(time_s[saturated][0])
+        excused = beyond & (targets.groups.label[node] > 0)  # The verdict is then the largest group's.
+        off = np.logical_or.reduceat(spoiled & ~excused | (judged.misfit > targets.tolerance), judged.starts)
         self.spells.add(judged, off | (time_s[judged.starts] < self._all_heard_s(judged)), len(targets.groups.members))
         self.final_s[node], self.final_estimate[node], self.final_spoiled[node] = time_s, estimate, spoiled
         self.final_error[node], self.final_misfit[node] = error, judged.misfit
+        self.final_beyond_reach[node] = beyond
 
     def finish(self, grace_s: float) -> None:
         """An estimate is final if its node still runs and logged it within `grace_s` of the end."""
@@ -65,9 +70,14 @@ class Curves:
         stopped = groups.label == len(groups.members)
         stale = stopped | (self.final_s < np.maximum(groups.started_s, self.end_s - grace_s))
         self.final_estimate[stale] = self.final_error[stale] = self.final_misfit[stale] = np.nan
-        self.final_spoiled[stale] = False
-        if stopped.all() or np.any(np.isnan(self.final_error) & ~stopped):
+        self.final_spoiled[stale] = self.final_beyond_reach[stale] = False
+        if stopped.all() or np.any(np.isnan(self.final_error) & ~stopped & ~self.excused):
             self.spells.open(self.end_s)
+
+    @property
+    def excused(self) -> np.ndarray:
+        """The nodes outside the largest group that end without a result. They do not void the others'."""
+        return np.asarray(self.final_beyond_reach & (self._targets.groups.label > 0))
 
     @property
     def edges_s(self) -> Floats:

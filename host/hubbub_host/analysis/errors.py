@@ -23,6 +23,7 @@ class Judged:
     misfit: Floats
     error: Floats  # Of the worst component.
     starts: Ints  # The first row of each moment.
+    beyond_reach: np.ndarray  # No result, since the scaling does not suit the rows of the group.
 
 
 def judge(log: RunLog, targets: Targets, from_s: float = -math.inf, to_s: float = math.inf) -> Iterator[Judged]:
@@ -50,9 +51,13 @@ def judge_rows(rows: Floats, targets: Targets) -> Iterator[Judged]:
         sound = np.isfinite(columns[:, :width]).all(axis=1) & ~targets.clipped[moment, label]
         columns = np.where(sound[:, None], columns, np.nan)
         target = targets.target[moment, label]
-        deviation = columns[:, :width] - target
-        misfit, error = targets.misfit(node, deviation, moment), np.abs(deviation).max(axis=1)
-        yield Judged(times[part], node, columns, target, deviation, misfit, error, bounds[first:last] - part.start)
+        deviation = targets.determined(node, columns[:, :width] - target, moment)
+        misfit = targets.misfit(node, deviation, moment)
+        beyond = ~(misfit <= targets.tolerance)
+        beyond[beyond] = targets.beyond_reach(node[beyond], misfit[beyond], moment[beyond])
+        columns[beyond] = deviation[beyond] = misfit[beyond] = np.nan
+        error, starts = np.abs(deviation).max(axis=1), bounds[first:last] - part.start
+        yield Judged(times[part], node, columns, target, deviation, misfit, error, starts, beyond)
         first = last
 
 

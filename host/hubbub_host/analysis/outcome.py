@@ -183,7 +183,8 @@ def _follow(log: RunLog, each: Callable[[Judged], None], from_s: float, to_s: fl
 
 
 def _diverged(targets: Targets, curves: Curves) -> bool:
-    return bool(curves.final_spoiled.any()) or targets.beyond_data(curves.final_error, curves.final_misfit)
+    spoiled = curves.final_spoiled & ~curves.excused
+    return bool(spoiled.any()) or targets.beyond_data(curves.final_error, curves.final_misfit)
 
 
 def _counts(log: RunLog) -> Counter[str]:

@@ -7,18 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from hubbub_host.analysis.groups import Groups
+from hubbub_host.analysis.least_squares import OPEN_BELOW, is_usual, least_squares, whiten_usual
+from hubbub_host.analysis.resolution import Resolution
 from hubbub_host.chains import stationary, transition_matrix
 from hubbub_host.run.log import RunLog
 from hubbub_host.scaling.affine import Scaling
-from hubbub_host.scaling.regression import whiten
+from hubbub_host.scaling.subsets import ROWS_PER_WEIGHT
 from hubbub_host.tables import Floats, Ints
 
 SPREAD_TOLERANCE = 1e-3  # An average has converged within this share of the readings' spread.
 MSE_TOLERANCE = 1e-2  # A fit has converged once it adds no more than this share to the least mean square error.
-_NEGLIGIBLE_SHARE = 1e-8  # Of the values' variance: a residual below it is rounding, not noise.
+_NEGLIGIBLE_SHARE = 1e-8  # Of the variance of a group's values: a residual below it is rounding, not noise.
 _DIVERGED_ABOVE = 10  # Times the size of the data themselves.
 _CELLS_AT_ONCE = 1_000_000
 _ROWS_FOR_WHITENING = 10_000
+_TRUST_MIN = 1 / 32  # The learned walk's.
 
 
 class _Rows:
@@ -108,6 +111,14 @@ class Targets(ABC):
     @abstractmethod
     def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
         """Each estimate's error as a plain number, comparable between runs."""
+
+    def determined(self, nodes: Ints, deviations: Floats, moments: Ints) -> Floats:
+        """The deviations, less any part on which the data have no say."""
+        return deviations
+
+    def beyond_reach(self, nodes: Ints, misfits: Floats, moments: Ints) -> np.ndarray:
+        """Whether the nodes' arithmetic, as it is scaled, explains these misfits. NaN is a saturated estimate's."""
+        return np.zeros(len(nodes), dtype=bool)
 
     @abstractmethod
     def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
@@ -202,17 +213,18 @@ class FitTargets(Targets):
         super().__init__(log, len(meta["regressor_names"]))
         some = _telling_rows(log, meta["intercept"])
         regressors, values = some[:, 3:], some[:, 2]
-        self._whitening = whiten(regressors, meta["intercept"])
+        self._whitening, usual = whiten_usual(regressors, meta["intercept"])
         self._offset = float(np.median(values)) * meta["intercept"]
-        self._to_whitened = self._whitening.apply(regressors).T @ regressors / len(values)
+        self._to_whitened = self._whitening.apply(usual).T @ usual / len(usual)
+        self._resolution = None if "own" in meta else Resolution(meta, self._to_whitened)
+        self._tracks: bool = meta["tracks"]
         self._power: float = log.db.execute("SELECT avg(value * value) FROM samples").fetchone()[0] or 1.0
-        self._least_mse = _NEGLIGIBLE_SHARE * (float(values.var()) or self._power)
-        # For each node, of products of the whitened regressors, the value and 1.
-        self._sums = np.zeros((self.count, self.width + 2, self.width + 2))
+        self._usual_variance = float(values[is_usual(values[:, None])].var() or values.var()) or self._power
+        # For each node, of products of the whitened regressors, the value, whether the row was clipped, and 1.
+        self._sums = np.zeros((self.count, self.width + 3, self.width + 3))
         self._truths = _Rows(log, "true_weights") if meta["tracks"] and meta["model"] else None
         self._truth = np.full(self.width, np.nan)
         self._noise = np.array(meta["model"]["noise_variance"] if meta["model"] else np.zeros(self.count))
-        self._covariance = np.zeros((*self._size.shape, self.width, self.width))
 
     @property
     def follows_truth(self) -> bool:
@@ -231,10 +243,62 @@ class FitTargets(Targets):
     def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
         whitened, labels = deviations @ self._to_whitened.T, self.groups.label[nodes]
         excess = np.einsum("ri,rij,rj->r", whitened, self._covariance[moments, labels], whitened)
-        return np.asarray(np.abs(excess) / np.maximum(self._size[moments, labels], self._least_mse))
+        return np.asarray(np.abs(excess) / self._floored_mse(moments, labels))
+
+    def determined(self, nodes: Ints, deviations: Floats, moments: Ints) -> Floats:
+        """Where a group's rows leave a direction open, as a stuck sensor's do, many fits are equally right."""
+        labels = self.groups.label[nodes]
+        ranks = self._rank[moments, labels]
+        rows = np.flatnonzero((ranks > 0) & (ranks < self._whitening.span.shape[1]))
+        if not len(rows):
+            return deviations
+        whitened = deviations[rows] @ self._to_whitened.T
+        axes = np.linalg.eigh(self._covariance[moments[rows], labels[rows]])[1]
+        axes = axes * (np.arange(self.width, 0, -1) <= ranks[rows, None])[:, None, :]
+        deviations = deviations.copy()
+        deviations[rows] = np.einsum("rij,rkj,rk->ri", axes, axes, whitened) @ self._whitening.to_raw.T
+        return deviations
+
+    def beyond_reach(self, nodes: Ints, misfits: Floats, moments: Ints) -> np.ndarray:
+        if self._resolution is None or not len(nodes):
+            return super().beyond_reach(nodes, misfits, moments)
+        groups = self._size.shape[1]
+        cells, back = np.unique(moments * groups + self.groups.label[nodes], return_inverse=True)
+        at = np.divmod(cells, groups)
+        clipped = self._has_clipped_row[at]
+        if self._tracks:
+            return np.asarray(clipped[back])
+        enough = self._row_count[at] >= ROWS_PER_WEIGHT * self.width
+        blur = np.where(enough, self._resolution.blur(self._covariance[at], self._rank[at], self._floored_mse(*at)), 0)
+        out_of_range = (enough | (at[1] > 0)) & self._resolution.out_of_range(self.target[at])
+        return np.asarray((clipped | out_of_range | np.isinf(blur))[back] | (misfits <= blur[back]))
+
+    def noise_weighted_misfit(self, estimates: Floats) -> float:
+        """As `misfit`, for the largest group's worst node, with each node's rows weighted as the learned walk aims."""
+        group, width = self.groups.members[0], self.width
+        sums = self._sums[group][:, : width + 1, : width + 1]
+        whitened = (estimates[group] - self._whitening.unit_offset * self._offset) @ self._to_whitened.T
+        ends = np.column_stack([whitened, -np.ones(len(group))])
+        middle, counts = np.nanmean(ends, axis=0), self._sums[group, -1, -1]
+        noise = np.maximum(sums @ middle @ middle / np.maximum(counts, 1), self._least_mse[-1, 0])
+        trust = np.maximum(noise[counts > 0].min() / noise, _TRUST_MIN)
+        means = np.tensordot(trust, sums, 1) / (trust @ counts)
+        fit, _ = least_squares(means[None, :width, :width], means[None, :width, width])
+        least = max(means[width, width] - fit[0] @ means[:width, width], self._least_mse[-1, 0])
+        return float(np.nanmax(np.einsum("ri,ij,rj->r", whitened - fit, means[:width, :width], whitened - fit)) / least)
 
     def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
-        return bool(np.any(misfits * np.maximum(self.mse, self._least_mse) > _DIVERGED_ABOVE**2 * self._power))
+        return bool(np.any(misfits * self._floored_mse(-1, self.groups.label) > _DIVERGED_ABOVE**2 * self._power))
+
+    def _floored_mse(self, moments: Ints | int, labels: Ints) -> Floats:
+        return np.asarray(np.maximum(self._size[moments, labels], self._least_mse[moments, labels]))
+
+    def _clear(self, moments: int) -> None:
+        super()._clear(moments)
+        shape = self._size.shape
+        self._covariance = np.zeros((*shape, self.width, self.width))
+        self._least_mse = np.ones(shape)
+        self._rank = np.zeros(shape, dtype=np.int64)
 
     def _regrouped(self) -> None:
         self._group_sums = np.zeros((len(self.groups.members) + 1, *self._sums.shape[1:]))
@@ -247,7 +311,8 @@ class FitTargets(Targets):
         for moments, samples in arrivals:
             nodes = samples[:, 1].astype(int)
             whitened = self._whitening.apply(samples[:, 3:])
-            rows = np.column_stack([whitened, samples[:, 2] - self._offset, np.ones(len(nodes))])
+            clipped = self._resolution.clips(samples[:, 3:], samples[:, 2]) if self._resolution else 0 * nodes
+            rows = np.column_stack([whitened, samples[:, 2] - self._offset, clipped, np.ones(len(nodes))])
             _add_products(self._sums, nodes, rows)
             _add_products(sums, moments * groups + self.groups.label[nodes], rows)
         sums = sums.reshape(count, groups, *sums.shape[1:])
@@ -256,18 +321,21 @@ class FitTargets(Targets):
         self._group_sums = sums[-1].copy()
         means = sums / np.maximum(sums[:, :, -1:, -1:], 1)
         self._covariance = means[:, :, :width, :width]
+        self._row_count, self._has_clipped_row = sums[:, :, -1, -1], sums[:, :, -2, -1] > 0
+        variance = means[:, :, width, width] - means[:, :, width, -1] ** 2
+        telling = (self._row_count >= ROWS_PER_WEIGHT * width) & (variance > OPEN_BELOW * means[:, :, width, width])
+        self._least_mse = _NEGLIGIBLE_SHARE * np.where(telling, variance, np.maximum(variance, self._usual_variance))
         if self._truths is not None:
             self.target[:, :-1] = self._true_weights(self._truths, moments_s)[:, None]
             self._size[:, :-1] = [self._noise[group].mean() for group in self.groups.members]
             return
         changed[:, -1] = False
         news = means[changed]
-        inverse = np.linalg.pinv(news[:, :width, :width], 1e-12, hermitian=True)
-        fit = np.einsum("kij,kj->ki", inverse, news[:, :width, width])
+        fit, self._rank[changed] = least_squares(news[:, :width, :width], news[:, :width, width])
         self.target[changed] = fit @ self._whitening.to_raw.T + self._whitening.unit_offset * self._offset
         self._size[changed] = np.maximum(0, news[:, width, width] - np.sum(fit * news[:, :width, width], axis=1))
         latest = np.maximum.accumulate(changed * np.arange(count)[:, None], axis=0), np.arange(groups)
-        self.target, self._size = self.target[latest], self._size[latest]
+        self.target, self._size, self._rank = self.target[latest], self._size[latest], self._rank[latest]
 
     def _true_weights(self, truths: _Rows, moments_s: Floats) -> Floats:
         weights = np.tile(self._truth, (len(moments_s), 1))

@@ -7,9 +7,10 @@ import numpy as np
 from hubbub_host.analysis.events import BOARD_TROUBLES
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.targets import FitTargets, MeanTargets
-from hubbub_host.analysis.words import cost, listed, rounded, to_digits
+from hubbub_host.analysis.words import cost, listed, nodes_named, rounded, to_digits
 from hubbub_host.sleep.words import lines as sleep_lines
 
+_NEAR_WEIGHTED = 0.05  # Nodes judge their noise on a few rows, so their weights are rough.
 _RESTLESS_SPELLS = 4  # With more spells of error than this, the run is better told by shares than by times.
 
 
@@ -53,7 +54,8 @@ def cautions(outcome: Outcome) -> list[str]:
         notes.append(f"{len(apart[5:])} smaller groups are cut off too.")
     if stopped := sorted(set(range(len(names))) - outcome.targets.groups.running):
         notes.append(f"Stopped at the end: {listed(names[node] for node in stopped)}.")
-    silent = sorted(node for node in outcome.targets.groups.running if np.isnan(curves.final_error[node]))
+    unknown = np.isnan(curves.final_error) & ~curves.excused
+    silent = sorted(node for node in outcome.targets.groups.running if unknown[node])
     if silent and not outcome.diverged and not np.isnan(curves.final_error).all():
         notes.append(f"Still without an estimate at the end: {listed(names[node] for node in silent)}.")
     if curves.first_spoiled_s is not None and not outcome.diverged:
@@ -91,6 +93,8 @@ def _no_result(outcome: Outcome) -> list[str]:
     first_s, step = outcome.curves.first_spoiled_s, outcome.meta["algorithm"].get("step")
     if outcome.targets.unsound.any():
         return ["No result: a reading is beyond the range that the nodes can hold.", "It was clipped."]
+    if outcome.curves.final_beyond_reach[outcome.groups[0]].any():
+        return ["No result: the nodes' 32-bit arithmetic could not find the fit of these rows."]
     own = "own" in outcome.meta  # A user's algorithm works in floats, and its `step` may mean anything.
     spoiled = "its estimates were no longer finite" if own else "its arithmetic saturated"
     how = "its estimates grew far beyond the data" if first_s is None else f"{spoiled} by {outcome.clock.show(first_s)}"
@@ -168,15 +172,13 @@ def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
     summary = outcome.summary()
     goal = "the true weights" if targets.follows_truth else f"the least-squares fit of the rows of {_who(outcome)}"
     floor = "the noise" if targets.follows_truth else "the least possible"
-    excess = float(np.nanmax(outcome.curves.final_misfit))
-    if excess >= 1:
-        size = f"{rounded(1 + excess)} times"
-    else:
-        size = f"{100 * excess:.2g}% above" if excess >= 1e-5 else "less than 0.001% above"
+    size = _above(float(np.nanmax(outcome.curves.final_misfit)))
     worst = (
         f"At the end the worst node's mean square error is {size} {floor}, "
         f"and no weight is off by more than {_rounded_up(summary['error'])}."
     )
+    if len(excused := np.flatnonzero(outcome.curves.excused)):
+        worst += f" These figures leave out {nodes_named(outcome.names, excused.tolist())}, where there is no result."
     if outcome.meta["tracks"] and summary["msd_db"] is not None:
         msd_db = summary["msd_db"]
         near = outcome.curves.mean_square_deviation() <= 2 * 10 ** (msd_db / 10)
@@ -187,8 +189,27 @@ def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
             f"It was first within 3 dB of that at {outcome.clock.show(near_s)}{_spent(outcome, near_s, ', after')}.",
             worst,
         ]
+    if outcome.meta["algorithm"].get("walk") == "learned" and outcome.converged_s is None:
+        return _of_learned_walk(outcome, targets, worst)
     headline = f"Not converged to {goal}." if outcome.converged_s is None else f"Converged to {goal}."
     return [headline, *_when(outcome), worst]
+
+
+def _of_learned_walk(outcome: Outcome, targets: FitTargets, against_plain: str) -> list[str]:
+    excess = targets.noise_weighted_misfit(outcome.curves.final_estimate)
+    return [
+        f"{'Near' if excess <= _NEAR_WEIGHTED else 'Not near'} the noise-weighted fit of the rows of {_who(outcome)}.",
+        "The learned walk aims at that fit, which trusts quiet nodes more, and not at the plain least-squares one.",
+        f"The worst node's weighted mean square error is {_above(excess)} the least possible.",
+        "All other figures, the target and the error among them, are against the plain fit.",
+        against_plain,
+    ]
+
+
+def _above(excess: float) -> str:
+    if excess >= 1:
+        return f"{rounded(1 + excess)} times"
+    return f"{100 * excess:.2g}% above" if excess >= 1e-5 else "less than 0.001% above"
 
 
 def _progress(outcome: Outcome, late_msd: float) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hubbub_host.run.log import RunLog
-from hubbub_host.scaling.regression import whiten
+from hubbub_host.scaling.whitening import whiten
 from hubbub_host.tables import Floats, Ints
 from hubbub_host.theory.lms_errors import Signals
 
