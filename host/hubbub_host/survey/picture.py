@@ -26,7 +26,7 @@ def survey_figure(tally: Tally) -> Drawing:
     _draw_network(network, tally, names, places)
     matrices = (
         (f"Delivery, of {tally.probes} probes", np.where(delivery > 0, delivery, np.nan), "YlGnBu", (0, 1)),
-        ("Signal (dBm)", rssi, "viridis", (-100, -30)),
+        ("Signal (dBm)", rssi, "viridis_r", (-100, -30)),
     )
     for axes, (title, values, shades, limits) in zip(panels, matrices, strict=True):
         image = axes.imshow(values, shades, aspect="auto", interpolation="nearest", clim=limits)
