@@ -46,7 +46,6 @@ class Problem:
     files: list[Path] = field(default_factory=list)
     clock: dict[str, str | float] | None = None
     final_group: list[int] = field(default_factory=list)  # The largest at the end, which scaling must serve first.
-    extremes: Floats | None = None  # Rows (regressors, then value) that a sensor could give, and so must fit.
     live: bool = False  # A person may type in readings beyond the data.
 
     def number_of(self, name: str | int, key: str) -> int:
