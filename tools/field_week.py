@@ -55,6 +55,7 @@ def week(days: float, sleep: bool, outage: bool) -> dict[str, Any]:
 def measure(tables: dict[str, Any], folder: Path) -> Measured:
     plan = make_plan(check_scenario(tables, Source(Path("week.toml"))))
     stamps: dict[tuple[int, int], list[tuple[float, float]]] = {}
+    readings: list[tuple[float, int, float]] = []
     with TemporaryDirectory() as scratch:
         rehearsal = Rehearsal(plan, make_package(plan), Path(scratch))
 
@@ -67,6 +68,12 @@ def measure(tables: dict[str, Any], folder: Path) -> Measured:
 
             station.send = send
 
+        def read_and_note(node: int) -> object:
+            reading: Any = read(node)
+            readings.append((rehearsal.time_s, node, reading["celsius"]))
+            return reading
+
+        read, rehearsal.read_sensor = rehearsal.read_sensor, read_and_note
         for node, station in enumerate(rehearsal.emulator.stations):
             note_true_times(node, station)
         merged = merge(rehearsal.run(), folder)
@@ -78,12 +85,14 @@ def measure(tables: dict[str, Any], folder: Path) -> Measured:
         off_ms = 1000 * (life.time_s(up_ms[known]) - true_s[known])
         errors_ms.append(np.interp(moments_s, true_s[known], off_ms, left=np.nan, right=np.nan))
     apart_ms = np.nanmax(np.fmax.reduce(errors_ms) - np.fmin.reduce(errors_ms))
+    summary = write_results(folder).summary()
+    latest = {node: value for time_s, node, value in readings if time_s < summary["duration_s"] - 0.1}
     return Measured(
         max(store.size() for store in rehearsal.stores),
         float(apart_ms),
         float(np.nanmax(np.abs(errors_ms))),
-        float(plan.problem.value[-len(plan.configs) :].mean()),
-        write_results(folder).summary(),
+        float(np.mean([*latest.values()])),
+        summary,
         merged.notes,
     )
 

@@ -2,13 +2,30 @@
 
 from time import ticks_ms
 
+from hubbub_board.protocol import BENEATH_LAYER, FIRED
 from hubbub_board.station import Station
 from hubbub_node.compat import TYPE_CHECKING
+from hubbub_node.node import Node
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from hubbub_node.port import Config
+
+
+class _NotingNode(Node):
+    """The station's timers are the layer's, and a replay needs the node's own."""
+
+    def add_timer(self, callback: "Callable[[], None]") -> int:
+        layer: Any = self.port
+        timer = len(self.timers)
+
+        def fire() -> None:
+            layer.port.note_timer(timer)
+            callback()
+
+        return super().add_timer(fire)
 
 
 class DeskFieldStation(Station):
@@ -20,7 +37,10 @@ class DeskFieldStation(Station):
             return super().make_node(config)
         from hubbub_node.field.layer import FieldNode
 
-        return FieldNode(config, self)
+        return FieldNode(config, self, _NotingNode)
+
+    def note_timer(self, timer: int) -> None:
+        self._log.note(FIRED, BENEATH_LAYER + timer)
 
     def now_ms(self) -> "Any":
         return ticks_ms()

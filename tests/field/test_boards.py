@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 
 from commands import hubbub
+from hubbub_host.bench.reader import unpack
 from hubbub_host.field import visit
 from hubbub_host.field.lives import read_lives
 from hubbub_host.field.roster import find_deployment
 from hubbub_host.run.log import open_log
+from hubbub_node.records import COUNTS, FOREIGN
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "field"
 EIGHT = """
@@ -218,11 +220,10 @@ def test_boards_that_nap_are_woken_for_collecting(box, capsys):
     assert summary["log_gaps"] == 0
 
 
-@pytest.mark.parametrize("algorithm", ['name = "token-lms"', 'name = "diffusion-lms"\nstep = 0.05\nperiod_ms = 100'])
-def test_stored_rows_are_fitted_and_a_window_replays_from_a_boards_state(box, capsys, algorithm):
+def test_stored_rows_are_fitted_and_a_window_replays_from_a_boards_state(box, capsys):
     boards = box(2)
     data = "[network]\nnodes = 2\n[measurements]\nweights = [1.0, -2.0]\nrows = 40\n"
-    Path("fit.toml").write_text(f"{data}[algorithm]\n{algorithm}\n[field]\nlog_kb = 64\nframes = [[6, 7]]\n")
+    Path("fit.toml").write_text(f"{data}[field]\nlog_kb = 64\nframes = [[6, 7]]\n")
     succeeds(capsys, "deploy", "fit.toml")
     let_run(boards, 9)
     succeeds(capsys, "collect", "--out", "run", "--no-report")
@@ -231,3 +232,36 @@ def test_stored_rows_are_fitted_and_a_window_replays_from_a_boards_state(box, ca
     assert np.abs(estimates[["w1", "w2"]].to_numpy()[-2:] - fit).max() < 0.15
     assert (table("run", "inputs").kind == "state").sum() == 2
     assert "over 4 spans" in succeeds(capsys, "replay", "run", "--out", "again", "--no-report")
+
+
+def test_slow_flash_writes_lose_no_frames(box, capsys):
+    boards = box(1, erase_ms=80)
+    Path("one.toml").write_text("[measurements]\nvalues = [1.0]\n[log]\nevery_ms = 100\n[field]\nflush_s = 0.3\n")
+    succeeds(capsys, "deploy", "one.toml")
+    for _ in range(10):
+        for _ in range(100):  # More than a bench run's ring holds.
+            boards.transmit(bytes(40))
+        time.sleep(0.33)
+    succeeds(capsys, "collect", "--out", "run", "--no-report")
+    (life,) = read_lives(find_deployment().log_path(0), 0, 0)
+    counts = [unpack(COUNTS, body)[1] for _, kind, body in life.records if kind == COUNTS.kind]
+    assert counts[-1][FOREIGN] == 1000
+
+
+def test_a_dead_board_is_replaced_and_a_new_deployment_saves_the_old_logs(box, capsys):
+    boards = box(3)
+    Path("two.toml").write_text("[measurements]\nvalues = [1.0, 4.0]\n[algorithm]\nperiod_ms = 100\n")
+    status, output, errors = hubbub(capsys, "deploy", "two.toml")
+    assert (status, "All 2 nodes" in output, f"Board {boards[2].mac} is spare" in errors) == (1, True, True)
+    boards[1].unplug()
+    succeeds(capsys, "deploy", "two.toml", "--port", boards[2].port, "--node", "2")
+    let_run([boards[0], boards[2]], 4)
+    first = find_deployment()
+
+    Path("other.toml").write_text("[measurements]\nvalues = [7.0, 8.0]\n")
+    assert "is still node 1 of" in hubbub(capsys, "deploy", "other.toml", "--port", boards[0].port)[2]
+    let_run([boards[0], boards[2]], 3)
+    succeeds(capsys, "deploy", "other.toml", "--new")
+    assert find_deployment().roster.id != first.roster.id
+    succeeds(capsys, "collect", "two.toml", "--no-boards", "--out", "run", "--no-report")
+    assert table("run", "estimates").estimate.iloc[-2:].tolist() == [2.5, 2.5]

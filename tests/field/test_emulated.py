@@ -51,7 +51,7 @@ def outage(from_s, to_s, nodes):
 def test_drifting_clocks_are_aligned_across_an_outage_of_all(tmp_path):
     measured = measure(week(0.06, sleep=False, outage=True), tmp_path)
     assert measured.apart_ms < 5
-    assert measured.summary["target"] == pytest.approx(measured.true_mean, abs=0.05)
+    assert measured.summary["target"] == pytest.approx(measured.true_mean, abs=1e-5)
     assert measured.summary["error_over_spread"] < 1e-3
     assert measured.summary["log_gaps"] == 20
 
@@ -63,7 +63,7 @@ def test_a_log_that_is_budgeted_for_a_sleeping_day_lasts_it(tmp_path):
     assert measured.summary["finished"]
     assert measured.summary["error_over_spread"] < 1e-3
     assert measured.summary["log_gaps"] == 20
-    assert measured.summary["target"] == pytest.approx(measured.true_mean, abs=0.1)
+    assert measured.summary["target"] == pytest.approx(measured.true_mean, abs=1e-5)
 
 
 def test_a_stretch_between_two_outages_of_all_is_flagged(tmp_path):

@@ -101,6 +101,11 @@ def test_a_run_on_virtual_boards_replays_bit_for_bit(on_boards, capsys):
     assert is_reproduced(capsys, on_boards)
 
 
+def test_so_does_one_that_sleeps(tmp_path, capsys, micropythons):
+    run = Run(tmp_path, open_virtual, duration_s=5, network={"nodes": 2}, sleep={"every_s": 2, "awake_s": 1})
+    assert is_reproduced(capsys, run.folder)
+
+
 @pytest.mark.parametrize(
     ("statement", "record"),
     [

@@ -114,7 +114,9 @@ class Outpost:
         self.port.send(receiver, frame)
 
     def log(self, record: "Layout", fields: "Values", vector: "Values" = ()) -> None:
-        if record is WINDOW:  # One has just closed.
+        if record is WINDOW:  # One has just closed, and for a while nothing more will be logged.
+            if self.layer.config["field"]["sleep"]["every_ms"] >= self._settings["flush_ms"]:
+                self._flush_at_ms = 0
             self.port.set_timer(self._timer, 0)
         if record is VISIT:
             if self.detail.purse:

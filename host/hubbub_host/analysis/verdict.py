@@ -177,6 +177,8 @@ def _of_fit(outcome: Outcome, targets: FitTargets) -> list[str]:
         f"At the end the worst node's mean square error is {size} {floor}, "
         f"and no weight is off by more than {_rounded_up(summary['error'])}."
     )
+    if targets.is_exact[np.nanargmax(outcome.curves.final_misfit)]:
+        worst += " Its rows fit almost exactly, so 1e-8 of the values' variance stands in for that error."
     if len(excused := np.flatnonzero(outcome.curves.excused)):
         worst += f" These figures leave out {nodes_named(outcome.names, excused.tolist())}, where there is no result."
     if outcome.meta["tracks"] and summary["msd_db"] is not None:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hubbub_board.protocol import BENEATH_LAYER
 from hubbub_host.replay.inputs import Input, InputRow
 from hubbub_host.run.feeder import Sample
 from hubbub_host.scenario.plan import Plan
@@ -36,12 +37,17 @@ class NodeInputs:
         return drawn()
 
     def begin(self, time_s: float, boot: int) -> None:
-        self._is_whole = "field" not in self._plan.configs[0]  # There the board's timers are not the node's own.
+        self._is_whole = True
         self.add(time_s, Input.BOOT, boot)
 
     def add(self, time_s: float, kind: Input, number: int | None = None, data: str | None = None) -> None:
         if self._is_whole:
             self._rows.append((time_s, self._node, kind, number, data))
+
+    def fired(self, time_s: float, timer: int) -> None:
+        first = BENEATH_LAYER if self._plan.configs[0].get("field") else 0
+        if timer >= first:
+            self.add(time_s, Input.TIMER, timer - first)
 
     def took_row(self, time_s: float, life: int) -> None:
         if waiting := self._on_the_way.get(life):

@@ -89,7 +89,7 @@ class Reader:
         elif record.kind == protocol.SENT:
             transcript.sent(time_s, node, record.body)
         elif record.kind == protocol.FIRED:
-            self._inputs.add(time_s, Input.TIMER, record.body[0])
+            self._inputs.fired(time_s, record.body[0])
         elif record.kind == protocol.TOOK:
             self._inputs.took_row(time_s, record.body[0])
         elif record.kind == protocol.BROKEN:

@@ -27,12 +27,11 @@ def deploy(
     ] = None,
 ) -> None:
     """Load the attached boards with a scenario's nodes. Repeat it until every node has a board."""
-    from hubbub_host import preflight
     from hubbub_host.algorithms.own_boards import check_for_boards
     from hubbub_host.cli.console import console
     from hubbub_host.field.package import make_package
     from hubbub_host.field.roster import find_deployment, latest_deployment, only_command
-    from hubbub_host.field.words import roster_table
+    from hubbub_host.field.words import first_words, roster_table
     from hubbub_host.scenario.load import load_scenario
     from hubbub_host.scenario.plan import make_plan
 
@@ -51,29 +50,17 @@ def deploy(
         deployment = latest_deployment(scenario)
         if deployment and deployment.is_over:
             deployment = None
-        package = make_package(plan, hold or (not new and deployment is not None and _is_held(deployment)))
-        if (
-            deployment
-            and deployment.roster.fingerprint != package.fingerprint
-            and not new
-            and deployment.roster.started
-        ):
-            cause = "it has changed since its first boards were loaded, and old and new boards would not agree."
-            raise InputError(scenario, cause, "Undo the change, or load all boards afresh with --new.")
-        # --new is repeated for each handful of boards, and must not begin again each time.
-        if deployment and (deployment.roster.fingerprint != package.fingerprint or (new and _is_complete(deployment))):
+        if deployment and new and _is_complete(deployment):  # --new is repeated for each handful of boards.
             deployment = None
+        package = make_package(plan, hold or (deployment is not None and _is_held(deployment)))
+        if deployment and deployment.roster.fingerprint != package.fingerprint:
+            if not new:
+                cause = "it has changed since its first boards were loaded, and old and new boards would not agree."
+                raise InputError(scenario, cause, "Undo the change, or load all boards afresh with --new.")
+            deployment, package = None, make_package(plan, hold)
         if deployment is None:
-            notes = [] if package.is_sensed else plan.problem.notes
-            for line in (*notes, *preflight.check(plan, "field"), package.budget.sentence()):
+            for line in first_words(plan, package):
                 console.print(line)
-            if plan.scenario.keys.sensor and plan.problem.regressors.size and not plan.scenario.keys.sensor.pilot:
-                console.print(
-                    "With no sensor.pilot, the nodes know only the sensor's ranges, and their fit may not converge."
-                    " The samples are logged all the same, so this run can be the next one's pilot."
-                )
-            if plan.faults:
-                console.print("The scenario's faults are played only in the emulator and on a desk.")
         raise typer.Exit(_load(package, deployment, port or [], node, new))
 
 

@@ -5,7 +5,6 @@ import shutil
 import struct
 import tempfile
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +24,12 @@ from hubbub_host.run.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
 from hubbub_host.run.recorder import record_from_nodes
 from hubbub_host.tables import Floats
 from hubbub_node.deployed.contacts import CLOCKS_PER_CONTACT
+from hubbub_node.deployed.records import CLOSED
 from hubbub_node.field.frames import ORDER
 
 _UNSURE_S = 0.05  # Less is not worth a note.
-_UNPLACED_NOTES = 5
+_UNPLACED_NOTES = 3
+_UNPLACED_S_MIN = 1.0
 
 
 class NothingLoggedError(HubbubError):
@@ -87,14 +88,15 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
         raise NothingLoggedError(
             deployment.name, "The logs hold no estimate yet.", "Let the boards run, and collect again."
         )
-    spans = [(life.node, *span) for life in logged for span in _running(life)]
+    spans = [span for life in logged for span in _running(life, 0)]
     fetched_s = [board.fetched_s for board in boards if board.fetched_s is not None]
     end_s = last_s = float(moments_s.max())
     if not whole:
-        end_s = last_whole_moment(moments_s, [span[1:] for span in spans], every_s, fetched_s)
+        end_s = last_whole_moment(moments_s, spans, every_s, fetched_s)
 
     tables = Tables(plan)
-    _tell_running(tables, spans, end_s)
+    unflushed_s = settings["flush_ms"] / 1000
+    _tell_running(tables, [(life.node, *span) for life in logged for span in _running(life, unflushed_s)], end_s)
     tellers = {number: BoardTeller(tables, board.node, end_s) for number, board in enumerate(boards)}
     for life, own_s in zip(logged, times_s, strict=True):
         tellers[life.board].tell(life, own_s)
@@ -154,14 +156,16 @@ def _times(lives: list[Life], every_s: float, within_s: float) -> tuple[list[Flo
     return times_s, moments_s
 
 
-def _running(life: Life) -> list[tuple[float, float]]:
-    """A gateway can pause a node."""
+def _running(life: Life, unflushed_s: float) -> list[tuple[float, float]]:
+    """A gateway can pause a node. One that lost its power may have run on for as long as it need not flush."""
     orders = [(up_ms, struct.unpack("<i", body)[0] & 1) for up_ms, kind, body in life.records if kind == ORDER.kind]
     edges, runs = [], False
     for up_ms, order in [(0, 1), *orders, (life.last_ms, 0)]:
         if order != runs:
             runs = not runs
             edges.append(float(life.time_s(up_ms)))
+    if edges and edges[-1] == life.to_s and not any(kind == CLOSED.kind for _, kind, _ in life.records[-2:]):
+        edges[-1] += unflushed_s
     return [(start, stop + _UNSURE_S) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
@@ -183,22 +187,30 @@ def _flag(tables: Tables, stretches: list[Stretch], end_s: float) -> list[str]:
         nodes = sorted({life.node for life in stretch.lives})
         later_s = round(stretch.unsure_s, 3) if np.isfinite(stretch.unsure_s) else None
         tables.event(stretch.from_s, None, "unplaced", nodes=nodes, until_s=stretch.to_s, up_to_later_s=later_s)
-    for stretch in sorted(unplaced, key=lambda found: found.from_s - found.to_s)[:_UNPLACED_NOTES]:
+    told = [found for found in unplaced if found.to_s - found.from_s >= _UNPLACED_S_MIN]
+    told = sorted(told, key=lambda found: found.from_s - found.to_s)[:_UNPLACED_NOTES]
+    for stretch in told:
         who = listed([names[node] for node in sorted({life.node for life in stretch.lives})])
         later = f"up to {_spoken(stretch.unsure_s)} later" if np.isfinite(stretch.unsure_s) else "later"
         notes.append(
-            f"The stretch from {stretch.from_s:,.1f} s to {stretch.to_s:,.1f} s of {who} cannot be placed in UTC: no"
-            f" board ran from it into a visit. It stands as early as it can have been, and may have been {later}."
+            f"The stretch from {stretch.from_s:,.1f} s to {stretch.to_s:,.1f} s (nodes: {who}) cannot be placed in UTC:"
+            f" no board ran between it and a deploy or collect. It stands as early as it can; it may be {later}."
         )
-    if len(unplaced) > _UNPLACED_NOTES:
-        notes.append(f"{len(unplaced) - _UNPLACED_NOTES:,} shorter stretches cannot be placed either.")
+    if rest := len(unplaced) - len(told):
+        notes.append(f"Short stretches that cannot be placed in UTC: {rest:,}.")
     if (unsure_s := max((found.unsure_s for found in stretches if found.is_placed), default=0)) > _UNSURE_S:
         notes.append(f"Far from the host's visits, the boards' drift leaves UTC unsure by about {_spoken(unsure_s)}.")
     return notes
 
 
 def _spoken(seconds: float) -> str:
-    return f"{seconds:.2g} s" if seconds < 60 else f"{timedelta(seconds=round(seconds))} (h:mm:ss)"
+    return (
+        f"{seconds:.2g} s"
+        if seconds < 60
+        else f"{seconds / 60:.0f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:,.1f} h"
+    )
 
 
 def _write(log: RunLog, tables: Tables, timed: bool) -> None:

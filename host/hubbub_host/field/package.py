@@ -42,8 +42,10 @@ class Package:
     def fingerprint(self) -> str:
         """Boards with equal fingerprints can work together."""
         plan, boards = self.plan, self.plan.scenario.keys.boards
-        parts = [plan.configs, plan.problem.names, plan.setup.scaling.as_json(), boards.channel]
-        digest = hashlib.sha256(json.dumps([*parts, plan.setup.module_source]).encode())
+        parts: list[object] = [plan.configs, plan.problem.names, plan.setup.scaling.as_json(), boards.channel]
+        sensor = plan.scenario.keys.sensor
+        parts += [plan.setup.module_source, self.sensor_source, sensor and sensor.pin, boards.tx_power_dbm]
+        digest = hashlib.sha256(json.dumps(parts).encode())
         for node in range(0 if self.is_sensed else len(plan.configs)):
             digest.update(self.rows_file(node))
         return digest.hexdigest()[:16]

@@ -15,6 +15,7 @@ from hubbub_host.scenario.plan import Plan
 from hubbub_node.deployed.outpost import Outpost
 from hubbub_node.deployed.records import BY_HOST
 from hubbub_node.node import Node
+from hubbub_node.port import Config
 from hubbub_sim.emulator import Emulator, Settings
 from hubbub_sim.field import FieldStation
 
@@ -43,9 +44,10 @@ class Rehearsal:
         )
         self.read_sensor: Callable[[int], object] = self._stand_in
         self._rows = [np.flatnonzero(plan.problem.node == node).tolist() for node in range(len(plan.configs))]
-        self.configs = configs = [
+        configs: list[Config] = [
             config | {"key": deployment.key, "run": deployment.run} for config in package.plan.configs
         ]
+        self.configs = configs
         self.emulator = Emulator(configs, plan.problem.delivery, settings)
         for node, station in enumerate(self.emulator.stations):
             station.make_node = self._maker(node, configs[node], cast(FieldStation, station))  # type: ignore[method-assign]
@@ -95,7 +97,7 @@ class Rehearsal:
             self.deployment.log_path(number).write_bytes(self.stores[number].data)
         self.deployment.save()
 
-    def _maker(self, node: int, config: dict[str, Any], station: FieldStation) -> Callable[[], Node]:
+    def _maker(self, node: int, config: Config, station: FieldStation) -> Callable[[], Node]:
         is_sensed = self._package.is_sensed
         source = (lambda: self.read_sensor(node)) if is_sensed else MemoryStore(self._package.rows_file(node))
 

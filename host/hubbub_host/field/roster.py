@@ -131,7 +131,7 @@ class Deployment:
             os.replace(file.name, self.folder / ROSTER_NAME)
 
     def discard_if_unused(self) -> None:
-        if not self.roster.boards:
+        if self.roster.started is None:
             shutil.rmtree(self.folder)
 
 

@@ -1,10 +1,29 @@
-"""A deployment's roster, for people to read."""
+"""A deployment and its roster, for people to read."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
+from hubbub_host import preflight
 from hubbub_host.analysis.words import listed
 from hubbub_host.boards.listing import table
+from hubbub_host.field.package import Package
 from hubbub_host.field.roster import Deployment
+from hubbub_host.scenario.plan import Plan
+
+
+def first_words(plan: Plan, package: Package) -> Iterator[str]:
+    """What a user should know before the first board is loaded. The checks may refuse the run."""
+    sensor = plan.scenario.keys.sensor
+    yield from [] if sensor else plan.problem.notes
+    yield from preflight.check(plan, "field")
+    yield package.budget.sentence()
+    if sensor and plan.problem.regressors.size and not sensor.pilot:
+        yield (
+            "With no sensor.pilot, the nodes know only the sensor's ranges, and their fit may not converge."
+            " The samples are logged all the same, so this run can be the next one's pilot."
+        )
+    if plan.faults:
+        yield "The scenario's faults are played only in the emulator and on a desk."
 
 
 def still_to_load(deployment: Deployment) -> str:

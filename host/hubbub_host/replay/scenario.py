@@ -2,9 +2,11 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from hubbub_host.analysis.groups import FAULT_KINDS
 from hubbub_host.errors import InputError
@@ -25,7 +27,7 @@ def write_scenario(folder: Path, out: Path) -> Path:
             out.mkdir(parents=True, exist_ok=True)
             _write_links(log, out / "links.csv")
             measurements = _write_readings(log, out / "readings.csv")
-            (out / SCENARIO_NAME).write_text("\n".join(_lines(log, measurements)) + "\n", encoding="utf-8")
+            (out / SCENARIO_NAME).write_text(_text(log, measurements), encoding="utf-8")
         except OSError as error:
             raise InputError(out, f"cannot write there: {error.strerror}.", "Name another folder.") from None
     return out / SCENARIO_NAME
@@ -71,29 +73,18 @@ def _write_readings(log: RunLog, path: Path) -> dict[str, Any]:
     return keys | ({"regressors": columns[1:], "intercept": meta["intercept"]} if meta["regressor_names"] else {})
 
 
-def _lines(log: RunLog, measurements: dict[str, Any]) -> Iterator[str]:
-    meta, names = log.meta(), log.names()
+def _text(log: RunLog, measurements: dict[str, Any]) -> str:
+    meta, names, end_s = log.meta(), log.names(), log.end_s()
     scenario = meta["scenario"]
     channel = {key: value for key, value in scenario.get("network", {}).items() if key in CHANNEL_KEYS}
     algorithm = scenario.get("algorithm", {}) | {"name": meta.get("own", {}).get("path") or meta["algorithm"]["name"]}
     tables = {"network": {"links": "links.csv"} | channel, "measurements": measurements, "algorithm": algorithm}
     tables |= {name: scenario[name] for name in ("log", "sleep", "battery") if name in scenario}
-    yield f"# The links, readings and outages of the run {_toml(meta['name'])}, begun {_toml(meta['started'])}."
-    yield from (f"seed = {_toml(meta['seed'])}", f"duration_s = {log.end_s()}")
-    for name, table in tables.items():
-        yield f"\n[{name}]"
-        yield from (f"{_key(key)} = {_toml(value)}" for key, value in table.items() if value is not None)
     sampled = {node for (node,) in log.db.execute("SELECT DISTINCT node FROM samples")}
-    for time_s, _, kind, detail in log.events(FAULT_KINDS):
-        if (nodes := [names[node] for node in detail["nodes"] if node in sampled]) and time_s <= log.end_s():
-            yield f"\n[[faults]]\nat_s = {time_s}\nkind = {_toml(kind)}\nnodes = {_toml(nodes)}"
-
-
-def _key(key: str) -> str:
-    return key if key.isascii() and key.isidentifier() else _toml(key)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(key)} = {_toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)
+    faults = [
+        {"at_s": time_s, "kind": kind, "nodes": nodes}
+        for time_s, _, kind, detail in log.events(FAULT_KINDS)
+        if (nodes := [names[node] for node in detail["nodes"] if node in sampled]) and time_s <= end_s
+    ]
+    heading = f"# The links, readings and outages of the run {json.dumps(meta['name'])}.\n"
+    return heading + tomli_w.dumps({"seed": meta["seed"], "duration_s": end_s, "faults": faults} | tables)

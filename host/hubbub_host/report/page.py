@@ -17,6 +17,7 @@ from hubbub_host.report.figures import FIGURES
 from hubbub_host.report.sections import SECTIONS, Section
 from hubbub_host.report.style import Drawing
 
+_OF_SINGLE_FRAMES = ("Error against airtime", "Channel load", "Traffic", "Token visits")
 WHERE = {"sim": "in the emulator", "virtual": "on virtual boards", "boards": "on boards", "field": "in the field"}
 _DPI = 170
 
@@ -73,6 +74,7 @@ def _article(outcome: Outcome) -> Article:
 
 def _parts(outcome: Outcome) -> Iterator[Picture | Section]:
     for place in ("verdict", *FIGURES, "end"):
-        if place in FIGURES and (figure := FIGURES[place].draw(outcome)) is not None:
+        is_known = outcome.has_all_frames or place not in _OF_SINGLE_FRAMES
+        if place in FIGURES and is_known and (figure := FIGURES[place].draw(outcome)) is not None:
             yield Picture.of(place, FIGURES[place].caption, figure)
         yield from filter(None, (make(outcome) for after, make in SECTIONS if after == place))
