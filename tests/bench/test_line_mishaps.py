@@ -155,7 +155,7 @@ def test_an_exception_in_a_users_algorithm_is_reported_with_its_line_node_and_ti
         return 1 // (10 - self.count)
     """)
     boards = desk(2)
-    with pytest.raises(InputError, match=r"(?s)node 2 at \d+\.\d+ s.*line 18, in on_period\nZeroDivisionError"):
+    with pytest.raises(InputError, match=r"node 2 at \d+\.\d+ s: ZeroDivisionError.*\n  line 18, in on_period"):
         Story(tmp_path, boards.ports, lambda story: iter([lambda: False]), **averaging([1, 2]))
     (path,) = tmp_path.rglob("run.sqlite")
     with closing(sqlite3.connect(path)) as db:

@@ -31,6 +31,14 @@ def link_stats(outcome: Outcome, log: RunLog) -> LinkStats:
     links = log.array("SELECT sender, receiver, delivery, heard FROM links ORDER BY sender, receiver")
     sender, receiver, count = links[:, 0].astype(int), links[:, 1].astype(int), len(outcome.names)
     from_s, to_s = outcome.curves.from_s, outcome.curves.end_s
+    if not outcome.has_all_frames:  # Each node's frames and receptions cover other stretches.
+        query = (
+            "SELECT total(sent), total(c.heard), avg(rssi) FROM links l LEFT JOIN link_counts c"
+            " ON l.sender = c.sender AND l.receiver = c.receiver AND time_s BETWEEN ? AND ?"
+            " GROUP BY l.sender, l.receiver ORDER BY l.sender, l.receiver"
+        )
+        sent, arrived, rssi_dbm = log.array(query, (from_s, to_s)).T
+        return LinkStats(sender, receiver, links[:, 2], sent.astype(int), arrived, rssi_dbm)
     whole = from_s == 0 and to_s >= outcome.clock.end_s
     heard, rssi = links[:, 3] if whole else np.full(len(links), np.nan), np.full(len(links), np.nan)
     if len(links) and (outcome.meta["on"] != "sim" or np.isnan(heard).all()):

@@ -16,7 +16,7 @@ from hubbub_host.bench.reaching import Found, Search
 from hubbub_host.bench.setup import BoardSetup
 from hubbub_host.bench.transcript import Transcript
 from hubbub_host.bench.wire import message
-from hubbub_host.errors import HubbubError
+from hubbub_host.errors import HubbubError, InputError
 from hubbub_host.replay.inputs import create_inputs
 from hubbub_host.run.feeder import Feeder, Sample
 from hubbub_host.run.log import RunLog
@@ -181,7 +181,7 @@ class BoardFleet:
         if member.crash is None:
             fallback = "It keeps resetting." if member.resets else "It stopped answering.", "Run `hubbub doctor`."
             return HubbubError(place, *(member.diagnosis() or fallback))
-        if fault := fault_on_board(self._plan, member.node, *member.crash):
+        if fault := self._users_fault(member.node, *member.crash):
             return fault
         traceback = member.crash[1]
         if "invalid pin" in traceback or "pin can only be input" in traceback:
@@ -249,9 +249,19 @@ class BoardFleet:
     def _raise_users_crash(self) -> None:
         """A fault in the user's own algorithm would only recur, so it ends the run."""
         for member in self.members:
-            if member.crash and (fault := fault_on_board(self._plan, member.node, *member.crash)):
+            if member.crash and (fault := self._users_fault(member.node, *member.crash)):
                 member.crash = None
                 raise fault
+
+    def _users_fault(self, node: int, time_s: float, traceback: str) -> InputError | None:
+        """Their code need not be in the traceback: it may have returned something unfit."""
+        plan = self._plan
+        fault = fault_on_board(plan, node, time_s, traceback)
+        is_the_boards = "hubbub_board/radio.py" in traceback or "in _configure" in traceback
+        if fault or is_the_boards or plan.setup.module_source is None:
+            return fault
+        cause = f"on node {plan.problem.names[node]} at {time_s:.3f} s it led to an exception:\n{traceback}"
+        return InputError(plan.scenario.algorithm.name, cause, "See what its methods return.")
 
     def _note_planned(self, node: int) -> None:
         if self._outages:

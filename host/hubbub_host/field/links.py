@@ -34,6 +34,7 @@ def record_links(log: RunLog, hearings: list[Hearing], clock_s: float, end_s: fl
         log.insert("links", [(*pair, steps[0][1], weights.get(pair), None)])
         changes += [(time_s, *pair, delivery) for time_s, delivery in steps[1:]]
     log.insert("link_changes", sorted(changes))
+    log.db.execute("CREATE INDEX link_counts_by_link ON link_counts (sender, receiver)")
 
 
 def _spells(log: RunLog, hearing: Hearing, clock_s: float, end_s: float) -> Iterator[Spell]:

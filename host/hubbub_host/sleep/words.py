@@ -20,7 +20,9 @@ def lines(outcome: Outcome, tolerance: str) -> list[str]:
         )
     if frames:
         said.append(f"The gateway's traffic, counted apart, was {cost(frames, airtime_s)}.")
-    if usage.sleep and outcome.meta["timed"] and not outcome.diverged and not outcome.meta["tracks"]:
+    # Deployed nodes sample just before a window and log at its close, so there the verdict itself says this.
+    lags = outcome.meta["timed"] and outcome.meta["on"] != "field"
+    if usage.sleep and lags and not outcome.diverged and not outcome.meta["tracks"]:
         with outcome.read() as log:
             misfits = misfits_at_close(outcome, log, usage.sleep["awake_ms"] / 1000)
         if len(misfits):
