@@ -162,3 +162,15 @@ def test_the_learned_walk_is_judged_by_the_fit_that_it_aims_at(run_rows, name):
     worst = np.sum(((run.final.to_numpy() @ regressors.T - rows.value.to_numpy()) * root) ** 2, axis=1).max()
     estimates = run.outcome.curves.final_estimate
     assert run.outcome.targets.noise_weighted_misfit(estimates) == pytest.approx(worst / least - 1, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_row_of_the_final_group_is_clipped(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rows = weather(columns=4)
+    rows.loc[rows.node > 2, f"u{rng.integers(1, 5)}"] *= 10 ** rng.uniform(0, 4)
+    rows["u1"] += rng.normal() * rows.u2
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    measurements = {"file": "rows.csv", "regressors": ["u1", "u2", "u3", "u4"], "intercept": True}
+    plan = plan_of(tmp_path, network={"kind": "line"}, measurements=measurements, algorithm={"name": "token-lms"})
+    assert np.abs(plan.samples).max() < 2**29 - 1

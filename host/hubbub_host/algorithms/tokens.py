@@ -12,13 +12,13 @@ from hubbub_host.algorithms.ring import ring_configs
 from hubbub_host.scaling.regression import SUITED_CONDITION, Conditioning
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.fixed import ONE
-from hubbub_node.frames import BODY_BYTES_MAX
 from hubbub_node.tokens import TOKEN
 from hubbub_node.walks.learned import LearnedWalk
 from hubbub_node.walks.ring import RingWalk
 
 TOKENS_MAX = 16
 _BEACON_FLOOR_MS = 250  # Hellos at the token's own pace would swamp it.
+_MATRIX_WEIGHTS_MAX = 7  # One more would fit a frame, but not 64 KB of heap.
 _RIDGE_BITS = 15, 23  # The fewer, the nearer 0 a direction stays that the rows leave open.
 _WALK_WORDS = {"ring": RingWalk.cargo_words, "learned": LearnedWalk.cargo_words}
 
@@ -69,9 +69,7 @@ class TokenLmsKeys(TokenKeys, SteppedKeys):
         if setup := self.stepped(problem, "token_lms_paper"):
             return setup
         conditioning = Conditioning(problem)
-        words = _equation_words(problem.regressors.shape[1]) + 2 + _WALK_WORDS.get(self.walk, 0)
-        fits_frame = TOKEN.fixed_bytes + words * TOKEN.item_bytes <= BODY_BYTES_MAX
-        if fits_frame and conditioning.worst_condition > SUITED_CONDITION:
+        if problem.regressors.shape[1] <= _MATRIX_WEIGHTS_MAX and conditioning.worst_condition > SUITED_CONDITION:
             return self.solving(problem, "token_rls", conditioning)
         return self.fitting(problem, "token_lms", conditioning.for_gradients())
 
@@ -92,7 +90,7 @@ class TokenRlsKeys(TokenKeys):
     forgetting: float = Field(default=1, gt=0, le=1)
 
     def cargo_words(self, weights: int) -> int:
-        return _equation_words(weights) + (2 if self.forgetting == 1 else 1)
+        return weights * (weights + 3) // 2 + (2 if self.forgetting == 1 else 1)
 
     def set_up_rule(self, problem: Problem) -> Setup:
         if self.forgetting == 1:
@@ -100,10 +98,6 @@ class TokenRlsKeys(TokenKeys):
         setup = self.tracking(problem, self.solving(problem, "token_rls_forgetting", Conditioning(problem)))
         setup.settings["forgetting_q29"] = round(self.forgetting * ONE)
         return setup
-
-
-def _equation_words(weights: int) -> int:
-    return weights * (weights + 3) // 2
 
 
 ALGORITHMS = {"token-lms": TokenLmsKeys, "token-rls": TokenRlsKeys, "token-iag": TokenIagKeys}

@@ -23,7 +23,10 @@ class Resolution:
         self._to_whitened = to_whitened
         self._from_node = to_whitened @ self._scaling.decoder * ONE
         self._to_node = np.linalg.pinv(self._from_node)
-        self._solves = "ridge_bits" in meta["configs"][0]["settings"]
+        settings = meta["configs"][0]["settings"]
+        self._solves = "ridge_bits" in settings
+        # A token of gradients keeps some bits free, since each is a sum of products.
+        self._sum_rounding = _SUM_ROUNDING * (4 if "tokens" in settings and not self._solves else 1)
 
     def clips(self, regressors: Floats, values: Floats) -> np.ndarray:
         scaling = self._scaling
@@ -41,7 +44,7 @@ class Resolution:
         strongest = powers[:, -1]
         faintest = np.maximum(powers[np.arange(len(powers)), -np.maximum(ranks, 1)], 1e-16 * strongest)
         condition = strongest / np.where(faintest > 0, faintest, 1)
-        rounding = np.maximum(_SUM_ROUNDING * np.sqrt(strongest * condition), 0.25 / self._scaling.encoder[-1, -1])
+        rounding = np.maximum(self._sum_rounding * np.sqrt(strongest * condition), 0.25 / self._scaling.encoder[-1, -1])
         too_faint = condition > (_SOLVER_CONDITION_MAX if self._solves else _GRADIENT_CONDITION_MAX)
         share = rounding / np.sqrt(mse)
         return np.where(too_faint, np.inf, (share > _HARMLESS) * (_ROUNDING_MARGIN * share) ** 2)

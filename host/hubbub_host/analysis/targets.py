@@ -235,6 +235,11 @@ class FitTargets(Targets):
         """Of each node's target, on its group's rows."""
         return np.asarray(self._size[-1, self.groups.label])
 
+    @property
+    def is_exact(self) -> np.ndarray:
+        """For each node: its target leaves so little error that misfits are measured against a floor instead."""
+        return np.asarray(self.mse < self._least_mse[-1, self.groups.label])
+
     def catch_up(self, log: RunLog) -> None:
         super().catch_up(log)
         if self._truths is not None:

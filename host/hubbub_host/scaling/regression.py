@@ -13,6 +13,7 @@ from hubbub_node.fixed import ONE
 
 WEIGHT_HEADROOM = 16
 SUITED_CONDITION = 30  # Gradient steps slow down in proportion to the condition number.
+_EXACT_BELOW = 1e-7  # Of the values' size: a residual that no 32-bit fit could match.
 _SOLVED_CONDITION = 1000  # A solver needs no help below it.
 # How far the weights' range and the values' range may exceed the final group's noise before rounding shows in its fit.
 _WEIGHT_RANGE = 2**18
@@ -33,7 +34,8 @@ class Conditioning:
         rows, values = self._rows[final], self._values[final]
         self._fit = np.asarray(np.linalg.lstsq(rows, values)[0], dtype=float)
         self._size = _rms(values) or size or _rms(self._values) or 1.0
-        self._noise = max(_rms(values - rows @ self._fit), NOISE_FLOOR * self._size)
+        noise = _rms(values - rows @ self._fit)
+        self._noise = noise if noise > _EXACT_BELOW * self._size else NOISE_FLOOR * self._size
         self._identity: Floats = np.eye(rows.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):
             self._subsets = survey(problem, final, self._rows, self._values)
@@ -48,7 +50,7 @@ class Conditioning:
         if self.worst_condition > _SOLVED_CONDITION:
             middle = self._subsets.middle_basis()
             square = middle @ middle.T
-            affordable = _WEIGHT_RANGE * self._noise / self._size
+            affordable = max(_WEIGHT_RANGE * self._noise / self._size, 2)
             share = math.log(affordable) / math.log(max(float(np.linalg.cond(square)), affordable))
             basis = matrix_power(square / np.linalg.norm(square, 2), share / 2)
         return self._scaling(basis, WEIGHT_HEADROOM), self._worst(basis)
@@ -59,9 +61,9 @@ class Conditioning:
     def _scaling(self, basis: Floats, headroom: float) -> Scaling:
         """Each range is what the final group needs, widened for the others as far as its fit can bear."""
         whitening, final, noise = self._whitening, self._final, self._noise
-        inverse, spare = np.linalg.inv(basis), headroom / 8
-        sizes, values = np.abs(self._rows @ basis).max(axis=1, initial=0), np.abs(self._values)
-        w_range_max = _WEIGHT_RANGE * noise / max(_largest(inverse), 1)
+        inverse, spare = whitening.span @ np.linalg.inv(basis), headroom / 8
+        sizes, values = np.abs(self._rows @ (basis @ whitening.span.T)).max(axis=1), np.abs(self._values)
+        w_range_max = _WEIGHT_RANGE * noise / max(float(np.linalg.norm(inverse, 2)), 1)
         w_range = _widened(
             max(headroom * self._size, spare * _largest(inverse @ self._fit)),
             spare * _largest(self._subsets.fit @ inverse.T),
