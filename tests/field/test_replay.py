@@ -55,6 +55,19 @@ def test_an_emulated_run_is_reproduced_from_its_log_alone(tmp_path, capsys, labe
     assert is_reproduced(capsys, Run(tmp_path, duration_s=8, network=network, **EMULATED[label]).folder)
 
 
+def test_a_users_file_is_found_from_another_folder_but_only_unchanged(tmp_path, capsys, monkeypatch):
+    file = Path(shutil.copy(EMULATED["a user's own"]["algorithm"]["name"], tmp_path / "mine.py"))
+    Path("s.toml").write_text('duration_s = 3\n[network]\nnodes = 3\n[algorithm]\nname = "mine.py"\n')
+    assert hubbub(capsys, "run", "s.toml", "--out", "runs/one", "--no-report")[0] == 0
+    monkeypatch.chdir("runs")
+    assert is_reproduced(capsys, "one")
+    assert replay(capsys, "one", "--scenario")[0] == 0
+    assert hubbub(capsys, "run", "again/scenario.toml", "--no-report")[0] == 0
+    file.write_text(file.read_text() + "\n# Changed.\n")
+    status, said = replay(capsys, "one")
+    assert (status, "has changed since" in said) == (2, True)
+
+
 def test_a_live_run_is_reproduced_with_what_was_done_by_hand(tmp_path, capsys):
     plan = make_plan(check_scenario({"duration_s": 9, "network": {"nodes": 4}}, Source(Path("s.toml"))), live=True)
     actions = {

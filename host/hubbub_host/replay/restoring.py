@@ -7,6 +7,7 @@ import numpy as np
 
 from hubbub_host.algorithms.base import AlgorithmKeys, Setup
 from hubbub_host.errors import InputError
+from hubbub_host.inputs.text import read_text
 from hubbub_host.run.log import RunLog
 from hubbub_host.scaling.affine import Scaling
 from hubbub_host.scenario.keys import ScenarioKeys
@@ -75,16 +76,23 @@ def load_algorithm(meta: dict[str, Any], folder: Path) -> None:
         if is_foreign or (own and config["module"] != own["module"]):
             raise InputError(folder, "its log names code that is not hubbub's.", "Name a run that hubbub wrote.")
     if own:
-        _load_own(Path(own["path"]), own["source"], own["module"], folder)
+        _load_own(own, folder)
 
 
-def _load_own(path: Path, source: str, module: str, folder: Path) -> None:
-    from hubbub_host.algorithms.own_file import load, read_own_file
+def own_file_of(own: dict[str, Any], folder: Path) -> Path | None:
+    """The user's algorithm file, if it is unchanged. Its path may be relative to a folder above the run's."""
+    places = (base / own["path"] for base in (Path.cwd(), *folder.resolve().parents))
+    return next((path for path in places if path.is_file() and read_text(path) == own["source"]), None)
 
-    if not path.is_file() or (file := read_own_file(path)).source != source:
-        cause = f"it ran your algorithm {path}, which is gone or has changed since."
-        mend = "Put that version there. The run's log has its text, under `own` in the table meta."
+
+def _load_own(own: dict[str, Any], folder: Path) -> None:
+    from hubbub_host.algorithms.own_file import OwnFile, load
+
+    if own_file_of(own, folder) is None:
+        cause = f"it ran your algorithm {own['path']}, which is not here or has changed since."
+        mend = "Run this where that version is. The run's log has its text, under `own` in the table meta."
         raise InputError(folder, cause, mend)
-    if file.module != module:
+    file = OwnFile(Path(own["path"]), own["source"])
+    if file.module != own["module"]:
         raise InputError(folder, "its log names code that is not hubbub's.", "Name a run that hubbub wrote.")
     load(file)

@@ -10,7 +10,7 @@ import tomli_w
 
 from hubbub_host.analysis.groups import FAULT_KINDS
 from hubbub_host.errors import InputError
-from hubbub_host.replay.restoring import CHANNEL_KEYS
+from hubbub_host.replay.restoring import CHANNEL_KEYS, own_file_of
 from hubbub_host.run.log import RunLog, open_log
 
 SCENARIO_NAME = "scenario.toml"
@@ -27,7 +27,7 @@ def write_scenario(folder: Path, out: Path) -> Path:
             out.mkdir(parents=True, exist_ok=True)
             _write_links(log, out / "links.csv")
             measurements = _write_readings(log, out / "readings.csv")
-            (out / SCENARIO_NAME).write_text(_text(log, measurements), encoding="utf-8")
+            (out / SCENARIO_NAME).write_text(_text(log, measurements, folder), encoding="utf-8")
         except OSError as error:
             raise InputError(out, f"cannot write there: {error.strerror}.", "Name another folder.") from None
     return out / SCENARIO_NAME
@@ -73,11 +73,13 @@ def _write_readings(log: RunLog, path: Path) -> dict[str, Any]:
     return keys | ({"regressors": columns[1:], "intercept": meta["intercept"]} if meta["regressor_names"] else {})
 
 
-def _text(log: RunLog, measurements: dict[str, Any]) -> str:
+def _text(log: RunLog, measurements: dict[str, Any], folder: Path) -> str:
     meta, names, end_s = log.meta(), log.names(), log.end_s()
     scenario = meta["scenario"]
     channel = {key: value for key, value in scenario.get("network", {}).items() if key in CHANNEL_KEYS}
-    algorithm = scenario.get("algorithm", {}) | {"name": meta.get("own", {}).get("path") or meta["algorithm"]["name"]}
+    algorithm = scenario.get("algorithm", {}) | {"name": meta["algorithm"]["name"]}
+    if own := meta.get("own"):
+        algorithm["name"] = (own_file_of(own, folder) or Path(own["path"]).absolute()).as_posix()
     tables = {"network": {"links": "links.csv"} | channel, "measurements": measurements, "algorithm": algorithm}
     tables |= {name: scenario[name] for name in ("log", "sleep", "battery") if name in scenario}
     sampled = {node for (node,) in log.db.execute("SELECT DISTINCT node FROM samples")}
