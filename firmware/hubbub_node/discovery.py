@@ -105,7 +105,9 @@ class Discovery:
                 self._drop(slot)
                 if linked:
                     self._trials.allow_another(node_id)
-            elif linked and silences[slot] >= _SILENT:
+            elif not linked:
+                self._news_hellos = self._news_hellos or 1  # An offer stands: repeat it at each beacon.
+            elif silences[slot] >= _SILENT:
                 in_doubt = True
         if in_doubt:
             self._ping()
@@ -180,13 +182,15 @@ class Discovery:
             return self._want(sender, False) if sender in table.told else NO_SLOT
         both_stable = hello[2] == 1 and election.age_beacons >= STABLE_BEACONS
         bridge = both_stable and (hello[3] != election.epoch or hello[5] != election.leader)
-        if not trials.is_open(sender):
+        opens = not trials.is_open(sender)
+        if opens:
             if not (bridge or trials.is_due(sender) or (offered and table.has_room())):
                 return NO_SLOT
             trials.open(sender, hello[0])
+        if opens or bridge:  # The other end is judging us too, and needs hellos to go by.
             self._trial_hellos = TRIAL_HELLOS
             self._quicken()
-        if not trials.passes(sender, hello[0]):
+        if not trials.passes(sender, hello[0], bridge and offered):
             return NO_SLOT
         if table.has_room():
             return self._want(sender, False)

@@ -29,20 +29,21 @@ class Trials:
 
     def open(self, sender: int, number: int) -> None:
         self._bars[sender] = _FIRST_BAR if self._hellos_left[sender] == _UNHEARD else _LATER_BAR
-        self._hellos_left[sender], self._scores[sender] = TRIAL_HELLOS, 0
-        self._last_numbers[sender] = (number - 1) & 0xFF
+        if self._hellos_left[sender] != _CLOSED:  # A trial that is renewed goes on from where it stood.
+            self._scores[sender], self._last_numbers[sender] = 0, (number - 1) & 0xFF
+        self._hellos_left[sender] = TRIAL_HELLOS
         self.open_count += 1
 
-    def passes(self, sender: int, number: int) -> bool:
-        """Score one more hello of an open trial."""
+    def passes(self, sender: int, number: int, vouched: bool) -> bool:
+        """Score one more hello of an open trial. A `vouched` link is needed, and has passed at its far end."""
         sent = ((number - self._last_numbers[sender] - 1) & 0xFF) + 1
         self._last_numbers[sender] = number
-        self._scores[sender] = max(0, self._scores[sender] - (sent - 1)) + _HEARD_SCORE
+        self._scores[sender] = min(max(0, self._scores[sender] - (sent - 1)) + _HEARD_SCORE, _LATER_BAR)
         if sent >= self._hellos_left[sender]:
             self.close(sender)
         else:
             self._hellos_left[sender] -= sent
-        return self._scores[sender] >= self._bars[sender]
+        return self._scores[sender] >= (_FIRST_BAR if vouched else self._bars[sender])
 
     def close(self, sender: int) -> None:
         self._end(sender, _CLOSED)

@@ -176,3 +176,11 @@ def test_two_distant_clusters_that_are_cut_apart_are_each_right(tmp_path, name):
     )
     assert worst(run.final.iloc[:20], values[:20]) < 1e-3
     assert worst(run.final.iloc[20:], values[20:]) < 1e-3
+
+
+def test_every_needed_link_of_three_in_ten_comes_up_soon(tmp_path):
+    network = {"kind": "line", "nodes": 10, "delivery": 0.3}
+    for seed in range(16):
+        run = Run(tmp_path, seed=seed, duration_s=150, network=network, algorithm=RL, log={"every_ms": 150_000})
+        with open_log(run.folder) as log:
+            assert sum(1 if detail["up"] else -1 for *_, detail in log.events(["link"])) == 18, seed
