@@ -22,7 +22,6 @@ import numpy as np
 
 from hubbub_host.analysis.tokens import tokens_alive
 from hubbub_host.run.emulated import EmulatedFleet
-from hubbub_host.run.log import open_log
 from hubbub_host.run.runner import Runner, run_plan
 from hubbub_host.scenario.load import check_scenario
 from hubbub_host.scenario.plan import Plan, make_plan
@@ -107,11 +106,31 @@ class Referee:
                 node: answer for group in self.groups for answer in [self._answer(group)] for node in group
             }
         wrong = [node.id for node in self._emulator.running() if not self._is_right(node.id, node.algorithm)]
-        if wrong:
+        is_steady = runner.time_s - self._wrong_s >= STEADY_BEATS * BEAT_S
+        trouble = f"nodes {wrong} are still wrong" if wrong else is_steady and self._trouble_with_tokens(runner)
+        if trouble:
             self._wrong_s = runner.time_s
         self._result.recovery_beats = (self._wrong_s - self._mishaps.last_s) / BEAT_S + 1
-        assert self._result.recovery_beats <= ALGORITHMS[self._result.algorithm][1], f"nodes {wrong} are still wrong"
-        return runner.time_s - self._wrong_s >= STEADY_BEATS * BEAT_S
+        assert self._result.recovery_beats <= ALGORITHMS[self._result.algorithm][1], trouble
+        return is_steady and not trouble
+
+    def _trouble_with_tokens(self, runner: Runner) -> str | None:
+        """Each group must hold exactly its number of tokens, and each must have learned in the last 5 s."""
+        wanted = getattr(self._plan.scenario.algorithm, "tokens", None)
+        if wanted is None:
+            return None
+        for node in self._emulator.running():
+            node.log_state()
+        runner.fleet.flush()
+        runner.log.set_meta(ended_s=runner.time_s)
+        lately = "SELECT DISTINCT node, token FROM visits WHERE updated AND time_s > ?"
+        visits = runner.log.db.execute(lately, [runner.time_s - 5]).fetchall()
+        for group in self.groups:
+            if (alive := tokens_alive(runner.log, group)) != wanted:
+                return f"nodes {sorted(group)} hold {alive} tokens, not {wanted}"
+            if len({token for node, token in visits if node in group}) != wanted:
+                return "a token has stopped learning"
+        return None
 
     def _check_invariants(self) -> None:
         heap = self._emulator.events.heap
@@ -151,23 +170,11 @@ def run_one(seed: int, algorithm: str | None = None) -> Result:
             fleet = EmulatedFleet(plan)
             referee = Referee(plan, fleet, result)
             run_plan(plan, Path(scratch), lambda _: nullcontext(fleet), referee)
-            if result.algorithm.startswith("token-"):
-                _check_tokens(Path(scratch), referee.groups, tables["algorithm"].get("tokens", 1))
     except AssertionError as error:
         result.failure = str(error) or traceback.format_exc()
     except Exception:
         result.failure = traceback.format_exc()
     return result
-
-
-def _check_tokens(folder: Path, groups: list[set[int]], wanted: int) -> None:
-    with open_log(folder) as log:
-        lately = "SELECT DISTINCT node, token FROM visits WHERE updated AND time_s > ?"
-        visits = log.db.execute(lately, [log.end_s() - 5]).fetchall()
-        for group in groups:
-            alive = tokens_alive(log, group)
-            assert alive == wanted, f"nodes {sorted(group)} hold {alive} tokens, not {wanted}"
-            assert len({token for node, token in visits if node in group}) == wanted, "a token has stopped learning"
 
 
 def main() -> None:

@@ -15,3 +15,8 @@ def test_random_faults_leave_no_node_wrong_or_stuck(name):
 def test_the_campaign_notices_a_network_that_never_drops_a_dead_neighbour(monkeypatch):
     monkeypatch.setattr("hubbub_node.discovery.Discovery._watch", lambda self, gap: False)
     assert any("still wrong" in (run_one(seed, "rl-gossip").failure or "") for seed in range(20))
+
+
+@pytest.mark.parametrize("seed", [1768, 1830], ids=["an answer over a one-way link", "versions that match by chance"])
+def test_average_repairs_a_line_of_25_in_time(seed):
+    assert run_one(seed, "average").failure is None

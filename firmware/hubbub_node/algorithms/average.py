@@ -212,6 +212,9 @@ class Average(Tree):
         answer = self.answer
         if not answer.current and self.parent == NOBODY:
             self.node.port.log(LEADER, (self.tree >> EPOCH_SHIFT, self.node.id))
+        if not answer.current:  # Versions start anew in each tree, so what we noted of a child may match by chance.
+            for index in range(self.children.size):
+                self.children.versions[self.children.ids[index]] = (version - 1) & 0xFF
         urgent = not answer.current or total != answer.total
         answer.take(version, mean, total)
         self.herald.begin(urgent)

@@ -108,9 +108,10 @@ class Children:
         return length
 
     def list_one(self, node_id: int) -> int:
-        """Fill `listed` for a unicast to this node, and return its length."""
+        """Fill `listed` for a unicast to this node, and return its length. A child in doubt is not assured."""
         self.listed[0] = (self._marks[node_id] & SERIAL_MASK) << NODE_BITS | node_id
-        return 1 if self._marks[node_id] & (_HELD | _EXPECTED) == _HELD else 0
+        is_held = self._marks[node_id] & (_HELD | _EXPECTED) == _HELD
+        return 1 if is_held and self.silences[node_id] < DOUBTFUL_TICKS else 0
 
     def _add(self, child: int, sign: int) -> None:
         count = sign * self._counts[child]
