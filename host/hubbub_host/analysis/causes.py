@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hubbub_host.analysis.divisions import surplus_tokens, unlinked_parts
 from hubbub_host.analysis.events import unplanned_boots
 from hubbub_host.analysis.links import channel_load, link_stats
 from hubbub_host.analysis.outcome import Outcome
@@ -49,6 +50,14 @@ def _fell_short(outcome: Outcome) -> bool:
     return outcome.diverged or (outcome.converged_s is None and not outcome.meta["tracks"])
 
 
+def _round_s(outcome: Outcome) -> float:
+    """The run time that a beacon takes, sleep included."""
+    round_s: float = outcome.meta["configs"][0]["beacon_ms"] / 1000
+    if sleep := outcome.usage and outcome.usage.sleep:
+        round_s *= sleep["every_ms"] / sleep["awake_ms"]
+    return round_s
+
+
 def _partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     curves, groups, show = outcome.curves, outcome.targets.groups, outcome.clock.show
     if len(groups.members) > 1:
@@ -74,6 +83,31 @@ def _partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     elif len(split := np.flatnonzero(curves.group_count > 1)):
         span = f"{show(curves.time_s[split[0]])} and {show(curves.time_s[split[-1]])}"
         yield Cause("A partition, healed", f"Between {span} there were up to {curves.group_count.max()} groups.")
+
+
+def _divisions(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    """Links take some rounds to form and elections to settle, so only what outlasts those counts."""
+    since_s = outcome.curves.end_s - _SETTLING_PERIODS * _round_s(outcome)
+    logs_links = outcome.event_counts["link"] or outcome.event_counts["leader"]
+    if since_s <= 0 or not logs_links or outcome.log_gaps or not outcome.has_all_frames:
+        return
+    since, names = outcome.clock.show(since_s), outcome.names
+    if parts := next(unlinked_parts(outcome, log, since_s), None):
+        apart = sorted(node for part in parts[1:] for node in part)
+        text = (
+            f"The network joins {nodes_named(names, apart)} to {counted(len(parts[0]), 'other')}, but from {since} "
+            f"or earlier the links that the nodes agreed on left them in {len(parts):,} parts, each working from its "
+            "own data. A weak link can take long to be agreed: raise duration_s, or better the links between them."
+        )
+        yield Cause("The nodes did not all link up", text, True)
+    if surplus := next(surplus_tokens(outcome, log, since_s), None):
+        group, count = surplus
+        text = (
+            f"A group of {counted(len(group), 'node')} ends with {count:,} tokens, where algorithm.tokens is "
+            f"{outcome.meta['configs'][0]['settings']['tokens']}, and no election was under way. "
+            "The extra ones cost airtime, and each carries an estimate of its own."
+        )
+        yield Cause("Too many tokens", text, True)
 
 
 def _one_way_links(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -224,6 +258,22 @@ def nature_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         yield Cause("A constant step leaves an error", text)
 
 
+def _idle_own_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    if "own" not in outcome.meta or outcome.diverged or not outcome.groups or _cut_short(outcome):
+        return
+    if not log.db.execute("SELECT 1 FROM estimates LIMIT 1").fetchall():
+        text = "It was None on every node throughout. Set self.estimate, or return it from a method estimate(self)."
+        yield Cause("The algorithm gave no estimate", text, True)
+    silent = outcome.has_all_frames and not outcome.log_gaps and not outcome.traffic.frames.sum()
+    if silent and _fell_short(outcome) and len(outcome.groups[0]) > 1:
+        text = "So each node knows only its own data. Call self.broadcast or self.send, say in on_period."
+        yield Cause("The algorithm sent no frames", text, True)
+
+
+def _cut_short(outcome: Outcome) -> bool:
+    return bool(outcome.meta.get("ended_s") != outcome.meta["duration_s"])
+
+
 def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     curves, show = outcome.curves, outcome.clock.show
     if outcome.diverged or not _fell_short(outcome) or not curves.end_s:
@@ -235,19 +285,19 @@ def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         text = "They came until the end, and the network follows each with a lag, so some error is to be expected."
         yield Cause("The readings kept coming", text)
         return
+    if _cut_short(outcome):  # The verdict says so, and duration_s is not to blame.
+        return
     changed_s = max([changed_s, *(time_s for time_s, _, _ in outcome.faults if time_s <= curves.end_s)])
     worst = np.fmax.reduce(curves.misfit, axis=1)
     calm = np.flatnonzero((curves.time_s > changed_s) & (worst > 0) & (worst < np.inf))
     late = calm[len(calm) // 2 :]
     slope = np.polyfit(curves.time_s[late], np.log(worst[late]), 1)[0] if len(calm) >= _TREND_BINS_MIN else 0.0
-    period_s = outcome.meta["configs"][0]["beacon_ms"] / 1000
-    if sleep := outcome.usage and outcome.usage.sleep:
-        period_s *= sleep["every_ms"] / sleep["awake_ms"]
+    period_s = _round_s(outcome)
     if slope and slope * np.ptp(curves.time_s[late]) < -0.3 and worst[late[-1]] > outcome.tolerance:
         more_s = float(f"{np.log(outcome.tolerance / worst[late[-1]]) / slope:.2g}")
         text = f"The error was still falling. At that rate it would take about {rounded(more_s)} s more."
-    elif curves.end_s - changed_s >= _SETTLING_PERIODS * period_s:
-        return
+    elif curves.end_s - changed_s >= _SETTLING_PERIODS * period_s or "own" in outcome.meta:
+        return  # Only its trend shows that a user's algorithm would mend with time.
     elif changed_s:
         text = f"The last new reading or fault came at {show(changed_s)}, and left the network little time to follow."
     else:
@@ -301,7 +351,9 @@ CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     nature_of_algorithm,
     _saturation,
     _beyond_reach,
+    _idle_own_algorithm,
     _partition,
+    _divisions,
     _one_way_links,
     _busy_channel,
     _rebooting,

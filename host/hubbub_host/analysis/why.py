@@ -66,14 +66,21 @@ def _group_of(outcome: Outcome, node: int) -> list[int]:
     return outcome.groups[int(outcome.targets.groups.label[node])]
 
 
+def _why_withheld(outcome: Outcome, node: int) -> str:
+    if outcome.targets.unsound[node]:
+        return "a reading in its group was beyond the nodes' range"
+    if outcome.curves.final_beyond_reach[node]:
+        return "its group's rows were too unlike the rest for the nodes' 32-bit arithmetic to find their fit"
+    return "its estimate was no longer finite" if "own" in outcome.meta else "its arithmetic had saturated"
+
+
 def _standing(outcome: Outcome, node: int) -> str:
     curves = outcome.curves
     error, misfit = float(curves.final_error[node]), float(curves.final_misfit[node])
     if node not in outcome.targets.groups.running:
         return "was not running."
     if curves.final_spoiled[node]:
-        why = "a reading in its group was beyond the nodes' range" if outcome.targets.unsound[node] else None
-        return f"had no result: {why or 'its arithmetic had saturated'}."
+        return f"had no result: {_why_withheld(outcome, node)}."
     if np.isnan(error):
         return "had no estimate."
     if outcome.diverged:

@@ -1,0 +1,97 @@
+"""Nodes that stay apart, surplus tokens, and advice that must fit its run."""
+
+import numpy as np
+import pytest
+
+from hubbub_host.analysis.causes import causes
+from hubbub_host.analysis.why import explain
+from hubbub_host.run.log import open_log
+from hubbub_host.run.results import write_results
+from running import Run, write_csv
+
+APART, SURPLUS, TOO_SOON = "The nodes did not all link up", "Too many tokens", "The run ended too soon"
+LINE = {"kind": "line", "nodes": 5, "delivery": 1.0}
+FIT = {"weights": [1.0, -0.5], "rows": 20}
+FIVE = {"values": [1.0, 2.0, 4.0, 9.0, 14.0]}
+
+
+def serious(run, *statements, events=(), **meta):
+    """The texts of the serious causes by title, once the log has been changed."""
+    with open_log(run.folder) as log:
+        for statement in statements:
+            log.db.execute(statement)
+        for time_s, node, kind, detail in events:
+            log.add_event(time_s, node, kind, **detail)
+        log.set_meta(**meta)
+        log.db.commit()
+    return {cause.title: cause.text for cause in causes(write_results(run.folder, report=False)) if cause.serious}
+
+
+@pytest.fixture
+def walk(tmp_path):
+    return Run(tmp_path, duration_s=30, network=LINE, measurements=FIT, algorithm={"name": "token-lms"})
+
+
+@pytest.mark.parametrize(("dropped_s", "told"), [(10, True), (29, False)])
+def test_a_link_that_one_end_gave_up_long_ago_divides_the_nodes(walk, dropped_s, told):
+    found = serious(walk, events=[(dropped_s, 2, "link", {"neighbour": 3, "up": 0})])
+    assert list(found) == [APART] * told
+    assert not told or ("nodes 4, 5 to 3 others" in found[APART] and "2 parts" in found[APART])
+
+
+def test_missing_link_events_prove_nothing_in_a_log_with_gaps(walk):
+    assert APART in serious(walk, "DELETE FROM events WHERE kind = 'link'")
+    assert APART not in serious(walk, events=[(1, 2, "log_gap", {})])
+
+
+@pytest.mark.parametrize("electing", [False, True])
+def test_a_second_token_is_told_unless_an_election_is_under_way(walk, electing):
+    state = {"token": 0, "epoch": 0, "leader": 4, "hops": 7, "held": 1, "handing_to": 0xFFFF}
+    events = [(30, node, "token_state", state) for node in (0, 4)]
+    events += [(29, 0, "token_issued", {"token": 0, "epoch": 1, "hops": 7})] * electing
+    found = serious(walk, "DELETE FROM events WHERE kind = 'token_state'", events=events)
+    assert list(found) == [SURPLUS] * (not electing)
+    assert electing or "5 nodes ends with 2 tokens, where algorithm.tokens is 1" in found[SURPLUS]
+
+
+@pytest.mark.parametrize("name", ["token-lms", "rl-gossip", "average", "push-sum", "flow-updating"])
+@pytest.mark.parametrize("last", [None, "heal", "reboot", "stop"])
+def test_a_partition_or_a_late_fault_is_not_blamed_on_the_nodes(tmp_path, name, last):
+    faults = [{"at_s": 8, "kind": "cut", "nodes": [1, 2]}]
+    faults += [{"at_s": 59.9, "kind": last, "nodes": [1, 2] if last == "heal" else [4]}] * bool(last)
+    measurements = FIT if name == "token-lms" else FIVE
+    run = Run(tmp_path, duration_s=60, network=LINE, measurements=measurements, algorithm={"name": name}, faults=faults)
+    assert not {APART, SURPLUS} & set(serious(run))
+
+
+def test_a_run_that_was_cut_short_is_not_told_to_be_longer(tmp_path):
+    run = Run(tmp_path, duration_s=4, network=LINE, measurements=FIVE, algorithm={"name": "rl-gossip"})
+    assert list(serious(run)) == [TOO_SOON]
+    assert not serious(run, "UPDATE meta SET value = '600' WHERE key = 'duration_s'")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("def on_reading(self, value): self.estimate = value", ["The algorithm sent no frames"]),
+        ("def on_period(self): self.broadcast('hi')", ["The algorithm gave no estimate"]),
+        ("estimate = 0\n    def on_period(self): self.broadcast('hi')", []),
+    ],
+)
+def test_a_users_algorithm_that_time_would_not_mend(tmp_path, body, expected):
+    head = "from hubbub_node.user import Algorithm\nclass Mine(Algorithm):\n    def on_hi(self, sender): pass\n    "
+    (tmp_path / "mine.py").write_text(head + body)
+    run = Run(tmp_path, duration_s=5, network=LINE, measurements=FIVE, algorithm={"name": "mine.py"})
+    assert list(serious(run)) == expected
+
+
+def test_why_tells_unlike_rows_from_saturation(tmp_path):
+    rng, night = np.random.default_rng(2), np.arange(400) < 200
+    lux = rng.uniform(size=400) * np.where(night, 3, 1000)
+    value = np.where(night, 2 + lux / 2, 10 + lux / 100) + rng.normal(0, 0.05, 400)
+    file = write_csv(tmp_path / "light.csv", node=np.arange(400) % 5 + 1, lux=lux, value=value, time=10 * ~night)
+    measurements = {"file": file, "regressors": ["lux"], "intercept": True, "time": "time"}
+    run = Run(tmp_path, duration_s=15, network=LINE, measurements=measurements, algorithm={"name": "diffusion-lms"})
+    assert not run.summary["saturations"]
+    with open_log(run.folder) as log:
+        assert "had no result: its group's rows were too unlike the rest" in explain(log, 3, 9)[0]
