@@ -13,11 +13,13 @@ from typing import Any, Literal
 
 import numpy as np
 import tomli_w
+from scipy import sparse
 
 from hubbub.result import Result
 from hubbub.tables import Table, dealt_to, in_a_files_order, links, readings
 from hubbub.wording import naming_arguments
 from hubbub_host import preflight
+from hubbub_host.algorithms.own_file import InterruptError
 from hubbub_host.errors import InputError
 from hubbub_host.run.log import refuse_earlier_run
 from hubbub_host.run.results import write_results
@@ -178,6 +180,8 @@ class Scenario:
         """The caller knows nothing of the files that stand in for a graph and arrays."""
         try:
             yield
+        except InterruptError as error:  # It must stop the caller's program, which an Exception might not.
+            raise KeyboardInterrupt(str(error)) from None
         except InputError as error:
             place = error.place
             if not self._source.text:
@@ -202,6 +206,8 @@ def load(path: AnyPath) -> Scenario:
 
 
 def _is_keys(section: str, value: Any) -> bool:
+    if sparse.issparse(value):  # One kind of these is a dict.
+        return False
     if isinstance(value, str | os.PathLike):
         key = "links" if section == "network" else "file"
         raise InputError(section, f"{os.fspath(value)!r} is no table.", f'Name a file so: {{"{key}": ...}}.')

@@ -1,4 +1,4 @@
-"""An exception in a user's algorithm, told by the user's own line, the node and the time."""
+"""An exception or an interrupt in a user's algorithm, told by the user's own line, the node and the time."""
 
 import re
 from collections.abc import Iterator
@@ -9,12 +9,14 @@ from traceback import walk_tb
 from hubbub_host.algorithms.own_file import OwnFile, in_words
 from hubbub_host.algorithms.own_targets import record_targets
 from hubbub_host.errors import HubbubError, InputError
+from hubbub_host.run.emulated import EmulatedFleet
 from hubbub_host.run.fleet import Fleet
 from hubbub_host.run.log import RunLog
 from hubbub_host.scenario.plan import Plan
 from hubbub_node.algorithm import Algorithm
 from hubbub_node.node import Node
 from hubbub_node.user import Misuse
+from hubbub_sim.emulator import Emulator
 
 _BOARD_FRAME = re.compile(r'File "/?hubbub_user\.py", line (\d+)(?:, in (\S+))?')
 
@@ -31,7 +33,8 @@ def minding_own_algorithm(plan: Plan, fleet: Fleet, log: RunLog) -> Iterator[Non
     """Around a run: explains the user's exceptions in the emulator, and completes the log with the user's targets."""
     file = file_of(plan)
     try:
-        yield
+        with telling_interrupts(plan):
+            yield
     except (Exception, SystemExit) as error:
         if file is None:
             raise
@@ -46,6 +49,21 @@ def minding_own_algorithm(plan: Plan, fleet: Fleet, log: RunLog) -> Iterator[Non
         raise fault from None
     if file is not None:
         record_targets(log)
+
+
+@contextmanager
+def telling_interrupts(plan: Plan) -> Iterator[None]:
+    """Around any emulation of a plan: says where in the user's code Ctrl-C struck, if it did."""
+    try:
+        yield
+    except KeyboardInterrupt as error:
+        file, node = file_of(plan), _node_at_work(error)
+        if file is None or node is None or not (frames := file.frames_of(error)):
+            raise
+        holders = (value for frame, _ in walk_tb(error.__traceback__) for value in frame.f_locals.values())
+        emulators = (value.emulator if isinstance(value, EmulatedFleet) else value for value in holders)
+        time_s = next((found.events.now_us / 1e6 for found in emulators if isinstance(found, Emulator)), 0.0)
+        raise file.interruption(frames, _circumstance(plan, node, time_s)) from None
 
 
 def fault_on_board(plan: Plan, node: int, time_s: float, traceback: str) -> InputError | None:

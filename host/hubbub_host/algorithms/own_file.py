@@ -11,7 +11,7 @@ from traceback import walk_tb
 from types import CodeType, ModuleType
 from typing import Any
 
-from hubbub_host.errors import InputError
+from hubbub_host.errors import HubbubError, InputError
 from hubbub_host.inputs.text import read_text
 from hubbub_host.scenario.source import choose_from
 from hubbub_node import user
@@ -35,7 +35,6 @@ _HOOKS = {
     "on_token": ("cargo",),
     "new_token": (),
     "estimate": (),
-    "target": ("readings",),
 }
 _NEEDED_BASES = {"on_link": user.LinkedAlgorithm, "on_token": user.TokenAlgorithm, "new_token": user.TokenAlgorithm}
 _OURS = ("broadcast", "send", "log", "after", "random", "choice", "gauss", "next_row", "time_s", "id", "name", "nodes")
@@ -43,6 +42,10 @@ _INSTEAD = {
     "random": ("the scenario's seed would not fix the run", "self.random(), self.choice(items) or self.gauss()"),
     "time": ("the emulator does not run on the computer's time", "self.time_s or self.after(delay_s, action)"),
 }
+
+
+class InterruptError(HubbubError):
+    """Ctrl-C struck in the user's own code."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,20 @@ class OwnFile:
         return InputError(f"{self.path}, line {line}" if line else self.path, cause, mend)
 
     def frames_of(self, error: BaseException) -> list[Frame]:
-        frames = walk_tb(error.__traceback__)
-        return [(line, frame.f_code.co_name) for frame, line in frames if frame.f_code.co_filename == str(self.path)]
+        codes = ((frame.f_code, line) for frame, line in walk_tb(error.__traceback__))
+        # An interrupt can strike at a loop's jump, which has no line.
+        return [(line or code.co_firstlineno, code.co_name) for code, line in codes if self.holds(code)]
+
+    def holds(self, code: CodeType) -> bool:
+        return code.co_filename == str(self.path)
+
+    def line_of(self, value: Any) -> int | None:
+        """None for all but a function that is written in this file."""
+        return value.__code__.co_firstlineno if inspect.isfunction(value) and self.holds(value.__code__) else None
+
+    def interruption(self, frames: list[Frame], circumstance: str) -> InterruptError:
+        fault = self.fault(frames, circumstance, "interrupted by Ctrl-C")
+        return InterruptError(fault.place, fault.cause, "If it was stuck, look there for a loop that never ends.")
 
     def fault(self, frames: list[Frame], circumstance: str, exception: str) -> InputError:
         """An exception, told by the user's own lines alone."""
@@ -142,6 +157,8 @@ def load(file: OwnFile) -> Declared:
     module = sys.modules.setdefault(file.module, ModuleType(file.module))
     try:
         names = _executed(file, code)
+    except KeyboardInterrupt as error:
+        raise file.interruption(file.frames_of(error), "while it was loaded") from None
     except (Exception, SystemExit) as error:
         fault = file.fault(file.frames_of(error), "while it was loaded", in_words(error))
         if isinstance(error, ModuleNotFoundError) and file.path.with_name(f"{error.name}.py").exists():
@@ -186,24 +203,45 @@ def _own_attributes(kind: type) -> dict[str, Any]:
     return {name: value for base in classes for name, value in vars(base).items()}
 
 
-def _line_of(value: Any) -> int | None:
-    return value.__code__.co_firstlineno if inspect.isfunction(value) else None
+def target_is_method(file: OwnFile, kind: type) -> bool:
+    """Otherwise it is a function of the readings alone, which Python must not bind to a node."""
+    target = _own_attributes(kind)["target"]
+    if not inspect.isfunction(target):
+        return False
+    named_self = list(inspect.signature(target).parameters)[:1] == ["self"]
+    return named_self or bool(file.line_of(target) and not _takes(target, 1))
+
+
+def _check_target(file: OwnFile, kind: Any) -> None:
+    target = kind.target
+    if not callable(target):
+        cause = f"the target {target!r} is no function of the readings."
+    elif not _takes(target, 1 + target_is_method(file, kind)):
+        cause = "target has the wrong arguments."
+    elif inspect.iscoroutinefunction(target) or inspect.isgeneratorfunction(target):
+        cause = "target would never run, as it has async or yield."
+    else:
+        return
+    mend = "Write def target(self, readings), or name a function such as max; or remove it, for the mean."
+    raise file.error(file.line_of(target), cause, mend)
 
 
 def _check_methods(file: OwnFile, kind: type, attributes: dict[str, Any]) -> None:
     if "__init__" in attributes:
         cause = "a node's parameters and radio are not ready in __init__."
-        raise file.error(_line_of(attributes["__init__"]), cause, "Set the node up in start(self).")
+        raise file.error(file.line_of(attributes["__init__"]), cause, "Set the node up in start(self).")
+    if "target" in attributes:
+        _check_target(file, kind)
     for name, value in attributes.items():
-        line = _line_of(value)
+        line = file.line_of(value)
         if name in _OURS:
             raise file.error(line, f"{name} is one of hubbub's own names on a node.", "Name yours otherwise.")
         if name in _NEEDED_BASES and not issubclass(kind, _NEEDED_BASES[name]):
             mend = f"Derive the class from {_NEEDED_BASES[name].__name__}."
             raise file.error(line, f"{name} would never be called.", mend)
-        if line and (inspect.iscoroutinefunction(value) or inspect.isgeneratorfunction(value)) and _is_called(name):
+        if (inspect.iscoroutinefunction(value) or inspect.isgeneratorfunction(value)) and _is_called(name):
             raise file.error(line, f"{name} would never run.", "Make it a plain method, without async or yield.")
-        if line and name in _HOOKS and not _takes(value, 1 + len(_HOOKS[name])):
+        if inspect.isfunction(value) and name in _HOOKS and not _takes(value, 1 + len(_HOOKS[name])):
             mend = f"Write def {name}({', '.join(('self', *_HOOKS[name]))})."
             raise file.error(line, f"{name} has the wrong arguments.", mend)
 
@@ -217,6 +255,8 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
         inspect.signature(function).bind(*[None] * count)
     except TypeError:
         return False
+    except ValueError:  # A built-in such as max has no signature.
+        pass
     return True
 
 
@@ -225,7 +265,7 @@ def _messages(file: OwnFile, attributes: dict[str, Any]) -> list[Layout]:
     for method, handler in attributes.items():
         if not method.startswith("on_") or method in _HOOKS or not inspect.isfunction(handler):
             continue
-        line, arguments = _line_of(handler), list(inspect.signature(handler).parameters.values())
+        line, arguments = file.line_of(handler), list(inspect.signature(handler).parameters.values())
         if len(arguments) < 2 or arguments[1].name.lstrip("_") not in ("sender", ""):
             cause = f"{method} is none of hubbub's methods, and as a message it would begin with (self, sender)."
             mend = choose_from(method, [name for name in _HOOKS if name.startswith("on_")])

@@ -1,17 +1,18 @@
 """The target of a user's algorithm, where it is not the mean.
 
-A log may come from anyone, so reading one never runs the code in it. A target that is the user's own method is worked
-out while that is loaded, and the log keeps the answers.
+A log may come from anyone, so reading one never runs the code in it. A target that is the user's own function is
+worked out while that is loaded, and the log keeps the answers.
 """
 
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from hubbub_host.algorithms.own_file import Declared, in_words
+from hubbub_host.algorithms.own_file import Declared, in_words, target_is_method
 from hubbub_host.analysis.errors import judge
 from hubbub_host.analysis.targets import MeanTargets
 from hubbub_host.run.log import RunLog
@@ -35,9 +36,6 @@ def describe_target(declared: Declared, problem: Problem) -> dict[str, str]:
     file, target = declared.maker.file, getattr(declared.kind, "target", None)
     if not declared.defines("target"):
         return {}
-    if not callable(target):
-        mend = "Make it max, min, sum, len or a method target(self, readings); or remove it, for the mean."
-        raise file.error(None, f"the target {target!r} is no function of the readings.", mend)
     if problem.regressors.shape[1]:
         raise file.error(None, "a target is for readings, but the measurements are a regression.", "Remove target.")
     for name, (function, goal) in _BUILT_IN.items():
@@ -100,15 +98,19 @@ def _loaded_method(meta: dict[str, Any]) -> Target | None:
     if not module.startswith("hubbub_user_") or module not in sys.modules:
         return None
     maker = sys.modules[module].ALGORITHM
-    judge = maker.fresh_class()()
+    kind = maker.fresh_class()
+    judge = kind()
     vars(judge).update(meta["configs"][0]["settings"]["parameters"], nodes=len(meta["configs"]))
+    function = judge.target if target_is_method(maker.file, kind) else kind.target
 
     def target(readings: list[float]) -> float:
         try:
-            found = judge.target(readings)
+            found = function(readings)
+        except KeyboardInterrupt as error:
+            raise maker.file.interruption(maker.file.frames_of(error), "in its target") from None
         except Exception as error:
             raise maker.file.fault(maker.file.frames_of(error), "in its target", in_words(error)) from None
-        if not isinstance(found, int | float | np.number):
+        if not isinstance(found, Real):
             raise maker.file.error(None, f"its target must be a number, but is {found!r}.", "Return one.")
         return float(found)
 

@@ -1,6 +1,8 @@
 """Running a plan with a person watching: a progress bar, Ctrl-C and the verdict."""
 
+import os
 import signal
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -11,6 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.errors import HubbubError
 from hubbub_host.run.fleet import OpenFleet
 from hubbub_host.run.runner import Runner, Watcher, run_plan
 from hubbub_host.scenario.plan import Plan
@@ -31,6 +34,8 @@ def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watche
     def on_interrupt(*_: object) -> None:
         watched[0].ended = True
         signal.signal(signal.SIGINT, usual_handler)
+        with suppress(OSError):  # Unbuffered, since the signal may have struck in the middle of a print.
+            os.write(2, b"\nStopping the run. Press Ctrl-C again to give up.\n")
 
     def watch(runner: Runner) -> bool | None:
         if not watched:  # Until now the fleet may have questions, and Ctrl-C has nothing to save.
@@ -54,6 +59,9 @@ def run_watched(plan: Plan, folder: Path, open_fleet: OpenFleet, watcher: Watche
     usual_handler = signal.getsignal(signal.SIGINT)
     try:
         run_plan(plan, folder, open_fleet, watch)
+    except KeyboardInterrupt:
+        mend = "`hubbub report` reads what it had logged." if watched else "It had not begun."
+        raise HubbubError(folder, "the run was given up.", mend) from None
     finally:
         progress.stop()
         signal.signal(signal.SIGINT, usual_handler)
