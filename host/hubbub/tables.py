@@ -8,12 +8,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from hubbub_host.errors import InputError
 from hubbub_host.inputs.names import natural_order, node_name
 from hubbub_host.limits import NODES_MAX, ROWS_MAX
 
 _AS_WRITTEN = {"separator": ",", "decimal": ".", "header": True, "encoding": "utf-8"}
+_CLOCK_TYPES = ("datetime64", "datetime", "date", "time", "string")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def readings(
     - Rows: `values` and `node`, and optionally `time_s` and a matrix of `regressors`, all of one length.
     - A DataFrame, which is read as a file is: `node`, `regressors`, `value` and `time` name its columns.
 
-    NaN is a missing value.
+    `time_s` holds seconds, durations, or dates and times as a file may. NaN is a missing value.
     """
     if isinstance(values, pd.DataFrame):
         if time_s is not None:
@@ -77,7 +79,7 @@ def readings(
         named = {key: given for key, given in (("node", node), ("regressors", regressors)) if given is not None}
         frame = values.reset_index(drop=not any(values.index.names))
         return Table(_AS_WRITTEN | named | keys, {"file": frame}, [])
-    if isinstance(values, Mapping | pd.Series) and node is None:
+    if isinstance(values, Mapping | pd.Series) and node is None and not _is_sparse(values):
         node, values = list(values.keys()), [value for _, value in values.items()]
     numbers = _numbers(values, "values", (1, 2))
     if numbers.ndim == 2 and (time_s is None or regressors is not None):
@@ -91,9 +93,9 @@ def readings(
     names = _names(distinct.tolist(), "measurements")
     columns: dict[str, Any] = {"node": np.array(names, dtype=object)[np.resize(codes, numbers.size)]}
     if time_s is not None:
-        times = _numbers(time_s, "time_s", (1,))
+        heading, times = _times(time_s)
         _check_length(times, "time_s", len(numbers))
-        columns["time_s"], keys = np.repeat(times, numbers.size // len(numbers)), {"time": "time_s"} | keys
+        columns[heading], keys = times.repeat(numbers.size // len(numbers)), {"time": heading} | keys
     if regressors is not None:
         matrix = _numbers(regressors, "regressors", (1, 2))
         _check_length(matrix, "regressors", len(numbers))
@@ -126,7 +128,31 @@ def _names_last(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[sorted(frame.columns, key=lambda heading: heading in ("node", "from", "to"))]
 
 
-def _graph_of(deliveries: ArrayLike) -> "nx.DiGraph[int]":
+def _times(given: Any) -> "tuple[str, pd.Index[Any]]":
+    """A column's heading and content. Dates are left to the reader of files."""
+    listed = isinstance(given, list | tuple) or getattr(given, "ndim", None) == 1
+    if listed and not np.ma.isMaskedArray(given):
+        times = pd.Index(given)
+        kind = pd.api.types.infer_dtype(times)
+        if isinstance(times, pd.PeriodIndex):
+            return "time", times.to_timestamp()
+        if kind in _CLOCK_TYPES:
+            return "time", times
+        if kind in ("timedelta64", "timedelta"):
+            return "time_s", pd.to_timedelta(times).total_seconds()
+    return "time_s", pd.Index(_numbers(given, "time_s", (1,)))
+
+
+def _is_sparse(given: Any) -> bool:
+    return sparse.issparse(given)
+
+
+def _graph_of(deliveries: Any) -> "nx.DiGraph[int]":
+    if _is_sparse(deliveries):
+        if max(deliveries.shape) > NODES_MAX:
+            cause = f"its matrix has the shape {deliveries.shape}."
+            raise InputError("network", cause, f"Give from 1 to {NODES_MAX:,} nodes.")
+        deliveries = deliveries.toarray()
     matrix = _numbers(deliveries, "deliveries", (2,), "network")
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
@@ -154,6 +180,9 @@ def _names(labels: list[Any], place: str) -> list[str]:
 
 
 def _numbers(given: Any, what: str, dimensions: tuple[int, ...], place: str = "measurements") -> np.ndarray:
+    if _is_sparse(given):
+        mend = "Give matrix.toarray() if its gaps are zeros. Mark a missing value with NaN."
+        raise InputError(place, f"the {what} are a sparse matrix.", mend)
     try:
         array = np.ma.asarray(given)
         if array.dtype.kind in "cmM":

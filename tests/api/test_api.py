@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import sparse
 
 import hubbub
 from commands import hubbub as command
 from hubbub import InputError, Scenario, links, readings
+from hubbub_host.run.log import open_log
 
 LINE = nx.path_graph(3)
 
@@ -25,8 +27,6 @@ def in_its_own_folder(tmp_path, monkeypatch):
 
 def samples(result):
     """What the nodes were given."""
-    from hubbub_host.run.log import open_log
-
     with open_log(result.folder) as log:
         return log.db.execute("SELECT name, time_s, value FROM samples JOIN nodes USING (node)").fetchall()
 
@@ -215,6 +215,10 @@ def test_figures_are_matplotlibs():
         (lambda: Scenario(LINE, faults=[{"at_s": 1, "kind": "stop", "nodes": [7]}]), "^faults.1.nodes: node 7 is not"),
         (lambda: Scenario().run("mars"), "^on: there is no target 'mars'"),
         (lambda: Scenario().run(ports=["a"]), '^ports: .*\nAdd on="boards"'),
+        (lambda: Scenario(period_ms=5), 'Did you mean "algorithm.period_ms"'),
+        (lambda: Scenario({"every_ms": 5}), 'Did you mean "measurements.every_ms" or "log.every_ms"'),
+        (lambda: Scenario(LINE, sparse.dok_array(np.eye(3))), "values are a sparse matrix"),
+        (lambda: Scenario(sparse.coo_array((10**6, 10**6))), "Give from 1 to"),
         (lambda: hubbub.open_run("."), "there is no run.sqlite"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -230,3 +234,33 @@ def test_a_loaded_scenarios_fault_is_the_commands(tmp_path, capsys):
     with pytest.raises(InputError) as caught:
         hubbub.load("s.toml")
     assert command(capsys, "run", tmp_path / "s.toml")[2] == f"hubbub: {caught.value}\n"
+
+
+MINUTES = pd.date_range("2024-03-31 00:59", periods=3, freq="min")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        MINUTES,
+        MINUTES.to_numpy(),
+        MINUTES.to_period(),
+        pd.Series(MINUTES, index=[7, 8, 9]),
+        list(MINUTES.to_pydatetime()),
+        MINUTES.astype(str),
+        MINUTES.tz_localize("UTC").tz_convert("Europe/Paris"),  # The clocks go forward after the first.
+        MINUTES - MINUTES[0],
+        [0, 60, 120],
+    ],
+)
+def test_times_may_be_dates_or_durations(times):
+    given = readings(np.arange(6).reshape(3, 2), time_s=times, speed=60)
+    with open_log(Scenario(None, given, duration_s=3).run(out="run").folder) as log:
+        assert log.array("SELECT time_s FROM samples ORDER BY value").ravel().tolist() == [0, 0, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.coo_matrix, sparse.dok_array])
+def test_a_sparse_matrix_is_the_network_that_the_dense_one_is(kind):
+    dense = np.array([[0, 0.9, 0], [0.8, 0, 1], [0, 0.7, 0]])
+    results = [Scenario(matrix, [1, 2, 6], duration_s=5).run() for matrix in (dense, kind(dense))]
+    assert results[0].summary == results[1].summary

@@ -72,6 +72,9 @@ def test_an_exception_names_the_line_the_node_and_the_time_and_keeps_the_log(own
         ("def start(self): self.next_row()", "measurements that have regressors"),
         ("estimate = 1\ndef target(self, readings): return readings[5]", "line 4: in its target: IndexError"),
         ("estimate = 1\ndef target(self, readings): pass", "must be a number, but is None"),
+        ("import statistics\ntarget = statistics.covariance", "mine.py: target has the wrong arguments"),
+        ("import statistics\non_period = statistics.covariance", "mine.py: on_period has the wrong arguments"),
+        ("def target(self): return 1", "line 3: target has the wrong arguments"),
         ("target = 'max'", "no function of the readings"),
         ("def start(self) pass", "line 3: this is not valid Python"),
         ("x = y", "line 3: while it was loaded: NameError"),
@@ -122,6 +125,7 @@ def test_a_mistake_in_a_token_algorithm_is_explained(own, body, words):
     ("keys", "words"),
     [
         ({"stepp": 1}, 'algorithm.stepp: there is no such key.\nDid you mean "step"?'),
+        ({"duration_s": 2}, 'Did you mean "duration_s" at the top'),
         ({"tokens": 2}, "algorithm.tokens: there is no such key."),
         ({"step": 0}, "algorithm.step: 0 is not allowed here.\nMake it greater than 0."),
         ({"step": "big"}, "Make it a number."),

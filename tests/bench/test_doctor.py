@@ -45,3 +45,9 @@ def test_with_no_port_at_all_it_names_the_usual_causes(capsys, monkeypatch):
     status, _, errors = hubbub(capsys, "doctor")
     assert status == 1
     assert all(word in errors for word in ("cable", "driver", "BOOT"))
+
+
+def test_a_name_that_is_no_port_is_wrong_input(capsys, tmp_path):
+    for port, words in ((tmp_path, "not a serial port"), (tmp_path / "absent", "no such port")):
+        status, output, _ = hubbub(capsys, "doctor", "--port", port)
+        assert status == 2 and words in output

@@ -144,3 +144,12 @@ def test_what_cannot_be_compared(noon, fit, capsys, tmp_path):
     for runs, expected in (((noon.folder, fit.folder), "averages with averages"), ((noon.folder,), "two or more")):
         status, _, message = hubbub(capsys, "compare", *runs, "--out", tmp_path / "both.html")
         assert status == 2 and expected in message
+
+
+@pytest.mark.parametrize("words", ["report", "why 1", "compare", "figure", "export --frames f.csv", "replay", "play"])
+def test_the_log_itself_is_answered_with_its_folder(fit, capsys, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name, *rest = words.split()
+    logs = [fit.folder / "run.sqlite"] * (2 if name == "compare" else 1)
+    status, _, errors = hubbub(capsys, name, *logs, *rest)
+    assert status == 2 and f"Name its folder, {fit.folder}." in errors

@@ -16,6 +16,7 @@ from distributed import LocalCluster
 from scipy import stats
 
 from commands import hubbub
+from hubbub_host.sweep.design import make_design
 
 HUBBUB = str(Path(sys.executable).with_name("hubbub"))
 SCENARIO = """
@@ -160,3 +161,20 @@ def test_another_sweep_cannot_take_over_a_folder(scenario, calm, capsys):
     status, _, message = hubbub(capsys, "sweep", scenario, "--set", "network.nodes=4", "--out", calm)
     assert status == 2 and "earlier sweep" in message
     assert (calm / "sweep.csv").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("setting", "values"),
+    [
+        ("algorithm.step=.01,5", [0.01, 5]),
+        ("algorithm.step=1., +.5e-1,2.e-3,0.25", [1, 0.05, 0.002, 0.25]),
+        ("measurements.weights=[.5,-.25],[1.,2]", [[0.5, -0.25], [1, 2]]),
+        ("measurements.missing='.5',\"1.\",v1.,.5", [".5", "1.", "v1.", 0.5]),
+    ],
+)
+def test_a_number_needs_a_digit_on_only_one_side_of_its_point(tmp_path, setting, values):
+    (tmp_path / "readings.csv").write_text("node,u,value\n" + "".join(f"{n % 2 + 1},{n},{n * n}\n" for n in range(20)))
+    given = "weights = [1.0]" if "weights" in setting else 'file = "readings.csv"\nregressors = ["u"]'
+    (tmp_path / "s.toml").write_text(f'network.nodes = 2\nalgorithm.name = "token-lms"\n[measurements]\n{given}')
+    cells = make_design(tmp_path / "s.toml", [setting], 1).cells
+    assert [value for cell in cells for value in cell.columns.values()] == values

@@ -32,4 +32,17 @@ def doctor(
     boards = sum(not patient.is_stranger for patient in patients)
     failed = sum(patient.has_failed for patient in patients)
     print(f"Boards that passed: {boards - failed} of {boards}.")
-    raise typer.Exit(1 if failed or not boards else 0)
+    unmet = (patient.port.name for patient in patients if patient.identity is None and not patient.port.is_guess)
+    raise typer.Exit(2 if any(map(_is_no_port, unmet)) else 1 if failed or not boards else 0)
+
+
+def _is_no_port(name: str) -> bool:
+    """A wrong name is wrong input, and no board's failure."""
+    from hubbub_host.boards.console import close_serial, open_serial
+    from hubbub_host.errors import HubbubError, InputError
+
+    try:
+        close_serial(open_serial(name))
+    except HubbubError as error:
+        return isinstance(error, InputError)
+    return False

@@ -130,6 +130,11 @@ def create_log(folder: Path, regressors: int, columns: Sequence[str]) -> Iterato
 @contextmanager
 def open_log(folder: Path) -> Iterator[RunLog]:
     path = folder / LOG_NAME
+    if folder.is_file():
+        mend = f"Name its folder, {folder.absolute().parent}."
+        if not folder.with_name(LOG_NAME).is_file() or (folder.suffix == ".sqlite" and folder.name != LOG_NAME):
+            mend = f"Name the folder that `hubbub run` wrote, which holds {LOG_NAME}."
+        raise InputError(folder, "this is a file, not a run's folder.", mend)
     if not path.is_file():
         raise InputError(folder, f"there is no {LOG_NAME} in it.", "Name the folder that `hubbub run` wrote.")
     # Not read-only: SQLite may have to roll back the last, unfinished commit of a run that was killed.

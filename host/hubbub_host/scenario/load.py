@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -80,7 +81,7 @@ def check_scenario(tables: dict[str, Any], source: Source) -> Scenario:
 
 def _algorithm_keys(table: dict[str, Any], source: Source, regression: bool) -> AlgorithmKeys:
     name = table["name"]
-    if isinstance(name, str) and name.lower().endswith(".py"):
+    if _is_own(name):
         from hubbub_host.algorithms.own import OwnAlgorithm
 
         own = OwnAlgorithm(name, source)
@@ -117,8 +118,11 @@ def _validate(model: type[Model], tables: dict[str, Any], source: Source, prefix
     parts, owner = _user_path(model, tables, fault["loc"], fault["type"] == "missing")
     key = ".".join((*prefix, *parts))
     if fault["type"] == "extra_forbidden":
-        known = [field.alias or name for name, field in owner.model_fields.items()]
-        raise source.error(key, "there is no such key.", choose_from(parts[-1], known))
+        mend = choose_from(parts[-1], _keys_of(owner))
+        if homes := _homes_of(parts[-1], None if prefix else tables.get("algorithm", {}), source):
+            elsewhere = f"Did you mean {' or '.join(homes)}?"
+            mend = f"{elsewhere} The keys here are: {', '.join(_keys_of(owner))}."
+        raise source.error(key, "there is no such key.", mend)
     if fault["type"] == "missing":
         raise source.error(key, "this key is missing.", f"Add {parts[-1]}.")
     wanted = fault["msg"].removeprefix("Value error, ")
@@ -129,6 +133,28 @@ def _validate(model: type[Model], tables: dict[str, Any], source: Source, prefix
     if fault["type"] in ("model_type", "dict_type"):
         wanted = "Make it a table"
     raise source.error(key, f"{_shown(fault['input'])} is not allowed here.", wanted.rstrip(".") + ".")
+
+
+def _keys_of(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _homes_of(key: str, algorithm: Any, source: Source) -> list[str]:
+    """Where a misplaced key would be right. `algorithm` is that table, unless the key was found in it."""
+    tables = [(name, _model_in(field.annotation)) for name, field in ScenarioKeys.model_fields.items()]
+    if isinstance(algorithm, dict):
+        tables += [("algorithm", model) for model in known_algorithms().values()]
+        if _is_own(name := algorithm.get("name")):
+            from hubbub_host.algorithms.own import OwnAlgorithm
+
+            with suppress(InputError):  # The first fault is the one to tell.
+                tables.append(("algorithm", OwnAlgorithm(str(name), source).keys()))
+    homes = [f'"{table}.{key}"' for table, model in tables if model and key in _keys_of(model) and table != "faults"]
+    return [f'"{key}" at the top, before any table'] * (key in ScenarioKeys.model_fields) + list(dict.fromkeys(homes))
+
+
+def _is_own(name: object) -> bool:
+    return isinstance(name, str) and name.lower().endswith(".py")
 
 
 def _user_path(

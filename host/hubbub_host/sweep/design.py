@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tomllib
 from collections.abc import Sequence
 from copy import deepcopy
@@ -19,6 +20,8 @@ from hubbub_host.scenario.source import Source
 RUNS_MAX = 1_000_000
 CELLS_MAX = 10_000
 _CELLS_PLANNED_MAX = 8
+# TOML wants a digit on each side of a point. Quoted text is matched so that it is passed over.
+_BARE_POINT = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|(?<![\w.:])(?P<number>\.\d+|\d+\.(?!\d))""")
 
 
 @dataclass(frozen=True)
@@ -85,11 +88,18 @@ def _parse_setting(setting: str) -> tuple[str, list[Any]]:
 
 
 def _as_toml(text: str) -> list[Any] | None:
+    text = _BARE_POINT.sub(_with_both_digits, text)
     try:
         values: list[Any] = tomllib.loads(f"values = {text}")["values"]
     except tomllib.TOMLDecodeError:
         return None
     return values
+
+
+def _with_both_digits(found: re.Match[str]) -> str:
+    if not found["number"]:
+        return found[0]
+    return "0" + found[0] if found[0].startswith(".") else found[0] + "0"
 
 
 def _digest_of_inputs(cells: list[Cell], source: Source) -> bytes:
