@@ -57,3 +57,11 @@ def test_an_interrupt_is_told_wherever_it_strikes_and_still_stops_a_program(own,
     assert status == 1 and re.match(f"hubbub: mine.py, line 3: {words}: interrupted", errors)
     with pytest.raises(KeyboardInterrupt, match=f"line 3: {words}"):
         Scenario(None, [1, 2], "mine.py", duration_s=5).run()
+
+
+def test_an_interrupt_in_the_rehearsal_is_told_too(own, capsys):
+    own("period_ms = 1\ndef start(self): self.after(0.1, strike)", before=STRIKE)
+    Path("s.toml").write_text(SCENARIO)
+    status, _, errors = command(capsys, "run", "s.toml", "--out", "run")
+    assert status == 1 and re.match(r"hubbub: mine.py, line 3: on node \d at 0.10\d s: interrupted", errors)
+    assert not Path("run").exists()
