@@ -52,7 +52,8 @@ def demo(arguments: list[str]) -> None:
 def test(arguments: list[str]) -> None:
     set_up("[dev]")
     call("python", "-c", FETCH_MICROPYTHON)
-    call("pytest", "--numprocesses", min(os.cpu_count() or 1, 4), "--dist", "loadfile", *arguments)
+    # Tests on virtual boards mostly wait, so there is a process more than there are cores.
+    call("pytest", "--numprocesses", min((os.cpu_count() or 1) + 1, 5), "--dist", "loadfile", *arguments)
 
 
 def lint(arguments: list[str]) -> None:

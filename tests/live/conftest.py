@@ -51,9 +51,11 @@ class Served:
             text=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
         )
-        first = self.process.stdout.readline()
-        found = re.search(r"http://\S+", first)
-        assert found, first + self.process.stdout.read()
+        printed = ""
+        while not (found := re.search(r"http://\S+", printed)):
+            line = self.process.stdout.readline()
+            assert line, printed
+            printed += line
         self.address = found[0]
 
     def interrupt(self):
