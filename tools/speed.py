@@ -69,7 +69,7 @@ def run_peer(command: list[Any], workload: dict[str, Any]) -> dict[str, float] |
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--nodes", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--duration", type=float, default=600, help="of our runs, in emulated seconds")
+    parser.add_argument("--duration", type=float, default=3600, help="of our runs, in emulated seconds")
     parser.add_argument("--ns3-python", default=sys.executable, help="an interpreter that has the ns3 package")
     parser.add_argument("--memory", action="store_true", help="compare our peak memory with a run ten times as long")
     options = parser.parse_args()

@@ -14,7 +14,7 @@ from hubbub_sim.radio import Radio
 if TYPE_CHECKING:
     from hubbub_sim.emulator import Emulator
 
-RECEIVE_RING_BYTES = 8192
+RECEIVE_RING_BYTES = 4096  # As the board driver sets it.
 RING_BYTES_PER_FRAME = 13  # ESP-NOW's own header in the ring.
 _SERVICE = -1  # Among the timers: the end of work on a received frame.
 
