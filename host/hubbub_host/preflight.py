@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import networkx as nx
 import numpy as np
 
+from hubbub_host.algorithms.own_faults import telling_interrupts
 from hubbub_host.analysis.words import listed, printable, rounded
 from hubbub_host.inputs.wording import counted, duration
 from hubbub_host.scenario.plan import GOOD_LINK, Plan
@@ -29,7 +30,8 @@ def check(plan: Plan, target: str) -> list[str]:
     if plan.scenario.keys.gateway and target in ("virtual", "boards"):
         mend = "Remove the table, or use --on sim. With boards, use `hubbub deploy` and `hubbub gateway`."
         raise plan.scenario.source.error("gateway", "this table rehearses a gateway in the emulator.", mend)
-    demand = _demand(plan, target)
+    with telling_interrupts(plan):
+        demand = _demand(plan, target)
     lines = [_connection(plan), _channel(plan, target, demand)]
     if demand and target in ("virtual", "boards"):
         lines.append(_line(plan, demand))

@@ -204,7 +204,10 @@ def test_a_users_sensor_is_calibrated_and_its_failures_are_events(box, capsys, m
     assert {(node, detail["cause"][:7]) for _, node, _, detail in failures} == {(1, "OSError")}
     assert failures[-1][0] < samples[samples.node == 1].time_s.min()
     assert "erased" in succeeds(capsys, "deploy", "two.toml", "--list")
-    assert "holds no field run" in hubbub(capsys, "collect")[2]
+    assert "erased already" in succeeds(capsys, "collect", "--erase", "--out", "again", "--no-report")
+    assert Path("again/estimates.csv").read_bytes() == Path("run/estimates.csv").read_bytes()
+    status, _, errors = hubbub(capsys, "gateway")
+    assert (status, "its run is over" in errors) == (2, True)
 
 
 def test_boards_that_nap_are_woken_for_collecting(box, capsys):
@@ -251,8 +254,8 @@ def test_slow_flash_writes_lose_no_frames(box, capsys):
 def test_a_dead_board_is_replaced_and_a_new_deployment_saves_the_old_logs(box, capsys):
     boards = box(3)
     Path("two.toml").write_text("[measurements]\nvalues = [1.0, 4.0]\n[algorithm]\nperiod_ms = 100\n")
-    status, output, errors = hubbub(capsys, "deploy", "two.toml")
-    assert (status, "All 2 nodes" in output, f"Board {boards[2].mac} is spare" in errors) == (1, True, True)
+    status, output, _ = hubbub(capsys, "deploy", "two.toml")
+    assert (status, "All 2 nodes" in output, f"Board {boards[2].mac} is spare" in output) == (0, True, True)
     boards[1].unplug()
     succeeds(capsys, "deploy", "two.toml", "--port", boards[2].port, "--node", "2")
     let_run([boards[0], boards[2]], 4)
@@ -265,3 +268,7 @@ def test_a_dead_board_is_replaced_and_a_new_deployment_saves_the_old_logs(box, c
     assert find_deployment().roster.id != first.roster.id
     succeeds(capsys, "collect", "two.toml", "--no-boards", "--out", "run", "--no-report")
     assert table("run", "estimates").estimate.iloc[-2:].tolist() == [2.5, 2.5]
+
+    status, _, errors = hubbub(capsys, "collect", "--erase", "--out", "run")
+    assert (status, "it already holds an earlier run" in errors) == (2, True)
+    assert not any(board.anchors or board.is_erased for board in find_deployment().roster.boards)

@@ -15,7 +15,7 @@ from hubbub_host.analysis.links import link_stats
 from hubbub_host.analysis.outcome import analyse
 from hubbub_host.errors import InputError
 from hubbub_host.field.merging import merge
-from hubbub_host.field.moments import last_whole_moment
+from hubbub_host.field.moments import Restarts, last_whole_moment
 from hubbub_host.field.package import make_package
 from hubbub_host.field.rehearsal import Rehearsal
 from hubbub_host.replay.replaying import replay_run
@@ -191,6 +191,69 @@ def test_a_run_ends_before_its_boards_are_gathered_up(stops_s, desk_s, end_s):
     spans = [(0, stop_s) for stop_s in stops_s] + desk_s
     moments_s = np.array([time_s for time_s in range(1, 1001) if any(a <= time_s <= b for a, b in spans)], dtype=float)
     assert last_whole_moment(moments_s, spans, 1, [stop_s for _, stop_s in desk_s]) == end_s
+
+
+@pytest.mark.parametrize(
+    ("visits_s", "end_s"),
+    [
+        ([30], 30),
+        ([30, 30.1, 33, 33.1, 36], 30),  # Collected three times in a row.
+        ([30, 50, 52], 50),  # It had settled again.
+        ([3, 9, 11], 9),  # It never had, so the longest calm counts.
+        ([86_400, 600_000, 600_300, 600_600], 600_000),
+    ],
+)
+def test_a_run_ends_at_the_last_visit_that_found_it_settled(visits_s, end_s):
+    assert Restarts([0, 2], visits_s, 10).calm_until(visits_s[-1]) == end_s
+
+
+def test_collecting_again_at_once_keeps_the_result(tmp_path):
+    faults = [{"at_s": 30.9, "kind": "reboot", "nodes": [1, 2, 3]}]
+    rehearsal = rehearsal_of(tmp_path, duration_s=32, measurements={"values": [1.0, 2.0, 9.0]}, faults=faults)
+    deployment = rehearsal.run()
+    for board in deployment.roster.boards:
+        board.anchors.insert(0, (board.anchors[0][0] - 1, 30_900, 30.9))
+    merge(deployment, tmp_path / "run")
+    assert table(tmp_path, "estimates").estimate.iloc[-3:].tolist() == pytest.approx([4, 4, 4])
+    assert table(tmp_path, "estimates").time_s.max() == 30
+
+
+def test_held_nodes_start_once_and_clock_frames_are_not_the_algorithms(tmp_path):
+    faults = [{"at_s": 10.5, "kind": "reboot", "nodes": [1]}]
+    plan = plan_of(tmp_path, duration_s=20, measurements={"values": [1.0, 2.0]}, faults=faults)
+    rehearsal = Rehearsal(plan, make_package(plan, held=True), tmp_path / "deployments")
+    rehearsal._apply = lambda *_: rehearsal.emulator.stations[0].node.layer.hear_order(1)
+    _, summary = collected(tmp_path, rehearsal)
+    events, kinds = table(tmp_path, "events"), table(tmp_path, "frames").payload.str[1]
+    assert events[events.kind == "start"].time_s.tolist() == pytest.approx([10.5, 10.5], abs=0.1)
+    assert (summary["algorithm_frames"], summary["frames"]) == ((kinds > 7).sum(), len(kinds))
+
+
+def test_the_last_estimates_are_replayed_though_inputs_came_just_before_them(tmp_path):
+    tables = {"measurements": {"weights": [1.0, -2.0], "rows": 40}, "algorithm": {"name": "token-rls", "period_ms": 5}}
+    deployment = rehearsal_of(tmp_path, duration_s=3, network={"nodes": 3}, **tables).run()
+    for board in deployment.roster.boards:  # Clocks are never quite on the host's.
+        board.anchors = [(boot, up_ms, time_s + 0.04) for boot, up_ms, time_s in board.anchors]
+    merge(deployment, tmp_path / "run")
+    finding = replay_run(tmp_path / "run", tmp_path / "again")
+    assert (finding.differences, finding.estimates) == ([], len(table(tmp_path, "estimates")))
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("collect --no-boards --erase", "it touches no board"),
+        ("collect --erase --port nowhere --out taken", "taken: this is a file"),
+        ("deploy any.toml --list --blink 1", "does not go with --blink"),
+        ("deploy any.toml --rehearse trial --hold", "does not go with --hold"),
+        ("survey --out taken", "taken: this is a file"),
+    ],
+)
+def test_wrong_options_are_refused_before_any_board_is_touched(capsys, command, words):
+    Path("taken").touch()
+    status, _, errors = hubbub(capsys, *command.split())
+    assert status == 2
+    assert words in errors
 
 
 @pytest.mark.parametrize(

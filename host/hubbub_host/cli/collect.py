@@ -24,8 +24,10 @@ def collect(
     """Fetch the attached boards' logs, and merge all that have been fetched into one run. It is safe to repeat."""
     from hubbub_host.field.roster import find_deployment, only_command
 
+    if not boards and (erase or port):
+        raise InputError("--no-boards", "it touches no board, so --erase and --port do not apply.", "Leave one out.")
     with only_command():
-        status, deployments = _fetch(scenario, port or [], erase) if boards else (0, [find_deployment(scenario)])
+        status, deployments = _fetch(scenario, port or [], out, erase) if boards else (0, [find_deployment(scenario)])
         if out and len(deployments) > 1:
             cause = f"the boards are of {len(deployments)} different runs. Their logs are safe."
             raise InputError("--out", cause, "Run `hubbub collect SCENARIO --no-boards --out DIR` for each.")
@@ -35,32 +37,53 @@ def collect(
     raise typer.Exit(status)
 
 
-def _fetch(scenario: Path | None, names: list[str], erase: bool) -> "tuple[int, list[Deployment]]":
+def _fetch(scenario: Path | None, names: list[str], out: Path | None, erase: bool) -> "tuple[int, list[Deployment]]":
+    """No board is disturbed whose log `out` could not take."""
     from hubbub_host.boards.discovery import find_ports
     from hubbub_host.boards.listing import exit_status
     from hubbub_host.boards.parallel import on_each
     from hubbub_host.cli.bars import port_bars
     from hubbub_host.cli.console import console
-    from hubbub_host.field.fetching import Fetched, NotDeployedError, fetch
+    from hubbub_host.field.fetching import Fetched, NotDeployedError, OtherRunError, fetch
+    from hubbub_host.field.merging import collected_in
     from hubbub_host.field.roster import all_deployments, find_deployment
+    from hubbub_host.run.log import refuse_earlier_run
 
-    wanted = scenario and find_deployment(scenario)
-    known = {found.roster.id: found for found in all_deployments()}
-    if wanted:
-        known = {key: found for key, found in known.items() if found.roster.scenario == wanted.roster.scenario}
-        known[wanted.roster.id] = wanted
+    asked = known = {found.roster.id: found for found in all_deployments()}
+    if scenario:
+        named = find_deployment(scenario)
+        known[named.roster.id] = named
+        asked = {key: found for key, found in known.items() if found.roster.scenario == named.roster.scenario}
+    wanted = asked
+    if out and (earlier := collected_in(out)) in asked:
+        wanted = {earlier: asked[earlier]}
+    elif out:
+        refuse_earlier_run(out)
     ports = find_ports(names)
     with port_bars(ports) as progress:
-        outcomes = on_each(ports, lambda port, cancelled: fetch(port, known, erase, progress, cancelled))
+        outcomes = on_each(ports, lambda port, cancelled: fetch(port, known, wanted, erase, progress, cancelled))
     fetched = {port: outcome for port, outcome in outcomes.items() if isinstance(outcome, Fetched)}
     for port, (deployment, board, new_bytes) in fetched.items():
         then = "It is erased and free." if erase else "It runs on."
         console.print(
             f"{port}: node {deployment.names[board.node]} had {new_bytes / 1000:,.1f} kB that were new. {then}"
         )
-    if fetched and not names:  # A gateway may well be attached too.
-        outcomes = {port: outcome for port, outcome in outcomes.items() if not isinstance(outcome, NotDeployedError)}
-    return exit_status(outcomes), list(dict.fromkeys(outcome.deployment for outcome in fetched.values()))
+    deployments = list(dict.fromkeys(outcome.deployment for outcome in fetched.values()))
+    others = {port: outcome for port, outcome in outcomes.items() if isinstance(outcome, OtherRunError)}
+    if out and not fetched and any(other.deployment.roster.id in asked for other in others.values()):
+        refuse_earlier_run(out)
+    free = {port: outcome for port, outcome in outcomes.items() if isinstance(outcome, NotDeployedError)}
+    if wanted and not fetched:  # An earlier `--erase` may have been broken off before it had merged.
+        latest, macs = [*wanted.values()][-1], {outcome.mac for outcome in free.values()}
+        if any(board.is_erased and board.mac in macs for board in latest.roster.boards):
+            console.print(f"These boards were erased already. Their logs of {latest.name} are safe, and merged again.")
+            deployments = [latest]
+    if deployments:  # A gateway may well be attached too.
+        for port, passed in {**free, **others}.items():
+            del outcomes[port]
+            if fetched:
+                console.print(f"{port}: {passed.cause} It was left as it is.")
+    return exit_status(outcomes) if outcomes else 0, deployments
 
 
 def merge_and_tell(deployment: "Deployment", folder: Path, whole: bool, report: bool) -> None:

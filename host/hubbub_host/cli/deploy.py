@@ -35,6 +35,10 @@ def deploy(
     from hubbub_host.scenario.load import load_scenario
     from hubbub_host.scenario.plan import make_plan
 
+    modes = {"--list": roster, "--blink": blink, "--rehearse": rehearse}
+    given = [name for name, value in (modes | {"--node": node, "--hold": hold, "--new": new}).items() if value]
+    if len(given) > 1 and given[0] in modes:
+        raise InputError(given[0], f"it loads no board, and does not go with {given[1]}.", "Leave one of them out.")
     if roster:
         console.print(roster_table(find_deployment(scenario)))
         return
@@ -52,7 +56,7 @@ def deploy(
             deployment = None
         if deployment and new and _is_complete(deployment):  # --new is repeated for each handful of boards.
             deployment = None
-        package = make_package(plan, hold or (deployment is not None and _is_held(deployment)))
+        package = make_package(plan, hold or (deployment is not None and deployment.is_held))
         if deployment and deployment.roster.fingerprint != package.fingerprint:
             if not new:
                 cause = "it has changed since its first boards were loaded, and old and new boards would not agree."
@@ -64,10 +68,6 @@ def deploy(
         raise typer.Exit(_load(package, deployment, port or [], node, new))
 
 
-def _is_held(deployment: "Deployment") -> bool:
-    return not deployment.configs[0]["field"]["order"]
-
-
 def _is_complete(deployment: "Deployment") -> bool:
     return all(deployment.board_of(node) for node in range(len(deployment.names)))
 
@@ -77,7 +77,7 @@ def _load(package: "Package", deployment: "Deployment | None", names: list[str],
     from hubbub_host.boards.listing import exit_status
     from hubbub_host.cli.bars import port_bars
     from hubbub_host.cli.console import console
-    from hubbub_host.field.loading import Loaded, load_boards
+    from hubbub_host.field.loading import Loaded, SpareError, load_boards
     from hubbub_host.field.roster import Deployment
     from hubbub_host.field.words import still_to_load
 
@@ -96,6 +96,11 @@ def _load(package: "Package", deployment: "Deployment | None", names: list[str],
         if isinstance(loaded, Loaded):
             remark = f", and {loaded.remark}" if loaded.remark else ""
             console.print(f"{port}: board {loaded.board.mac} is node {deployment.names[loaded.board.node]}{remark}.")
+    if any(isinstance(loaded, Loaded) for loaded in outcomes.values()):  # The gateway may well be attached too.
+        for port, spare in [*outcomes.items()]:
+            if isinstance(spare, SpareError):
+                console.print(f"{port}: {spare.cause} {spare.mend}")
+                del outcomes[port]
     status = exit_status(outcomes)
     if deployment.roster.started:
         console.print(still_to_load(deployment))

@@ -31,6 +31,8 @@ def survey(
         raise InputError("--channel, --tx-power", "deployed nodes keep their scenario's settings.", "Leave them out.")
     site = read_site(scenario) if scenario or gateway else None
     folder = out or fresh_folder("survey")
+    if folder.is_file():
+        raise InputError(folder, "this is a file, not a folder.", "Name another folder with --out.")
     with writing(folder):
         for name in ("links.csv", "links.png", "boards.csv"):
             if (folder / name).exists():

@@ -1,7 +1,7 @@
 """Bringing a board's log home. The copy only grows, so a fetch that is broken off goes on where it stopped."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from threading import Event
 from typing import NamedTuple
 
@@ -23,14 +23,31 @@ class Fetched(NamedTuple):
 
 
 class NotDeployedError(HubbubError):
-    """The board holds no field run, or not the one that is wanted."""
+    def __init__(self, port: Port, mac: str) -> None:
+        super().__init__(port, f"Board {mac} holds no field run.", "Attach one that `hubbub deploy` has loaded.")
+        self.mac = mac
 
 
-def fetch(port: Port, known: dict[str, Deployment], erase: bool, progress: Progress, cancelled: Event) -> Fetched:
-    """`known` is by identity."""
-    with visiting(port, cancelled) as visit:
+class OtherRunError(HubbubError):
+    def __init__(self, port: Port, deployment: Deployment) -> None:
+        cause = f"This board is of another run, of {deployment.roster.scenario}."
+        super().__init__(port, cause, "To collect that one, name its scenario instead.")
+        self.deployment = deployment
+
+
+def fetch(
+    port: Port, known: dict[str, Deployment], wanted: Container[str], erase: bool, progress: Progress, cancelled: Event
+) -> Fetched:
+    """`known` and `wanted` are by identity."""
+
+    def admit(identity: str) -> None:
+        if identity in known and identity not in wanted:
+            raise OtherRunError(port, known[identity])
+
+    with visiting(port, cancelled, admit) as visit:
         if visit.duty is None:
-            raise NotDeployedError(port, f"Board {visit.identity.mac} holds no field run.", "It was left as it is.")
+            raise NotDeployedError(port, visit.identity.mac)
+        admit(visit.duty.deployment)
         deployment = deployment_of(visit, known)
         fetched = fetch_log(visit, deployment, progress)
         if erase:
@@ -44,7 +61,7 @@ def deployment_of(visit: Visit, known: dict[str, Deployment]) -> Deployment:
     deployment = known.get(visit.duty.deployment)
     boards = deployment.roster.boards if deployment else []
     if deployment is None or visit.duty.number >= len(boards) or boards[visit.duty.number].mac != visit.identity.mac:
-        cause = f"Board {visit.identity.mac} belongs to the deployment {visit.duty.deployment}, which is not this one."
+        cause = f"Board {visit.identity.mac} belongs to the deployment {visit.duty.deployment}, which is unknown here."
         mend = (
             f"Collect it with `hubbub collect` where it was deployed, or copy that folder into {deployments_folder()}."
             " `hubbub flash --erase` gives up its log."

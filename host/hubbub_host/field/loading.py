@@ -32,6 +32,10 @@ except Exception as e:r=[type(e).__name__,str(e)]
 """
 
 
+class SpareError(HubbubError):
+    pass
+
+
 class Seen(NamedTuple):
     mac: str
     is_current: bool  # Its firmware is.
@@ -126,7 +130,7 @@ def _enrol(package: Package, deployment: Deployment, port: Port, mac: str, node:
     node = next((number for number in (*wished, *free) if number in free), None) if node is None else node
     if node is None:
         cause = f"Board {mac} is spare: every node has its board, or is promised one in boards.macs."
-        raise HubbubError(port, cause, f"To replace a node's board, add --port {port} --node NAME.")
+        raise SpareError(port, cause, f"To replace a node's board, add --port {port} --node NAME.")
     boards.append(Board(mac=mac, node=node, firmware=firmware_digest()))
     deployment.save()
     return len(boards) - 1

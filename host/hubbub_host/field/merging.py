@@ -15,21 +15,27 @@ from hubbub_host.errors import HubbubError, InputError
 from hubbub_host.field.alignment import Stretch, align
 from hubbub_host.field.links import record_links
 from hubbub_host.field.lives import Life, find_hearings, read_lives
-from hubbub_host.field.moments import gather, last_whole_moment
+from hubbub_host.field.moments import Restarts, gather, last_whole_moment
 from hubbub_host.field.roster import ROSTER_NAME, Deployment
 from hubbub_host.field.telling import ESTIMATE_KINDS, BoardTeller, Tables
 from hubbub_host.replay.inputs import create_inputs
 from hubbub_host.replay.restoring import restore_plan
 from hubbub_host.run.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
 from hubbub_host.run.recorder import record_from_nodes
+from hubbub_host.scenario.plan import Plan
 from hubbub_host.tables import Floats
 from hubbub_node.deployed.contacts import CLOCKS_PER_CONTACT
 from hubbub_node.deployed.records import CLOSED
 from hubbub_node.field.frames import ORDER
+from hubbub_node.records import COUNTS
 
 _UNSURE_S = 0.05  # Less is not worth a note.
 _UNPLACED_NOTES = 3
 _UNPLACED_S_MIN = 1.0
+# After a restart, the longest of these.
+_SETTLING_S = 10.0
+_SETTLING_PERIODS = 20
+_SETTLING_CYCLES = 6
 
 
 class NothingLoggedError(HubbubError):
@@ -43,19 +49,19 @@ class Merged:
     missing: list[str]  # Nodes that were loaded, but not collected yet.
 
 
-def check_folder(deployment: Deployment, folder: Path) -> None:
-    """A folder may hold an earlier collection of the same deployment, which the next one only adds to."""
-    if (folder / LOG_NAME).is_file():
-        with open_log(folder) as log:
-            meta = log.meta()
-        if meta.get("deployment") == deployment.roster.id and "replay_of" not in meta:
-            return
-    refuse_earlier_run(folder)
+def collected_in(folder: Path) -> str | None:
+    """The deployment whose earlier collection a folder holds, which the next one only adds to."""
+    if not (folder / LOG_NAME).is_file():
+        return None
+    with open_log(folder) as log:
+        meta = log.meta()
+    return None if "replay_of" in meta else meta.get("deployment")
 
 
 def merge(deployment: Deployment, folder: Path, whole: bool = False) -> Merged:
     """With `whole`, the run also keeps the time in which its boards were gathered up."""
-    check_folder(deployment, folder)
+    if collected_in(folder) != deployment.roster.id:
+        refuse_earlier_run(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         draft = tempfile.TemporaryDirectory(prefix=".merging-", dir=folder)
@@ -92,7 +98,7 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
     fetched_s = [board.fetched_s for board in boards if board.fetched_s is not None]
     end_s = last_s = float(moments_s.max())
     if not whole:
-        end_s = last_whole_moment(moments_s, spans, every_s, fetched_s)
+        end_s = last_whole_moment(moments_s, spans, every_s, fetched_s, _restarts(deployment, plan, logged))
 
     tables = Tables(plan)
     unflushed_s = settings["flush_ms"] / 1000
@@ -144,6 +150,18 @@ def _read(deployment: Deployment) -> list[Life]:
     return lives
 
 
+def _restarts(deployment: Deployment, plan: Plan, lives: list[Life]) -> Restarts:
+    joined_s: dict[int, float] = {}
+    for life in lives:
+        for from_s, _ in _running(life, 0):
+            joined_s[life.node] = min(from_s, joined_s.get(life.node, from_s))
+    sleep = plan.scenario.keys.sleep
+    periods_s = _SETTLING_PERIODS * plan.configs[0]["period_ms"] / 1000
+    settling_s = max(_SETTLING_S, periods_s, _SETTLING_CYCLES * sleep.every_s if sleep else 0)
+    visits_s = [time_s for board in deployment.roster.boards for *_, time_s in board.anchors]
+    return Restarts([*joined_s.values()], visits_s, settling_s)
+
+
 def _times(lives: list[Life], every_s: float, within_s: float) -> tuple[list[Floats], Floats]:
     """Each life's records' times, with estimates at their common moments; and those moments."""
     times_s = [life.time_s([record[0] for record in life.records]) for life in lives]
@@ -159,8 +177,11 @@ def _times(lives: list[Life], every_s: float, within_s: float) -> tuple[list[Flo
 def _running(life: Life, unflushed_s: float) -> list[tuple[float, float]]:
     """A gateway can pause a node. One that lost its power may have run on for as long as it need not flush."""
     orders = [(up_ms, struct.unpack("<i", body)[0] & 1) for up_ms, kind, body in life.records if kind == ORDER.kind]
+    # An order that it woke up to is logged as it starts, and one that it heard comes with its counters.
+    kinds = [kind for _, kind, _ in life.records]
+    is_paused = bool(orders) and not orders[0][1] and kinds[kinds.index(ORDER.kind) + 1 :][:1] != [COUNTS.kind]
     edges, runs = [], False
-    for up_ms, order in [(0, 1), *orders, (life.last_ms, 0)]:
+    for up_ms, order in [(0, not is_paused), *orders, (life.last_ms, 0)]:
         if order != runs:
             runs = not runs
             edges.append(float(life.time_s(up_ms)))

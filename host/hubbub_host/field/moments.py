@@ -1,6 +1,7 @@
 """The merged run's common moments, at which estimates are judged, and its end."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,21 @@ _TIDY_S = 0.025  # A moment this near to a multiple of the gap is put on it.
 _TAIL_MOMENTS_S = 3600.0
 _STEP_S_MAX = 600.0
 _STEP_SHARE = 0.1
+
+
+class Restarts(NamedTuple):
+    """Each `collect` restarts its boards, which lose their RAM, so one that follows soon finds them unsettled."""
+
+    joined_s: Sequence[float]  # When each node first ran.
+    visits_s: Sequence[float]
+    settling_s: float
+
+    def calm_until(self, bound_s: float) -> float:
+        """The last visit up to `bound_s` that found the network settled, or else the one after the longest calm."""
+        began_s = max((time_s for time_s in self.joined_s if time_s < bound_s), default=0.0)
+        visits_s = sorted({bound_s, *(time_s for time_s in self.visits_s if began_s < time_s < bound_s)})
+        enough_s = max(self.settling_s, min(_STEP_S_MAX, _STEP_SHARE * bound_s))
+        return max(zip(np.minimum(np.diff([began_s, *visits_s]), enough_s).tolist(), visits_s, strict=True))[1]
 
 
 def gather(times_s: Floats, every_s: float, within_s: float) -> Floats:
@@ -27,7 +43,11 @@ def gather(times_s: Floats, every_s: float, within_s: float) -> Floats:
 
 
 def last_whole_moment(
-    moments_s: Floats, spans_s: Sequence[tuple[float, float]], every_s: float, fetched_s: Sequence[float]
+    moments_s: Floats,
+    spans_s: Sequence[tuple[float, float]],
+    every_s: float,
+    fetched_s: Sequence[float],
+    restarts: Restarts | None = None,
 ) -> float:
     """The last moment before the network was taken apart. `spans_s` say when some node ran, each.
 
@@ -37,6 +57,8 @@ def last_whole_moment(
     moments_s = np.unique(moments_s)
     tail = moments_s[-max(2, round(_TAIL_MOMENTS_S / every_s)) :]
     bound_s = min((time_s for time_s in fetched_s if time_s >= tail[0]), default=np.inf)
+    if restarts and bound_s < np.inf:
+        bound_s = max(restarts.calm_until(bound_s), moments_s[0])
     moments_s = moments_s[moments_s <= bound_s]
     starts, stops = np.sort(np.array(spans_s), axis=0).T
     running = np.searchsorted(starts, moments_s, "right") - np.searchsorted(stops, moments_s)

@@ -100,6 +100,10 @@ class Deployment:
             return int(log.meta()["channel"])
 
     @property
+    def is_held(self) -> bool:
+        return not self.configs[0]["field"]["order"]
+
+    @property
     def is_over(self) -> bool:
         loaded = [board for board in self.roster.boards if board.is_loaded]
         return bool(loaded) and all(board.is_erased for board in loaded)

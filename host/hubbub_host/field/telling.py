@@ -54,11 +54,18 @@ class BoardTeller:
         """`times_s` has each record's, and for an estimate its moment's."""
         self._in_detail = self._is_closed = False
         self._life, latest_s = life, 0.0
-        for time_s, (_, kind, body) in zip(times_s.tolist(), life.records, strict=True):
+        timed = list(zip(times_s.tolist(), life.records, strict=True))
+        kept = (
+            at for at, (time_s, record) in enumerate(timed) if record[1] in ESTIMATE_KINDS and time_s <= self._end_s
+        )
+        last_estimate = max(kept, default=0)
+        for at, (time_s, (_, kind, body)) in enumerate(timed):
             if kind in ESTIMATE_KINDS:
                 latest_s = time_s + _AFTER_MOMENT_S
             else:  # An estimate has not seen what was logged after it.
                 time_s = max(time_s, latest_s)
+            if at < last_estimate:  # It has seen them, though it may stand a few ms before its true time.
+                time_s = min(time_s, self._end_s)
             if time_s <= self._end_s:
                 self._take(round(time_s, 4), kind, body)
             elif kind not in ESTIMATE_KINDS:

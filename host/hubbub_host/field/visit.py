@@ -5,7 +5,7 @@ import contextlib
 import json
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from threading import Event
 from typing import NamedTuple
 
@@ -148,10 +148,13 @@ def stopped(console: Console) -> Iterator[Visit]:
 
 
 @contextlib.contextmanager
-def visiting(port: Port, cancelled: Event | None = None) -> Iterator[Visit]:
+def visiting(port: Port, cancelled: Event | None = None, admit: Callable[[str], None] | None = None) -> Iterator[Visit]:
+    """`admit` gets the identity of a running board's deployment, and raises to leave it undisturbed."""
     with Console(port, cancelled) as console:
         about = knock(console)
         if about and about.deployed:
+            if admit:
+                admit(about.deployed[0])
             time.sleep(max(0, FIRST_CONTACT_MS - about.deployed[2]) / 1000)
         with stopped(console) as visit:
             yield visit

@@ -28,9 +28,13 @@ def first_words(plan: Plan, package: Package) -> Iterator[str]:
 
 def still_to_load(deployment: Deployment) -> str:
     names = deployment.names
+    if deployment.is_over:
+        return "The run is over: its boards are collected and erased. `hubbub collect --no-boards` merges it again."
     if missing := [name for node, name in enumerate(names) if not deployment.board_of(node)]:
         done = f"{len(names) - len(missing)} of {len(names)} nodes have a board."
         return f"{done} Missing: {listed(missing)}. Plug in the next boards and run this again."
+    if deployment.is_held:
+        return f"All {len(names)} nodes have a board. They run once `hubbub gateway start` has reached them."
     return f"All {len(names)} nodes have a board, and run whenever they have power. Later, run `hubbub collect`."
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hubbub_host.bench.keys import BoardsKeys
+from hubbub_host.errors import InputError
 from hubbub_host.field.roster import find_deployment
 from hubbub_host.scaling.affine import Scaling
 from hubbub_node.port import Config
@@ -23,6 +24,9 @@ class Site:
 def read_site(place: Path | None) -> Site:
     """By the deployment's scenario file or its own folder; by default the latest."""
     deployment = find_deployment(place)
+    if deployment.is_over:
+        cause = "its run is over: all its boards have been collected and erased."
+        raise InputError(deployment.roster.scenario, cause, "Deploy it again, or name another deployed scenario.")
     with deployment.plan_log() as log:
         meta = log.meta()
     return Site(

@@ -29,7 +29,7 @@ class Finding:
         spans = "" if self.spans is None else f", over {self.spans:,} span{'s' * (self.spans != 1)} logged in full"
         lines = [f"Reproduced bit for bit: {self.estimates:,} estimates and {self.frames:,} frames{spans}."]
         if rest := self.recorded_estimates - self.estimates:
-            lines.append(f"The other {rest:,} estimates lie where not every input was logged, and were not replayed.")
+            lines.append(f"Estimates that were not replayed, since not every input was logged there: {rest:,}.")
         return lines + self.notes
 
 

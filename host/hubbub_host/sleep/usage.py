@@ -11,12 +11,13 @@ from hubbub_host.run.log import RunLog
 from hubbub_host.sleep.charge import charge_mah, life_days
 from hubbub_host.sleep.keys import BatteryKeys
 from hubbub_host.tables import Floats
+from hubbub_node.deployed.contacts import CLOCK
 from hubbub_node.field.frames import BEACON, CALL, PROBE, STATUS, USAGE
 from hubbub_node.frames import HEADER, TAG_BYTES
 from hubbub_sim.airtime import BYTE_US, FRAME_US
 
 BEACON_BYTES = HEADER.fixed_bytes + BEACON.fixed_bytes + TAG_BYTES
-_PURPOSES = {BEACON.name: "beacons", CALL.name: "gateway", STATUS.name: "gateway", PROBE.name: "gateway"}
+_PURPOSES = {BEACON.name: "beacons", CLOCK.name: "clocks"} | {kind.name: "gateway" for kind in (CALL, STATUS, PROBE)}
 
 
 @dataclass
@@ -79,6 +80,7 @@ def measure_usage(log: RunLog, traffic: Traffic) -> Usage | None:
         "algorithm": (counted["frames"], counted["bytes"]),
         "beacons": (counted["beacons"], counted["beacons"] * BEACON_BYTES),
         "gateway": (counted["gateway_frames"], counted["gateway_bytes"]),
+        "clocks": (np.zeros(count), np.zeros(count)),  # A deployed node has no counter for these.
     }
     frames, airtime_s = {}, {}
     for purpose, (sent, size) in by_counters.items():
@@ -89,6 +91,8 @@ def measure_usage(log: RunLog, traffic: Traffic) -> Usage | None:
         if meta["on"] != "sim":
             frames[purpose] = np.maximum(frames[purpose], sent)
             airtime_s[purpose] = np.maximum(airtime_s[purpose], (sent * FRAME_US + size * BYTE_US) / 1e6)
+    for totals in (frames, airtime_s):
+        totals["beacons"] = totals["beacons"] + totals.pop("clocks")
     own = [(detail["frames"], detail["airtime_s"]) for *_, detail in log.events(["gateway_traffic"])]
     return Usage(battery, field and field["sleep"], up_s, awake_s, frames, airtime_s, own[0] if own else (0, 0.0))
 

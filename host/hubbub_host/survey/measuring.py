@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from hubbub_host.bench.keys import BoardsKeys
-from hubbub_host.errors import HubbubError
+from hubbub_host.errors import HubbubError, InputError
 from hubbub_host.gateway.attached import SILENT_S, Programs, free_boards
 from hubbub_host.gateway.site import Site
 from hubbub_host.gateway.statuses import Statuses
@@ -29,7 +29,9 @@ def by_cable(
         count = len(boards)
         if count < 2:
             mend = "Attach more; or deploy them, and use `hubbub survey --gateway`."
-            raise HubbubError("survey", "Only one free board is attached, and a link needs two.", mend)
+            raise (InputError if ports else HubbubError)(
+                "survey", "Only one free board is attached, and a link needs two.", mend
+            )
         shared = {
             "key": secrets.token_hex(16),
             "run": secrets.randbelow(1 << 16),

@@ -11,6 +11,7 @@ from hubbub_host.survey.tally import Tally
 from hubbub_host.tables import Floats
 
 _SIDE_IN = 3.0
+_NUMBERED_NODES_MAX = 8
 
 
 def survey_figure(tally: Tally) -> Drawing:
@@ -25,12 +26,17 @@ def survey_figure(tally: Tally) -> Drawing:
     network, *panels = figure.subplot_mosaic("NN;DS", height_ratios=[network_in, _SIDE_IN]).values()
     _draw_network(network, tally, names, places)
     matrices = (
-        (f"Delivery, of {tally.probes} probes", np.where(delivery > 0, delivery, np.nan), "YlGnBu", (0, 1)),
-        ("Signal (dBm)", rssi, "viridis_r", (-100, -30)),
+        (f"Delivery, of {tally.probes} probes", np.where(delivery > 0, delivery, np.nan), "YlGnBu", (0, 1), "{:.2f}"),
+        ("Signal (dBm)", rssi, "viridis_r", (-100, -30), "{:.0f}"),
     )
-    for axes, (title, values, shades, limits) in zip(panels, matrices, strict=True):
+    for axes, (title, values, shades, limits, form) in zip(panels, matrices, strict=True):
         image = axes.imshow(values, shades, aspect="auto", interpolation="nearest", clim=limits)
         figure.colorbar(image, ax=axes, pad=0.03).ax.tick_params(labelsize=FONT_PT)
+        if len(names) <= _NUMBERED_NODES_MAX:
+            for row, column in np.argwhere(np.isfinite(values)):
+                value = values[row, column]
+                ink = "white" if value > np.mean(limits) else INK
+                axes.text(column, row, form.format(value), ha="center", va="center", size=FONT_PT - 1, color=ink)
         axes.set_title(title, size=FONT_PT + 1)
         axes.set_xlabel("To", size=FONT_PT)
         axes.set_ylabel("From", size=FONT_PT)
