@@ -71,6 +71,6 @@ x, y = (list(axis) for axis in zip(*workload["places"], strict=True))
 ns.cppyy.gbl.set_up(x, y, workload["range"], workload["pull"], workload["loss"], workload["period_s"])
 warm_frames = ns.cppyy.gbl.run(0.0)  # Compiles the loop before the clock starts.
 start = time.process_time()
-frames = ns.cppyy.gbl.run(workload["duration_s"] / 4) - warm_frames
+frames = ns.cppyy.gbl.run(workload["duration_s"] / (10 if workload["pull"] else 4)) - warm_frames
 print(json.dumps({"frames": frames, "cpu_s": time.process_time() - start}), flush=True)
 os._exit(0)  # ns-3's static destructors crash under cppyy.

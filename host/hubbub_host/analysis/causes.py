@@ -302,7 +302,8 @@ def _unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         text = f"The last new reading or fault came at {show(changed_s)}, and left the network little time to follow."
     else:
         text = f"It lasted only {counted(int(curves.end_s / period_s), 'round')} of frames."
-    yield Cause("The run ended too soon", text + " Raise duration_s.", True)
+    mend = "Let the boards run longer, and collect again." if outcome.meta["on"] == "field" else "Raise duration_s."
+    yield Cause("The run ended too soon", f"{text} {mend}", True)
 
 
 def _flapping(outcome: Outcome, log: RunLog) -> Iterator[Cause]:

@@ -4,7 +4,6 @@ import atexit
 import gc
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -22,8 +21,7 @@ COMMANDS = {
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for panel, names in COMMANDS.items():
     for name in names:
-        if find_spec(f"hubbub_host.cli.{name}"):
-            app.command(name, rich_help_panel=panel)(getattr(import_module(f"hubbub_host.cli.{name}"), name))
+        app.command(name, rich_help_panel=panel)(getattr(import_module(f"hubbub_host.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:
