@@ -76,17 +76,20 @@ def test_a_gateway_that_only_watches_changes_no_order():
     [
         (40, both_ways((a, b) for a in range(40) for b in range(a)), 0.95),
         (6, line(6) | {(6, 4): 1.0, (0, 5): 1.0}, 0.95),  # The first call that they hear is a dead end.
-        (6, line(6, 0.3), 0.7),
+        (6, line(6, 0.3), 0.85),
     ],
     ids=["a crowd", "one-way links", "weak links"],
 )
 def test_most_statuses_arrive_in_each_round(count, links, least):
-    field = deployed(count, links, {}, 300)
-    field.attach()
-    field.run(8.5 * 300)
-    arrived = Counter((status.round, status.node) for status in field.statuses())
-    assert set(arrived.values()) == {1}
-    assert sum(number <= 7 for number, _ in arrived) >= least * 7 * count
+    seeds, in_time = range(1, 2 + 60 // count), 0  # In a small network, one unlucky link is a large share.
+    for seed in seeds:
+        field = deployed(count, links, {}, 300, seed=seed)
+        field.attach()
+        field.run(8.5 * 300)
+        arrived = Counter((status.round, status.node) for status in field.statuses())
+        assert set(arrived.values()) == {1}
+        in_time += sum(number <= 7 for number, _ in arrived)
+    assert in_time >= least * 7 * count * len(seeds)
 
 
 @with_and_without_sleep
