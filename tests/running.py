@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hubbub_host.run.emulated import open_emulator
+from hubbub_host.run.log import open_log
 from hubbub_host.run.results import write_results
 from hubbub_host.run.runner import run_plan
 from hubbub_host.scenario.load import check_scenario
@@ -39,6 +40,18 @@ class Run:
     @property
     def final(self):
         return self.at(self.estimates.time_s.max())
+
+
+def changed(run, *statements, events=(), **meta):
+    """The outcome of the run, once its log has been made to look like another kind of run's."""
+    with open_log(run.folder) as log:
+        for statement in statements:
+            log.db.execute(statement)
+        for time_s, node, kind, detail in events:
+            log.add_event(time_s, node, kind, **detail)
+        log.set_meta(**meta)
+        log.db.commit()
+    return write_results(run.folder, report=False)
 
 
 def write_csv(path, **columns):

@@ -18,26 +18,16 @@ from hubbub_host.bench.keys import BoardsKeys
 from hubbub_host.bench.links import DeskLinks
 from hubbub_host.bench.setup import BoardSetup, sample_messages
 from hubbub_host.bench.wire import command, message
-from hubbub_host.boards.compile import board_files
-from hubbub_host.boards.firmware import firmware_sources
 from hubbub_host.run.feeder import Feeder
 from hubbub_host.run.log import open_log
 from hubbub_host.run.runner import run_plan
 from hubbub_host.scenario.load import check_scenario
 from hubbub_host.scenario.plan import Plan, make_plan
 from hubbub_host.scenario.source import Source
-from node_cost import SCRIPTS, WEIGHTS, micropython
+from node_cost import SCRIPTS, WEIGHTS, compile_firmware, micropython
 
 NODES = 33
 RECORDED_PERIODS = 40
-
-
-def compile_firmware(folder: Path) -> Path:
-    mpy = int(micropython("-c", "import sys; print(sys.implementation._mpy)"))
-    for path, content in board_files(firmware_sources(), mpy).items():
-        (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path[1:]).write_bytes(content)
-    return folder
 
 
 def soak(firmware: Path, name: str, frames: int) -> dict[str, Any]:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from board_heap import compile_firmware
 from field_rig import Field, Links, both_ways, line
-from node_cost import SCRIPTS, micropython
+from node_cost import SCRIPTS, compile_firmware, micropython
 
 SEEDS = range(10)
 CYCLE_S = 300

@@ -35,8 +35,7 @@ def micropython(*arguments: object) -> str:
 
 def compile_firmware(folder: Path) -> Path:
     mpy = int(micropython("-c", "import sys; print(sys.implementation._mpy)"))
-    sources = {path: text for path, text in firmware_sources().items() if path.startswith("/hubbub_node")}
-    for path, content in board_files(sources, mpy).items():
+    for path, content in board_files(firmware_sources(), mpy).items():
         (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         (folder / path[1:]).write_bytes(content)
     return folder

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from board_heap import compile_firmware, soak
+from board_heap import soak
 from hubbub_board.protocol import LOG_MARK
 from hubbub_host.algorithms import known_algorithms
 from hubbub_host.bench.links import DeskLinks
@@ -12,6 +12,7 @@ from hubbub_host.boards.compile import board_files
 from hubbub_host.boards.firmware import MAIN, firmware_sources
 from hubbub_sim.airtime import ATTEMPTS_MAX
 from interpreters import FIRMWARE, run_script
+from node_cost import compile_firmware
 
 HEAP_BYTES = 64 * 1024
 

@@ -6,8 +6,7 @@ import pytest
 from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.why import explain
 from hubbub_host.run.log import open_log
-from hubbub_host.run.results import write_results
-from running import Run, write_csv
+from running import Run, changed, write_csv
 
 APART, SURPLUS, TOO_SOON = "The nodes did not all link up", "Too many tokens", "The run ended too soon"
 LINE = {"kind": "line", "nodes": 5, "delivery": 1.0}
@@ -17,14 +16,8 @@ FIVE = {"values": [1.0, 2.0, 4.0, 9.0, 14.0]}
 
 def serious(run, *statements, events=(), **meta):
     """The texts of the serious causes by title, once the log has been changed."""
-    with open_log(run.folder) as log:
-        for statement in statements:
-            log.db.execute(statement)
-        for time_s, node, kind, detail in events:
-            log.add_event(time_s, node, kind, **detail)
-        log.set_meta(**meta)
-        log.db.commit()
-    return {cause.title: cause.text for cause in causes(write_results(run.folder, report=False)) if cause.serious}
+    outcome = changed(run, *statements, events=events, **meta)
+    return {cause.title: cause.text for cause in causes(outcome) if cause.serious}
 
 
 @pytest.fixture

@@ -17,9 +17,8 @@ from hubbub_host.report.figures import FIGURES
 from hubbub_host.report.page import write_report
 from hubbub_host.report.style import Drawing
 from hubbub_host.run.log import open_log
-from hubbub_host.run.results import write_results
 from hubbub_host.theory.prediction import Prediction
-from running import Run, write_csv, write_links
+from running import Run, changed, write_csv, write_links
 
 RL = {"name": "rl-gossip"}
 FOUR = {"values": [1.0, 2.0, 4.0, 9.0]}
@@ -43,18 +42,6 @@ def words_of(page):
 
 def causes_of(outcome):
     return {cause.title: cause for cause in causes(outcome)}
-
-
-def changed(run, *statements, events=(), **meta):
-    """The outcome of the run, once its log has been made to look like another kind of run's."""
-    with open_log(run.folder) as log:
-        for statement in statements:
-            log.db.execute(statement)
-        for time_s, node, kind, detail in events:
-            log.add_event(time_s, node, kind, **detail)
-        log.set_meta(**meta)
-        log.db.commit()
-    return write_results(run.folder, report=False)
 
 
 def test_a_sound_run_opens_with_its_verdict_and_needs_no_network(tmp_path):

@@ -67,11 +67,6 @@ class Outcome:
         return self.targets.tolerance
 
     @property
-    def answerable(self) -> list[int]:
-        """The running nodes that have a target."""
-        return np.flatnonzero(~np.isnan(self.targets.of_node[:, 0])).tolist()
-
-    @property
     def converged_s(self) -> float | None:
         """From when on every running node had an estimate within the tolerance."""
         return None if self.diverged else self.curves.spells.on_since_s

@@ -12,7 +12,6 @@ from hubbub_host.paper.study import Plate
 
 COLUMN_IN = 3.5
 PAGE_IN = 7.16
-DASHES = ("-", "--", "-.", ":")  # So that curves can be told apart in grey too.
 
 
 @contextmanager
