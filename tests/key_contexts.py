@@ -68,6 +68,7 @@ VALUES = {
     "measurements.value": "other",
     "measurements.regressors": ["other"],
     "measurements.intercept": True,
+    "measurements.ranges": {"value": [-70, 900]},
     "measurements.time": "other",
     "measurements.wide": ["other"],
     "measurements.per_node": "last",
@@ -102,6 +103,7 @@ VALUES = {
     "algorithm.exchange": "pull",
     "algorithm.reference": [2, 3],
     "algorithm.node_steps": {"2": 0.2},
+    "algorithm.track": [True, False],
     "algorithm.forgetting": 0.8,
     "algorithm.walk": "uniform",
     "algorithm.self_loops": False,
@@ -149,7 +151,8 @@ for _table in ("network", "measurements"):
             "skip_lines": 2,
         }.items()
     }
-EITHER_OF = {"algorithm.compensate_rates"}  # The default depends on the context, so one of the values must tell.
+# The default depends on the context, so one of the values must tell.
+EITHER_OF = {"algorithm.compensate_rates", "algorithm.track"}
 
 # What an emulated run cannot show. No context on their platform takes their effect away.
 NOT_FOR_THE_EMULATOR = {

@@ -52,6 +52,7 @@ def _store(log: RunLog, plan: Plan, platform: str) -> None:
         scenario_text=scenario.source.text,
         scenario=scenario.keys.model_dump(exclude_unset=True),
         algorithm=scenario.algorithm.model_dump(),
+        rule=setup.rule,
         question=setup.question.name,
         seed=problem.seed,
         duration_s=problem.duration_s,

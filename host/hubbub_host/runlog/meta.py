@@ -40,6 +40,7 @@ class Meta(BaseModel):
     scenario_text: str
     scenario: dict[str, Any]  # The keys that were given.
     algorithm: dict[str, Any]  # All its keys, with their defaults.
+    rule: str | None = None  # As in the Setup.
     battery: dict[str, Any]
     capacities_mah: list[float | None] | None = None  # As in the Plan.
     question: str

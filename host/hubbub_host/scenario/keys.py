@@ -240,6 +240,7 @@ class RandomField(Section):
 
 class MeasurementsKeys(ReadingsKeys):
     intercept: bool = False
+    ranges: dict[str, Span] = Field(default_factory=dict)  # By column, as a data sheet has them.
     # Generated readings.
     values: list[float] | Between[float] | None = None
     truth: float | None = None

@@ -21,6 +21,7 @@ from hubbub_host.scenario.links import GOOD_LINK, heard_share
 from hubbub_host.scenario.measurements import LinearModel, generate
 from hubbub_host.scenario.movement import make_movement
 from hubbub_host.scenario.networks import Network, make_links
+from hubbub_host.scenario.ranges import given_ranges
 from hubbub_host.scenario.sensor import stand_in_readings
 from hubbub_host.scenario.source import Source
 from hubbub_host.scenario.truth import PlacesAt, Truth
@@ -53,6 +54,7 @@ class Problem:
     positions: dict[int, tuple[float, float]] = field(default_factory=dict)
     tracks: Tracks | None = None  # None if no node moves.
     model: LinearModel | None = None
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # By column, for those that were given one.
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     clock: dict[str, str | float] | None = None
@@ -160,6 +162,7 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
         value_name=readings.value_name,
         regressor_names=["intercept"] * intercept + readings.regressor_names,
         model=model,
+        ranges=given_ranges(keys, source, [*readings.regressor_names, readings.value_name], duration_s),
         truth=truth,
         left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),
         notes=links.notes + readings.notes,

@@ -24,6 +24,7 @@ class Setup:
     settings: Config
     scaling: Scaling
     columns: list[str]  # Of the estimates.
+    rule: str | None = None  # The method that the nodes really run, such as "MISO". By default, the algorithm's name.
     feed: Feed = "latest"
     tracks: bool = False  # The filter follows the present weights, and not the fit of all rows.
     tells_when_done: bool = False

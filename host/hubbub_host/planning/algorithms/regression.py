@@ -24,6 +24,8 @@ _STEP_MANTISSA_MIN = 256
 class RegressionKeys(AlgorithmKeys):
     question: ClassVar[type[Question]] = Fit
 
+    track: bool | None = None  # By default, where the scenario makes the true weights change.
+
     def check_fits_frame(self, problem: Problem, layout: Layout, words_for: Callable[[int], int]) -> None:
         def frame_bytes(weights: int) -> int:
             return FRAME_BYTES_MAX - BODY_BYTES_MAX + layout.fixed_bytes + words_for(weights) * layout.item_bytes
