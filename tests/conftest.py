@@ -40,6 +40,19 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
+@pytest.fixture
+def broker(tmp_path_factory):
+    """It is not started yet."""
+    from brokers import Broker
+
+    program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
+    if program is None:
+        skip_or_fail("there is no mosquitto on PATH")
+    made = Broker(program, tmp_path_factory.mktemp("broker"))
+    yield made
+    made.stop()
+
+
 def _interpreter(find):
     try:
         return str(find())
