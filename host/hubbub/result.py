@@ -83,6 +83,11 @@ class Result:
         return self._outcome.summary()
 
     @property
+    def rule(self) -> str:
+        """The method that really ran, where an algorithm's name stands for several."""
+        return self._outcome.meta.rule
+
+    @property
     def verdict(self) -> str:
         """The outcome in words, and what to know before trusting it."""
         return "\n".join([*verdict(self._outcome), *cautions(self._outcome)])
@@ -271,7 +276,7 @@ class Result:
         return Path(folder)
 
     def __repr__(self) -> str:
-        return f"<Result of {self.summary['algorithm']}: {verdict(self._outcome)[0]}>"
+        return f"<Result of {self._outcome.meta.algorithm_text}: {verdict(self._outcome)[0]}>"
 
     @cached_property
     def _arrays(self) -> _Arrays:

@@ -86,6 +86,11 @@ def test_open_run(run):
     assert (RUNS / run / "run.sqlite").read_bytes() == stored
 
 
+def test_stored_runs_name_their_rules():
+    rules = {run: hubbub.open_run(RUNS / run).rule for run in ("mean", "fit", "rehearsed")}
+    assert rules == {"mean": "tree-average", "fit": "token-miso", "rehearsed": "token-rls"}
+
+
 @each_run
 def test_replay_as_a_scenario(succeeds, lab, run):
     succeeds("replay", RUNS / run, "--scenario", "--out", "scenario")

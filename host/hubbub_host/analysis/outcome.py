@@ -124,6 +124,7 @@ class Outcome:
             sent, spent_s = (np.sum([*counted.values()]) for counted in (self.usage.frames, self.usage.airtime_s))
         summary = {
             "algorithm": self.meta.algorithm_name,
+            "rule": self.meta.rule,
             "nodes": len(self.names),
             "duration_s": curves.end_s,
             "frames": int(sent),

@@ -16,7 +16,7 @@ _INTERVALS_NAMED_MAX = 4  # With more intervals of error than this, the verdict 
 
 def verdict(outcome: Outcome) -> list[str]:
     """The first sentence is the headline."""
-    summary = outcome.summary()
+    meta, summary = outcome.meta, outcome.summary()
     if outcome.diverged:
         sentences = _no_result(outcome)
     elif not outcome.groups and outcome.lifetime and outcome.lifetime.empty:
@@ -37,11 +37,12 @@ def verdict(outcome: Outcome) -> list[str]:
         sentences = outcome.question.verdict(ending)
         if len(outcome.groups) > 1 and len(outcome.groups[0]) == 1:
             sentences[0] = "No two nodes can reach each other at the end, so each has only its own data."
-    at_least = "" if outcome.meta.is_emulated else "at least "  # Boards do not see their MAC's retries.
+    at_least = "" if meta.is_emulated else "at least "  # Boards do not see their MAC's retries.
     whole = cost(summary["frames"], summary["airtime_s"]).replace(" and ", f" and {at_least}")
     return [
         *sentences,
         f"The whole run of {summary['duration_s']:,.12g} s took {whole}.",
+        *[f"The rule that ran is {meta.rule}."] * (meta.rule != meta.algorithm_name),
         *sleep_verdict(outcome),
     ]
 

@@ -127,6 +127,7 @@ def sweep(
             console.print(f"Interrupted. What is done is kept in {folder}; give the same command to go on.")
             raise typer.Exit(1) from None
 
+        from hubbub_host.analysis.rules import same_rules
         from hubbub_host.studies.sweep.outputs import PLOTTED_MAX, write_outputs
 
         by_setting = write_outputs(folder, design, store)
@@ -134,8 +135,10 @@ def sweep(
         failures = [row["failure"] for row in setting.rows if row["failure"]]
         if setting.failures_text:
             console.print(f"{setting.cell.label}: {setting.failures_text}.", *failures[:1])
-        if setting.lifetime_text:
-            console.print(f"{setting.cell.label}: {setting.lifetime_text}.")
+        for remark in filter(None, (setting.rules_text, setting.lifetime_text)):
+            console.print(f"{setting.cell.label}: {remark}.")
+    for caution in same_rules(pair for setting in by_setting for pair in setting.rules):
+        console.print(caution)
     if earlier := Counter(row["hubbub"] for one in by_setting for row in one.rows if row["hubbub"] != store.version):
         kept = " and ".join(f"{count:,} from hubbub {name}" for name, count in earlier.items())
         console.print(

@@ -70,7 +70,7 @@ class Playback:
         meta, question = self._meta, self._question
         return {
             "name": meta.name,
-            "algorithm": meta.algorithm_name,
+            "algorithm": meta.algorithm_text,
             "on": meta.on,
             "duration_s": self.now_s if self.finished else meta.duration_s,
             "period_s": self._traffic.period_s,

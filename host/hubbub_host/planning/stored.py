@@ -148,6 +148,7 @@ def restore_plan(log: RunLog) -> Plan:
     )
     scaling, question = meta.scaling, question_named(meta.question)
     setup = Setup(question, configs[0]["module"], meta.settings, scaling, meta.columns, meta.feed, meta.tracks)
+    setup.rule = meta.rule
     algorithm = RecordedKeys(name=meta.algorithm_name, period_ms=meta.algorithm["period_ms"])
     samples = scaling.encode(problem.regressors, problem.value)
     return Plan(

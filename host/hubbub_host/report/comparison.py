@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.rules import same_rules
 from hubbub_host.analysis.verdict import cautions, verdict
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
@@ -41,7 +42,8 @@ def labels_of(outcomes: Sequence[Outcome]) -> list[str]:
         *(["/".join(parts[-depth:]) for parts in paths] for depth in range(1, max(map(len, paths)))),
     ]
     numbered = [f"run {number + 1}" for number in range(len(outcomes))]
-    return next((labels for labels in choices if len(set(labels)) == len(outcomes)), numbered)
+    labels = next((labels for labels in choices if len(set(labels)) == len(outcomes)), numbered)
+    return [label + outcome.meta.rule_remark for label, outcome in zip(labels, outcomes, strict=True)]
 
 
 def errors_figure(outcomes: Sequence[Outcome], view: View = PAGE) -> Chart | None:
@@ -89,6 +91,7 @@ def unlike(outcomes: Sequence[Outcome]) -> Iterator[str]:
     targets = [outcome.targets.target[-1, 0] for outcome in outcomes]
     if any(t.shape != targets[0].shape or not np.allclose(t, targets[0], 1e-9, 0, equal_nan=True) for t in targets):
         yield "These runs do not end with the same target."
+    yield from same_rules((outcome.meta.algorithm_name, outcome.meta.rule) for outcome in outcomes)
     if len({outcome.curves is outcome.agreement for outcome in outcomes}) > 1:
         yield "Some of these runs are judged against the truth, and others against what was read."
     if len({outcome.meta.is_emulated for outcome in outcomes}) > 1:

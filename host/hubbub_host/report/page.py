@@ -21,7 +21,7 @@ def write_report(path: Path, outcomes: Sequence[Outcome]) -> None:
 def _article(outcome: Outcome) -> Article:
     meta, summary = outcome.meta, outcome.summary()
     subtitle = (
-        f"{summary['algorithm']} on {counted(summary['nodes'], 'node')}, {where(meta)} · "
+        f"{meta.algorithm_text} on {counted(summary['nodes'], 'node')}, {where(meta)} · "
         f"period {meta.algorithm['period_ms']} ms · seed {meta.seed}"
     )
     unsettled = "" if meta.tracks else "open"

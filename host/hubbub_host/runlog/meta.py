@@ -40,7 +40,7 @@ class Meta(BaseModel):
     scenario_text: str
     scenario: dict[str, Any]  # The keys that were given.
     algorithm: dict[str, Any]  # All its keys, with their defaults.
-    rule: str | None = None  # As in the Setup.
+    rule: str  # The method that really ran.
     battery: dict[str, Any]
     capacities_mah: list[float | None] | None = None  # As in the Plan.
     question: str
@@ -91,6 +91,15 @@ class Meta(BaseModel):
     @property
     def algorithm_name(self) -> str:
         return str(self.algorithm["name"])
+
+    @property
+    def rule_remark(self) -> str:
+        """To follow a run's name, where the algorithm's does not say what ran."""
+        return f" (ran {self.rule})" * (self.rule != self.algorithm_name)
+
+    @property
+    def algorithm_text(self) -> str:
+        return self.algorithm_name + self.rule_remark
 
     @property
     def settings(self) -> Config:

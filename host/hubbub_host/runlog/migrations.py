@@ -34,12 +34,24 @@ _MOVED = {
 }
 _PRESENT_NAMES = {f"hubbub_node.{then}": f"hubbub_node.{now}" for then, now in _MOVED.items()}
 
+# The rules of version 0.1.0, by module, that were not always what the algorithm's name says.
+_RULES = {
+    "hubbub_node.algorithms.average": "tree-average",
+    "hubbub_node.algorithms.rl_gossip": "rl-gossip",
+    "hubbub_node.algorithms.token_lms": "token-miso",
+    "hubbub_node.algorithms.token_rls": "token-rls",
+    "hubbub_node.algorithms.diffusion_lms": "diffusion-admm",
+    "hubbub_node.algorithms.diffusion_lms_step": "diffusion-lms-pairwise",
+}
+
 
 def migrated(meta: dict[str, Any]) -> dict[str, Any]:
     """A log's meta as this version would have written it."""
     if "question" not in meta:  # Version 0.1.0 had three, and told them apart by the set-up.
         own_target = meta.get("own", {}).get("target")
         meta["question"] = "own" if own_target else "fit" if meta.get("regressor_names") else "mean"
+        first = next(iter(meta.get("configs", ())), {})
+        meta["rule"] = _RULES.get(first.get("module", ""), meta.get("algorithm", {}).get("name"))
         meta["configs"] = [_renamed(config) for config in meta.get("configs", ())]
     return meta
 

@@ -24,7 +24,6 @@ class Setup:
     settings: Config
     scaling: Scaling
     columns: list[str]  # Of the estimates.
-    rule: str | None = None  # The method that the nodes really run, such as "MISO". By default, the algorithm's name.
     feed: Feed = "latest"
     tracks: bool = False  # The filter follows the present weights, and not the fit of all rows.
     tells_when_done: bool = False
@@ -32,6 +31,7 @@ class Setup:
     overrides: dict[int, Config] = field(default_factory=dict)  # Keys of single nodes' configs.
     module_source: str | None = None  # Where the module is a user's own, and no part of the firmware.
     meta: dict[str, Any] = field(default_factory=dict)  # For the log.
+    rule: str = ""  # The method that really runs. It is the algorithm's name, unless that stands for several.
 
 
 class AlgorithmKeys(Section):
@@ -48,4 +48,5 @@ class AlgorithmKeys(Section):
 
     def setup_for(self, problem: Problem, module: str, settings: Config, scaling: Scaling, **more: Any) -> Setup:
         columns = self.question.columns(problem.regressors.shape[1])
-        return Setup(self.question, module, settings, scaling, columns, tells_when_done=self.tells_when_done, **more)
+        more = {"rule": self.name, "tells_when_done": self.tells_when_done} | more
+        return Setup(self.question, module, settings, scaling, columns, **more)

@@ -75,6 +75,17 @@ class SettingResults:
         return ", ".join(counts)
 
     @property
+    def rules(self) -> set[tuple[str, str]]:
+        """Pairs of an algorithm's name and the rule that it ran. Version 0.1.0 kept no rule."""
+        return {(row["algorithm"], row["rule"]) for row in self.rows if row.get("rule")}
+
+    @property
+    def rules_text(self) -> str:
+        """Empty if the algorithm's name says it all."""
+        is_plain = all(name == rule for name, rule in self.rules)
+        return "" if is_plain else "ran " + " or ".join(sorted(rule for _, rule in self.rules))
+
+    @property
     def lifetime_text(self) -> str:
         parts = []
         for key, what in _LIFETIMES.items():
@@ -132,7 +143,8 @@ def _plot(stem: Path, by_setting: list[SettingResults], axis: str, label: str) -
     figure, (axes,) = new_figure(PAGE_WIDTH_IN, 4.0)
     for index, setting in enumerate(by_setting):
         colour, curve = COLOURS[index % len(COLOURS)], setting.curves.get(axis)
-        name = short(setting.cell.label, 50) + (f" ({setting.failures_text})" if setting.failures_text else "")
+        remarks = "; ".join(filter(None, (setting.rules_text, setting.failures_text)))
+        name = short(setting.cell.label, 50) + f" ({remarks})" * bool(remarks)
         x, mean = (curve.x, decibels(curve.mean)) if curve else (np.empty(0), np.empty(0))
         axes.plot(x, mean, _DASHES[index // len(COLOURS)], color=colour, lw=1.2, label=plain(name))
         if curve:
