@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.judging import curves, targets
+from hubbub_host.judging import curves, fit_targets, targets
 from hubbub_host.judging.errors import judge, judge_rows
-from hubbub_host.questions import fit as fit_question
 from hubbub_host.questions import question_of
 from hubbub_host.runlog import log as run_log
 from hubbub_host.runlog import table as run_table
@@ -27,7 +26,7 @@ def small_pieces(monkeypatch):
     """So that moments, and runs of samples, straddle the pieces in which a log is read."""
     monkeypatch.setattr(run_table, "ROWS_AT_ONCE", 29)
     monkeypatch.setattr(targets, "_CELLS_AT_ONCE", 250)
-    monkeypatch.setattr(fit_question, "_ROWS_FOR_WHITENING", 40)
+    monkeypatch.setattr(fit_targets, "_ROWS_FOR_WHITENING", 40)
 
 
 def random_faults(rng):

@@ -11,12 +11,15 @@ _WILD_ABOVE = 1000  # Times the width of a column's core.
 
 
 def least_squares(covariances: Floats, crosses: Floats) -> tuple[Floats, Ints]:
-    """Fits and ranks. A column that a wild row has blown up is scaled back first, or it would drown the others."""
+    """Fits, one for each column of `crosses`, and ranks.
+
+    A regressor that a wild row has blown up is scaled back first, or it would drown the others.
+    """
     sizes = np.sqrt(np.maximum(np.diagonal(covariances, axis1=1, axis2=2), 1))
     powers, axes = np.linalg.eigh(covariances / sizes[:, :, None] / sizes[:, None, :])
     seen = powers > OPEN_BELOW * powers[:, -1:]
-    along = np.einsum("kij,ki->kj", axes, crosses / sizes) / np.where(seen, powers, np.inf)
-    return np.einsum("kij,kj->ki", axes, along) / sizes, seen.sum(axis=1)
+    along = axes.transpose(0, 2, 1) @ (crosses / sizes[:, :, None]) / np.where(seen, powers, np.inf)[:, :, None]
+    return axes @ along / sizes[:, :, None], seen.sum(axis=1)
 
 
 def is_usual(columns: Floats) -> np.ndarray:
