@@ -158,7 +158,7 @@ EITHER_OF = {"algorithm.compensate_rates", "algorithm.track"}
 NOT_FOR_THE_EMULATOR = {
     "variants",
     *(f"boards.{key}" for key in ("channel", "tx_power_dbm", "led_pin", "heap_kb", "macs", "encrypt", "handshake")),
-    *(f"field.{key}" for key in ("log_kb", "flush_s", "frames")),
+    *(f"field.{key}" for key in ("log_kb", "flush_s", "frames", "spare_nodes")),
     "sensor.pin",
     "sensor.calibration",
 }

@@ -76,11 +76,12 @@ class Board:
             (self._flash / path[1:]).write_bytes(content)
         self._cipher = AESCCM(bytes.fromhex(rehearsal.configs[0]["key"]), 4)
         self._boots, self._gateway = 0, gateway_config(rehearsal.configs[0], None)
-        emulator, gateway = rehearsal.emulator, len(plan.configs)
-        emulator.stations.append(GatewayStation(emulator, self._gateway, 0, 0))
+        emulator, gateway = rehearsal.emulator, self._gateway["id"]
+        while len(emulator.stations) <= gateway:  # Those of the spare numbers are never started.
+            emulator.stations.append(GatewayStation(emulator, self._gateway, 0, 0))
         emulator.set_delivery(0, gateway, 1)
         emulator.set_delivery(gateway, 0, 1)
-        for node in range(1, min(gateway, STARTED_MAX)):
+        for node in range(1, min(len(plan.configs), STARTED_MAX)):
             emulator.start(node)
 
     def files(self, mpy: int) -> dict[str, bytes]:

@@ -18,6 +18,7 @@ import pytest
 import hubbub
 from commands import hubbub as command
 from field_campaign import holds_key
+from hubbub_host.field.merge.boots import read_boots
 from hubbub_host.fleets.desk.opening import flashed_image
 from hubbub_host.virtual.boards import VirtualBoards
 from released import comparing
@@ -46,6 +47,11 @@ def test_the_fetched_logs_merge_into_the_releases_run(succeeds, lab, deployment,
     columns = comparing.columns_of(released)
     now, then = (comparing.rows_of(path, columns) for path in (lab / out / "run.sqlite", released))
     # Events are compared above. The inputs may hold a stored state in a later form; test_run_logs.py replays them.
+    # The release left out the samples that came after the run's end.
+    end_s = read_json(lab / out / "summary.json")["duration_s"]
+    boots = [boot for path in deployment.glob("logs/*") for boot in read_boots(path, 0, 0)]
+    assert len(now["samples"]) == sum(kind == 33 for boot in boots for _, kind, _ in boot.records)
+    now["samples"] = [row for row in now["samples"] if row[0] <= end_s]
     for table in set(columns) - {"meta", "events", "inputs"}:
         assert_holds(now[table], then[table])
     assert kept == {path: path.read_bytes() for path in kept}

@@ -29,6 +29,7 @@ class Survey:
     def __init__(self, layer: "FieldNode") -> None:
         self._layer = layer
         self._nodes: int = layer.config["nodes"]
+        self._planned: int = layer.config.get("planned") or self._nodes
         self._probe = [0, 0, 0, 0]
         self._heard = words(self._nodes)
         self._rssi_sums = words(self._nodes)
@@ -43,8 +44,8 @@ class Survey:
             for node in range(self._nodes):
                 self._heard[node] = self._rssi_sums[node] = 0
             self._sent, self._began_at, self.is_over = -LEAD_IN, self._layer.port.now_ms(), False
-            self._layer.stay_awake(span_ms(self._nodes, self._probe[1]))
-            self._layer.port.set_timer(self._timer, 1 + self._layer.rng.below(gap_ms(self._nodes)))
+            self._layer.stay_awake(span_ms(self._planned, self._probe[1]))
+            self._layer.port.set_timer(self._timer, 1 + self._layer.rng.below(gap_ms(self._planned)))
 
     def on_probe(self, sender: int, body: Values) -> None:
         self.begin(body[0], body[1], body[2] + body[3] > 0)
@@ -67,7 +68,7 @@ class Survey:
 
     def _send(self) -> None:
         layer, probe = self._layer, self._probe
-        left_ms = span_ms(self._nodes, probe[1]) - self._age_ms()
+        left_ms = span_ms(self._planned, probe[1]) - self._age_ms()
         if self._sent == probe[1]:
             self.is_over = left_ms <= 0
             if not self.is_over:
@@ -75,8 +76,8 @@ class Survey:
             return
         probe[2] = int(self._sent >= 0)
         self._sent += 1
-        layer.stay_awake(2 * gap_ms(self._nodes))
+        layer.stay_awake(2 * gap_ms(self._planned))
         layer.send_own(PROBE, EVERYONE, probe)
         # By the clock, so that late timers do not add up; but anywhere in its gap, so that no two stay in step.
-        due_ms = (self._sent + LEAD_IN) * gap_ms(self._nodes) + layer.rng.below(gap_ms(self._nodes))
+        due_ms = (self._sent + LEAD_IN) * gap_ms(self._planned) + layer.rng.below(gap_ms(self._planned))
         layer.port.set_timer(self._timer, max(2, due_ms - self._age_ms()))

@@ -37,13 +37,14 @@ class Windows:
         self._near_ms = self._awake_ms + 2 * self._apart_ms  # A time further off is another schedule.
         # How far a node trails the fastest clock on purpose, so that noise does not drive all rates up.
         self._slack_ms = 8 + self._apart_ms // 40
-        self._margin_ms = self._slack_ms + self._apart_ms * (layer.config["nodes"] > 1)  # For errors of the forecast.
+        nodes = layer.config.get("planned") or layer.config["nodes"]  # Nodes that are added later have no vote.
+        self._margin_ms = self._slack_ms + self._apart_ms * (nodes > 1)  # For errors of the forecast.
         self._timer = layer.add_timer(self._plan)
-        nodes = layer.config["nodes"]
         self._voters = voters = min(nodes, VOTERS)
-        self._vote = self.flags = (layer.id * voters % nodes < voters) << layer.id * voters // nodes
+        is_voter = layer.id < nodes and layer.id * voters % nodes < voters
+        self._vote = self.flags = is_voter << layer.id * voters // nodes
         self._lost = _SEARCH_AT - 1  # Windows without a majority.
-        self._heard_in = bytearray(nodes)  # By node: the last `_count_number` under which it was heard.
+        self._heard_in = bytearray(layer.config["nodes"])  # By node: the last `_count_number` that it was heard in.
         self._count_number = 1
         self._read_at = layer.port.now_ms()
         self.cycle = self.phase_ms = self.heard_count = self._count = 0

@@ -91,7 +91,8 @@ def export_samples(log: RunLog, path: Path) -> None:
         has_values = not question_named(meta.question).takes_rows
         header += ["true_value"] * has_values + ["healthy"]
         rows = ([*row, *truth] for row, truth in zip(rows, _truth_of_samples(log, has_values), strict=True))
-    last_s = np.inf if meta.is_finished else log.end_s  # The log also holds the rows that were still to come.
+    # The log of a run that was cut short also holds the rows that were still to come.
+    last_s = np.inf if meta.is_finished or meta.is_collected else log.end_s
     _write_timed(log, path, header, takewhile(lambda row: row[0] <= last_s, rows))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.boards.firmware import node_attributes
 from hubbub_host.field.budget import Budget
 from hubbub_host.field.conditioning import plan_for_ranges, sensor_settings
@@ -24,6 +25,9 @@ from hubbub_host.scenario.keys import field_config
 from hubbub_host.scenario.sensor import sensing_of
 from hubbub_node.field.clocks import CLOCK
 from hubbub_node.field.sensor import WORDS_MAX
+
+_SPARE_NODES_MIN = 4
+_NODES_FOR_A_SPARE = 5
 
 
 class Package:
@@ -48,6 +52,7 @@ class Package:
         held = held or bool(keys.gateway and keys.gateway.held)
         field = field_config(keys.sleep, held, plan.setup.tells_when_done)
         shared = {"field": field, "deployed": self.budget.for_nodes()}
+        shared |= {"nodes": min(len(problem.names) + _spare_nodes(plan), NODES_MAX), "planned": len(problem.names)}
         configs = [config | shared | {"source": own} for config, own in zip(plan.configs, sources, strict=True)]
         self.plan = replace(plan, configs=configs)  # Complete but for the key. With a sensor, its rows only stand in.
 
@@ -89,6 +94,13 @@ class Package:
             log.set_meta(attributes=node_attributes(), aliases=program_aliases())
             if self.is_sensed:
                 log.set_meta(sensor_source=self.sensor_source)
+
+
+def _spare_nodes(plan: Plan) -> int:
+    """Numbers for nodes that are added in mid-season. A user's own algorithm may compute with the count of nodes."""
+    if (given := plan.scenario.keys.field.spare_nodes) is not None:
+        return given
+    return 0 if plan.setup.module_source else max(_SPARE_NODES_MIN, len(plan.configs) // _NODES_FOR_A_SPARE)
 
 
 def _read_sensor(path: Path) -> str:

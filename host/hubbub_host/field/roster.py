@@ -99,9 +99,13 @@ class Deployment:
         text = (self.folder / "key").read_text(encoding="ascii")
         return {"key": text[:32], "run": int(text[32:], 16)} | self.meta.protection
 
+    @property
+    def plan_folder(self) -> Path:
+        return self.folder / "plan"
+
     @cached_property
     def meta(self) -> Meta:
-        with open_log(self.folder / "plan") as log:
+        with open_log(self.plan_folder) as log:
             return log.meta
 
     @property

@@ -60,7 +60,7 @@ class HeapEstimate:
         self._data_bytes = _data_bytes(_tried_node(plan, busiest))
 
     def held_kb(self, is_deployed: bool) -> float:
-        keys, nodes = self._plan.scenario.keys, len(self._plan.configs)
+        keys, nodes = self._plan.scenario.keys, int(self._plan.configs[0]["nodes"])
         held = _DRIVER[is_deployed] + _FOR_EACH_NODE[is_deployed] * nodes + self._data_bytes
         held += _FOR_EACH_NEIGHBOUR * (self._heard if is_deployed else nodes - 1)  # On a desk, each board hears all.
         held += sum(_code_bytes(_parsed(module), is_deployed) for module in self._modules)

@@ -106,6 +106,7 @@ class FieldKeys(Section):
     log_kb: int = Field(default=1400, ge=32, le=16_000)
     flush_s: float | None = Field(default=None, ge=0.1, le=3600)
     frames: list[Span] = Field(default_factory=list, max_length=WINDOWS_MAX)  # In seconds of run time.
+    spare_nodes: int | None = Field(default=None, ge=0, le=NODES_MAX)
 
 
 class SleepKeys(Section):

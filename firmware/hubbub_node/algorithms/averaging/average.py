@@ -44,6 +44,7 @@ class Average(Spreading):
         self._reading: int | None = None
         self._estimate = [0]
         self._periods = 0
+        self._planned: int = node.config.get("planned") or self.table.nodes  # A deployment has spare numbers too.
         self._alarm_at = self._drop_at = _LONG_AGO  # In `_periods`.
         self._idle_halves = min(BLOCK_WORDS, len(self.table.summary))
         self._is_calling = False  # Some members have yet to answer.
@@ -110,7 +111,7 @@ class Average(Spreading):
         return not (self.is_starting or self._is_calling) and self.stall >= self.patience * 3 >> 1
 
     def is_waiting(self) -> bool:
-        is_short = self.is_starting and self.table.members < self.table.nodes
+        is_short = self.is_starting and self.table.members < self._planned
         return self._is_calling or (is_short and (self._periods >= _YOUNG // 2 or not self._first.mean))
 
     def on_news(self, sender: int, body: Values) -> None:
@@ -165,7 +166,7 @@ class Average(Spreading):
             self._drop_at = _LONG_AGO
             self.be_patient(self.patience)
         self.stall = 0
-        if self.is_starting and table.members == table.nodes and not self._first.mean and table.mean() is not None:
+        if self.is_starting and table.members >= self._planned and not self._first.mean and table.mean() is not None:
             self._first.hear(table.mean() or 0)
         if self._is_calling and table.current == table.members:
             self._is_calling = False
@@ -193,7 +194,7 @@ class Average(Spreading):
         header = self.header
         if self.is_starting and self._periods >= _YOUNG:
             waits = self.stall < min(header[PATIENCE] * (8 if self._first.mean else 2), _LATELY)
-            self.is_starting = waits and self.table.members < self.table.nodes
+            self.is_starting = waits and self.table.members < self._planned
         if not self._periods % (2 * _LATELY):
             self.patience = max(self.patience * 3 >> 2, _PATIENCE_MIN)
         header[PATIENCE] = max(header[PATIENCE] - (not self._is_calling), self._own_patience())
@@ -215,7 +216,7 @@ class Average(Spreading):
 
     def _lags(self) -> bool:
         """Whether it knows the first mean, but not yet all that went into it."""
-        return self.is_starting and bool(self._first.mean) and self.table.members < self.table.nodes
+        return self.is_starting and bool(self._first.mean) and self.table.members < self._planned
 
     def _befriend(self, stranger: int) -> None:
         is_first = not self._tests

@@ -4,7 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,13 @@ from hubbub_node.field.sensor import row_of
 from hubbub_node.links.tokens import TOKEN_STATE
 
 ESTIMATE_KINDS = (ESTIMATE.kind, NO_RESULT.kind, records.ASKED.kind)
+_SAMPLE_KINDS = (records.SENSED.kind, records.QUEUED, records.STORED.kind, records.RECALLED.kind)
 _AFTER_MOMENT_S = 1e-4
+
+
+class Replaced(NamedTuple):
+    at_s: float  # When another board took this one's node.
+    node: int  # Under which its later samples stand.
 
 
 class CollectedRows(BoardRows):
@@ -35,10 +41,12 @@ class CollectedRows(BoardRows):
 
 
 class FlashLogReader:
-    def __init__(self, collected: CollectedRows, node: int, end_s: float) -> None:
+    def __init__(self, collected: CollectedRows, node: int, end_s: float, replaced: Replaced | None = None) -> None:
+        """After `end_s`, or once the board has been replaced, only its samples are taken."""
         self._collected = collected
         self._node = node
-        self._end_s = end_s
+        self._replaced = replaced
+        self._end_s = min(end_s, replaced.at_s) if replaced else end_s
         self._config = collected.plan.configs[node]
         self._stored = np.flatnonzero(collected.plan.problem.node == node)
         self._sensed: list[tuple[int, tuple[int, ...]]] = []  # The rowid and the steps of this board's samples.
@@ -64,9 +72,15 @@ class FlashLogReader:
                 self._take(round(time_s, 4), kind, body)
             elif kind not in ESTIMATE_KINDS:
                 self._end_span(self._end_s)
+                if kind in _SAMPLE_KINDS and (self._collected.is_sensed or self._sampler(time_s) == self._node):
+                    self._take(round(time_s, 4), kind, body)
         self._end_span(min(boot.to_s, self._end_s))
         if not self._is_closed and boot.to_s < self._end_s:
             self._count_unflushed(boot)
+
+    def _sampler(self, time_s: float) -> int:
+        """The node under which a sample of this time stands."""
+        return self._replaced.node if self._replaced and time_s >= self._replaced.at_s else self._node
 
     def _count_unflushed(self, boot: Boot) -> None:
         """It flushed up to its last record, and would have done so again at the latest one gap later."""
@@ -87,7 +101,7 @@ class FlashLogReader:
                 self._collected.records.append((time_s, self._node, layout, *unpack(layout, body)))
         elif kind == records.STORED.kind and not self._collected.is_sensed:
             self._take_stored_rows(time_s, *unpack(records.STORED, body)[0])
-        elif kind in (records.SENSED.kind, records.QUEUED, records.STORED.kind, records.RECALLED.kind):
+        elif kind in _SAMPLE_KINDS:
             self._take_samples(time_s, kind, body)
         elif kind != records.REPEATED and not self._take_detail(time_s, kind, body):
             self._take_event(time_s, kind, body)
@@ -135,7 +149,7 @@ class FlashLogReader:
             columns = zip(source["columns"], steps, strict=True)
             *regressors, value = (centre + step * at for (*_, centre, step), at in columns)
             ones = [1.0] * collected.plan.problem.intercept
-            collected.samples.append((time_s, self._node, value, *ones, *regressors))
+            collected.samples.append((time_s, self._sampler(time_s), value, *ones, *regressors))
             self._sensed.append((len(collected.samples), steps))
         if first < 0 or first + count > len(self._sensed):  # The node read samples that were damaged later.
             self._end_span(time_s)
