@@ -56,33 +56,36 @@ def run(
     report: ReportOption = True,
 ) -> None:
     """Run one scenario."""
-    from hubbub_host.cli.running import print_results_path, print_verdict, run_watched
-    from hubbub_host.fleets.memory import memory_note
+    from hubbub_host.cli.running import print_results, run_watched
     from hubbub_host.fleets.preflight import check
-    from hubbub_host.fleets.runner import fleet_for
+    from hubbub_host.fleets.runner import fleet_for, kept_fleet_for
     from hubbub_host.planning.load import load_scenario
-    from hubbub_host.planning.plan import make_plan
-    from hubbub_host.report.results import write_results
+    from hubbub_host.planning.plan import Plan, make_plan
     from hubbub_host.runlog.log import refuse_earlier_run
 
     open_fleet = fleet_for(on, port or [])
-    loaded = load_scenario(scenario, {} if seed is None else {"seed": seed})
     folder = out or fresh_folder(scenario.stem)
     refuse_earlier_run(folder)
-    plan = make_plan(loaded, live)
-    for line in (*plan.problem.notes, *check(plan, on)):
-        console.print(line)
-    if live:
-        from hubbub_host.live.session import live_watcher
+    printed: set[str] = set()
 
-        with live_watcher(plan, folder) as watcher:
-            finished = run_watched(plan, folder, open_fleet, watcher)
-    else:
-        finished = run_watched(plan, folder, open_fleet)
-    if finished and on == "sim" and plan.setup.module_source is not None and (note := memory_note(plan)):
-        console.print(note)
-    print_verdict(write_results(folder, report))
-    print_results_path(folder, report)
+    def prepare() -> Plan:
+        plan = make_plan(load_scenario(scenario, {} if seed is None else {"seed": seed}), live)
+        lines = [*plan.problem.notes, *check(plan, on)]
+        for line in lines:
+            if line not in printed or line.startswith("Warning"):
+                console.print(line)
+        printed.update(lines)
+        return plan
+
+    if live:
+        from hubbub_host.cli.live_runs import LiveRuns
+        from hubbub_host.live.server import open_server
+
+        with open_server() as server, kept_fleet_for(on, port or []) as open_kept:
+            raise typer.Exit(LiveRuns(server, scenario, prepare, folder, report).serve(open_kept))
+    plan = prepare()
+    finished = run_watched(plan, folder, open_fleet)
+    print_results(plan, folder, report, finished)
     if not finished:
         raise typer.Exit(1)
 

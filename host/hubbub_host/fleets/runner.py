@@ -4,7 +4,7 @@ import gc
 import heapq
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -214,3 +214,15 @@ def fleet_for(platform: Platform, ports: Sequence[str] = ()) -> OpenFleet:
     from hubbub_host.fleets.desk.opening import open_boards, open_virtual  # An emulated run starts sooner without.
 
     return open_virtual if platform == Platform.VIRTUAL else partial(open_boards, ports=list(ports))
+
+
+@contextmanager
+def kept_fleet_for(platform: Platform, ports: Sequence[str] = ()) -> Iterator[OpenFleet]:
+    """As `fleet_for`, but boards stay connected from one run to the next."""
+    if platform == Platform.SIM:
+        yield open_emulator
+        return
+    from hubbub_host.fleets.desk.opening import Desk
+
+    with closing(Desk(platform == Platform.VIRTUAL, ports)) as desk:
+        yield desk.open

@@ -4,9 +4,11 @@ Its threads do no work on the run. They queue each call for the thread that owns
 """
 
 import json
+import math
 import secrets
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -25,6 +27,7 @@ from hubbub_host.live.calls import Call
 _CALL = TypeAdapter[Call](Call)
 _CALL_BYTES_MAX = 1 << 20
 _REPLY_TIMEOUT_S = 10.0
+_WATCHED_WITHIN_S = 10.0
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -49,6 +52,30 @@ class PageServer(ThreadingHTTPServer):
         self.page = {file.name: file.read_bytes() for file in files(__package__).joinpath("page").iterdir()}
         self.waiting: SimpleQueue[tuple[Call, Future[_Reply]]] = SimpleQueue()
         self.closed = False
+        self.run = 0  # Each answer carries it, and the page loads itself again when it changes.
+        self.notice = ""
+        self.called_at = -math.inf
+
+    @property
+    def is_watched(self) -> bool:
+        return time.monotonic() - self.called_at < _WATCHED_WITHIN_S
+
+    def hold(self, notice: str) -> None:
+        """Until `resume`, the page shows this and keeps asking."""
+        self.notice = notice
+        self.refuse_waiting((HTTPStatus.CONFLICT, {"error": notice}))
+
+    def resume(self) -> None:
+        """After `hold`, have the page show another run."""
+        self.run += bool(self.notice)
+        self.notice = ""
+
+    def refuse_waiting(self, reply: _Reply) -> None:
+        with suppress(Empty):
+            while True:
+                _, future = self.waiting.get_nowait()
+                if future.set_running_or_notify_cancel():
+                    future.set_result(reply)
 
     def serve(self, answer: Callable[[Call], Answer], wait_s: float = 0.0) -> None:
         """Answer the calls that are waiting, or else the first that comes within `wait_s`."""
@@ -114,7 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.closed:
             return _GONE
         future = Future[_Reply]()
+        self.server.called_at = time.monotonic()
         self.server.waiting.put((call, future))
+        if notice := self.server.notice:
+            self.server.refuse_waiting((HTTPStatus.CONFLICT, {"error": notice}))
         with suppress(TimeoutError):
             return future.result(_REPLY_TIMEOUT_S)
         if future.cancel():  # So that a command never takes effect long after it was given up.
@@ -129,6 +159,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in (_HEADERS | {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": len(body)}).items():
             self.send_header(name, str(value))
+        self.send_header("Hubbub-Run", str(self.server.run))
         self.end_headers()
         self.wfile.write(body)
 
@@ -147,7 +178,4 @@ def open_server(port: int = 0) -> Iterator[PageServer]:
         finally:
             server.closed = True
             server.shutdown()
-            while not server.waiting.empty():
-                _, future = server.waiting.get()
-                if future.set_running_or_notify_cancel():
-                    future.set_result(_GONE)
+            server.refuse_waiting(_GONE)

@@ -6,18 +6,16 @@ import sys
 import threading
 import time
 import webbrowser
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.fleets.runner import Runner, Watcher
+from hubbub_host.fleets.runner import Runner
 from hubbub_host.live import calls
 from hubbub_host.live.actions import act
 from hubbub_host.live.pace import PULSE_S, Pace
 from hubbub_host.live.playback import Playback
 from hubbub_host.live.server import Answer, PageServer, open_server
-from hubbub_host.planning.plan import Plan
 from hubbub_host.runlog.log import open_log
 
 _BROWSER_START_S = 15.0  # The emulator waits this long for the browser that it opened, so the start is not missed.
@@ -30,19 +28,24 @@ _LAST_VIEW_S = 5.0
 class LiveWatcher:
     """Answers the page between pulses, on the runner's thread."""
 
-    def __init__(self, server: PageServer, folder: Path, browser_opening: bool = False) -> None:
-        self.address = server.address
+    def __init__(
+        self, server: PageServer, folder: Path, browser_opening: bool, speed: float, is_outdated: Callable[[], bool]
+    ) -> None:
+        """`is_outdated` ends a wait, such as a pause."""
+        self._is_outdated = is_outdated
         self._server, self._folder = server, folder
         self._hold_until = time.monotonic() + _BROWSER_START_S * browser_opening
         self._viewed = -math.inf
-        self._pace = Pace()
+        self.pace = Pace()
+        self.pace.speed = speed
         self._playback: Playback | None = None
 
     def __call__(self, runner: Runner) -> None:
-        self._runner, pace = runner, self._pace
+        self._runner, pace = runner, self.pace
         emulated = runner.fleet.platform == "sim"
         if self._playback is None:
             self._playback = Playback(runner.log)
+            self._server.resume()
             while emulated and self._viewed < 0 and time.monotonic() < self._hold_until and not runner.ended:
                 self._server.serve(self._answer, _NAP_S)
             pace.restart(runner.time_s)
@@ -54,9 +57,10 @@ class LiveWatcher:
         self._server.serve(self._answer)
         while not runner.ended and (wait_s := _NAP_S if pace.paused else pace.wait_s(runner.time_s)) > 0:
             self._server.serve(self._answer, min(wait_s, _NAP_S))
+            runner.ended |= self._is_outdated()
         runner.pulse_ms = pace.leave()
 
-    def serve_last_view(self) -> None:
+    def serve_last_view(self, may_restart: bool) -> None:
         """Give a page that is watching its last picture. It is done when it has asked for the history as well."""
         if self._playback is None or time.monotonic() - self._viewed > _WATCHED_WITHIN_S:
             return
@@ -64,7 +68,7 @@ class LiveWatcher:
 
         def answer(call: calls.Call) -> Answer:
             asked.append(call.do)
-            return playback.answer(call) | {"folder": str(self._folder)}
+            return playback.answer(call) | {"folder": str(self._folder), "may_restart": may_restart}
 
         with open_log(self._folder) as log:
             playback.finish(log)
@@ -74,7 +78,7 @@ class LiveWatcher:
         time.sleep(_NAP_S)  # For the last answer to leave.
 
     def _answer(self, call: calls.Call) -> Answer:
-        playback, runner, pace = self._playback, self._runner, self._pace
+        playback, runner, pace = self._playback, self._runner, self.pace
         assert playback is not None
         emulated = runner.fleet.platform == "sim"
         playback.catch_up(runner.time_s, 0.0 if emulated else _SERIAL_LAG_S)
@@ -100,15 +104,10 @@ class LiveWatcher:
         return {}
 
 
-@contextmanager
-def live_watcher(plan: Plan, folder: Path, port: int = 0) -> Iterator[Watcher]:
-    """Run the plan inside this, with the watcher that it gives."""
-    with open_server(port) as server:
-        print(f"Live view: {server.address}")
-        print(f"The run lasts {plan.problem.duration_s:g} s. Ctrl-C ends it early.", flush=True)
-        watcher = LiveWatcher(server, folder, _open_browser(server.address))
-        yield watcher
-        watcher.serve_last_view()
+def announce(server: PageServer) -> bool:
+    """Print the page's address. Return whether a browser is opening it."""
+    print(f"Live view: {server.address}", flush=True)
+    return _open_browser(server.address)
 
 
 def play_back(folder: Path, port: int = 0) -> None:

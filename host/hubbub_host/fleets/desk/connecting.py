@@ -17,6 +17,7 @@ from hubbub_host.boards.identity import NotABoardError, identify, probe, require
 from hubbub_host.boards.parallel import on_each
 from hubbub_host.boards.wire import PROMPT, About, Text
 from hubbub_host.fleets.desk.connection import Arrival, Connection
+from hubbub_host.fleets.desk.pauses import host_time_s
 
 FIRST_ANSWER_S = 3.0
 ANSWER_S = 15.0
@@ -45,6 +46,23 @@ def connect_all(ports: Sequence[Port], stack: ExitStack) -> tuple[list[Connected
     outcomes = on_each(ports, connect).values()
     failures = [outcome for outcome in outcomes if isinstance(outcome, HubbubError)]
     return [outcome for outcome in outcomes if isinstance(outcome, ConnectedBoard)], failures
+
+
+def greet_again(connections: Sequence[Connection]) -> list[ConnectedBoard]:
+    """The boards of an earlier run that still answer. What they printed since then is dropped."""
+    began_s, boards = host_time_s(), []
+    queues = [SimpleQueue[Arrival]() for _ in connections]
+    for connection, arrivals in zip(connections, queues, strict=True):
+        connection.redirect(arrivals)
+        connection.wants_about = True
+        connection.pump()
+    for connection, arrivals in zip(connections, queues, strict=True):
+        with suppress(Empty):
+            while item := (arrival := arrivals.get(timeout=max(0, began_s + FIRST_ANSWER_S - host_time_s()))).item:
+                if isinstance(item, About) and arrival.at_s >= began_s:
+                    boards.append(ConnectedBoard(connection, item, []))
+                    break
+    return boards
 
 
 def _connect(port: Port, cancelled: Event) -> ConnectedBoard:

@@ -136,7 +136,7 @@ class BoardFleet:
         self._raise_users_crash()
 
     def close(self) -> None:
-        """Switch the radios off, and let go of the ports."""
+        """Switch the radios off. The ports stay open."""
         self._is_ending = True
         try:
             for board in self.boards:
@@ -149,7 +149,7 @@ class BoardFleet:
             self._pauses.close()
             for board in self.boards:
                 if board.connection:
-                    board.connection.close()
+                    board.connection.session = None
 
     def _begin(self) -> None:
         """Time 0 comes once every node has its first rows."""

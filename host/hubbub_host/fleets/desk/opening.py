@@ -3,7 +3,7 @@
 import glob
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from platformdirs import user_cache_path
 
@@ -12,7 +12,8 @@ from hubbub_host.base.errors import HubbubError, InputError
 from hubbub_host.boards.discovery import Port, candidate_ports, find_ports
 from hubbub_host.boards.firmware import firmware_digest, short_hash
 from hubbub_host.boards.flash import ensure_firmware
-from hubbub_host.fleets.desk.connecting import PortSearch, connect_all
+from hubbub_host.fleets.desk.connecting import ConnectedBoard, PortSearch, connect_all, greet_again
+from hubbub_host.fleets.desk.connection import Connection
 from hubbub_host.fleets.desk.fleet import BoardFleet
 from hubbub_host.fleets.desk.setup import named_macs
 from hubbub_host.fleets.own_checks import check_for_boards
@@ -25,23 +26,80 @@ _NUMBERS_MAX = (BODY_MAX - 1) // 4  # Of 32 bits, in one message or record.
 IMAGES_KEPT = 4
 
 
-def open_boards(plan: Plan, ports: Sequence[str] = ()) -> AbstractContextManager[BoardFleet]:
+@contextmanager
+def open_boards(plan: Plan, ports: Sequence[str] = ()) -> Iterator[BoardFleet]:
     """Without `ports`, it finds the boards itself."""
-    _check(plan)
-    return _open(plan, named_macs(plan), ports, candidate_ports, "boards")
+    with closing(Desk(False, ports)) as desk, desk.open(plan) as fleet:
+        yield fleet
 
 
 @contextmanager
 def open_virtual(plan: Plan) -> Iterator[BoardFleet]:
-    _check(plan)
-    if (count := len(plan.configs)) > BOARDS_MAX:
-        cause = f"{count} nodes are more than the {BOARDS_MAX} virtual boards that can be started."
-        raise plan.scenario.source.error("network", cause, "Use fewer nodes, or the emulator: --on sim.")
-    heap_kb = plan.scenario.keys.boards.heap_kb + STAND_INS_KB
-    with VirtualBoards(count, flash_image=flashed_image(), heap_kb=heap_kb) as boards:
-        pattern = boards.port_pattern
-        with _open(plan, {}, boards.ports, lambda: list(map(Port, glob.glob(pattern))), "virtual") as fleet:
-            yield fleet
+    with closing(Desk(True)) as desk, desk.open(plan) as fleet:
+        yield fleet
+
+
+class Desk:
+    """The boards of one run after another. Their ports stay open in between, since opening one can reset its board."""
+
+    def __init__(self, is_virtual: bool, ports: Sequence[str] = ()) -> None:
+        self._is_virtual, self._names = is_virtual, ports
+        self._list_ports: Callable[[], Collection[Port]] = candidate_ports  # Where an unplugged board may return.
+        self._connections: list[Connection] = []
+        self._virtual = ExitStack()
+        self._virtual_kind = 0, 0  # How many virtual boards there are, and their heap.
+
+    @contextmanager
+    def open(self, plan: Plan) -> Iterator[BoardFleet]:
+        _check(plan)
+        if self._is_virtual:
+            self._start_virtual(plan)
+        boards = self._connect(plan, {} if self._is_virtual else named_macs(plan))
+        with closing(PortSearch(self._list_ports, [board.connection.port for board in boards])) as search:
+            fleet = BoardFleet(plan, boards, search, "virtual" if self._is_virtual else "boards")
+            try:
+                with closing(fleet):
+                    fleet.check()
+                    yield fleet
+            finally:
+                self._connections = [board.connection for board in fleet.boards if board.connection]
+
+    def close(self) -> None:
+        self._disconnect()
+        self._virtual.close()
+        self._virtual_kind = 0, 0
+
+    def _disconnect(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+
+    def _start_virtual(self, plan: Plan) -> None:
+        count, heap_kb = len(plan.configs), plan.scenario.keys.boards.heap_kb + STAND_INS_KB
+        if count > BOARDS_MAX:
+            cause = f"{count} nodes are more than the {BOARDS_MAX} virtual boards that can be started."
+            raise plan.scenario.source.error("network", cause, "Use fewer nodes, or the emulator: --on sim.")
+        if (count, heap_kb) != self._virtual_kind:
+            self.close()
+            boards = self._virtual.enter_context(VirtualBoards(count, flash_image=flashed_image(), heap_kb=heap_kb))
+            self._virtual_kind, self._names, pattern = (count, heap_kb), boards.ports, boards.port_pattern
+            self._list_ports = lambda: list(map(Port, glob.glob(pattern)))
+
+    def _connect(self, plan: Plan, macs: dict[int, str]) -> list[ConnectedBoard]:
+        """In the order of the nodes."""
+        connected, failures = greet_again(self._connections), list[HubbubError]()
+        with ExitStack() as stack:
+            if len(connected) != len(plan.configs) or {*macs.values()} - {board.about.mac for board in connected}:
+                self._disconnect()
+                connected, failures = connect_all(find_ports(self._names), stack)
+            if failures and self._names:
+                raise failures[0]
+            found = {board.about.mac: board for board in connected}
+            boards = [found.pop(mac) for mac in _assign(plan, macs, found, failures)]
+            stack.pop_all()
+        for unused in {*self._connections, *(board.connection for board in connected)} - {b.connection for b in boards}:
+            unused.close()
+        self._connections = [board.connection for board in boards]
+        return boards
 
 
 def _check(plan: Plan) -> None:
@@ -50,27 +108,6 @@ def _check(plan: Plan) -> None:
     if (numbers := max(plan.samples.shape[1], len(plan.setup.columns))) > _NUMBERS_MAX:
         cause = f"a row or an estimate has {numbers} numbers, but a board's line carries {_NUMBERS_MAX}."
         raise plan.scenario.source.error("measurements", cause, "Use fewer regressors, or the emulator: --on sim.")
-
-
-@contextmanager
-def _open(
-    plan: Plan, macs: dict[int, str], names: Sequence[str], list_ports: Callable[[], Collection[Port]], platform: str
-) -> Iterator[BoardFleet]:
-    """`list_ports` lists where an unplugged board may return."""
-    with ExitStack() as stack:
-        connected, failures = connect_all(find_ports(names), stack)
-        found = {board.about.mac: board for board in connected}
-        if failures and names:
-            raise failures[0]
-        boards = [found.pop(mac) for mac in _assign(plan, macs, found, failures)]
-        for spare in found.values():
-            spare.connection.close()
-        search = PortSearch(list_ports, [board.connection.port for board in boards])
-        stack.callback(search.close)
-        fleet = BoardFleet(plan, boards, search, platform)
-        stack.callback(fleet.close)
-        fleet.check()
-        yield fleet
 
 
 def _assign(plan: Plan, given: dict[int, str], found: Collection[str], failures: list[HubbubError]) -> list[str]:

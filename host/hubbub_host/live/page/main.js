@@ -12,24 +12,30 @@ const VIEW_EVERY_MS = 100;
 const HISTORY_EVERY_MS = 500;
 const RECENT_S = 60;
 const BUSY = 503;
+const HELD = 409;
+let shownRun;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function call(body) {
-  const [{ ok, status }, answer] = await fetch("call", { method: "POST", body: JSON.stringify(body) })
+  const [{ ok, status, headers }, answer] = await fetch("call", { method: "POST", body: JSON.stringify(body) })
     .then(async (response) => [response, await response.json()])
     .catch(() => [{ ok: false, status: 0 }, { error: "hubbub has stopped: see its terminal." }]);
+  const run = headers?.get("Hubbub-Run") ?? shownRun;
+  if (run !== (shownRun ??= run)) await new Promise(() => location.reload());
   if (!ok) throw Object.assign(new Error(answer.error), { status });
   return answer;
 }
 
-/** A question waits for as long as the run is busy, as it is while boards are prepared. */
+/** A question waits for as long as the run is busy, as while boards are prepared, or is held between two runs. */
 async function ask(body) {
   for (;;) {
     try {
       return await call(body);
     } catch (error) {
-      if (error.status !== BUSY) throw error;
+      if (error.status !== BUSY && error.status !== HELD) throw error;
+      if (error.status === HELD) showGone(error.message);
+      await sleep(VIEW_EVERY_MS);
     }
   }
 }
@@ -181,7 +187,7 @@ async function watch() {
     showControls();
     if (ended) element("span").value = "whole";
     await updateCharts(ended);
-    if (ended) return showGone(`The run has ended. To play it back:\nhubbub play ${view.folder}`);
+    if (ended && !view.may_restart) return showGone(`The run has ended. To play it back:\nhubbub play ${view.folder}`);
     await sleep(askedMs + VIEW_EVERY_MS - performance.now());
   }
 }
