@@ -307,7 +307,8 @@ class Result:
         bounds_s = np.r_[-np.inf, np.sort(logged_s), np.inf]
         after = np.searchsorted(bounds_s, planned_s)
         apart_s = np.minimum(bounds_s[after] - planned_s, planned_s - bounds_s[after - 1])
-        missing_s: Floats = planned_s[(apart_s > every_s / 2) | ((planned_s == end_s) & (apart_s > _SAME_TIME_S))]
+        is_gap = apart_s > 0.75 * every_s  # Sleeping nodes log by their own clocks, which may be slow.
+        missing_s: Floats = planned_s[is_gap | ((planned_s == end_s) & (apart_s > _SAME_TIME_S))]
         return missing_s if meta.is_emulated else missing_s[missing_s < end_s]
 
 

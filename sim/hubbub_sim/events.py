@@ -21,6 +21,11 @@ class EventQueue:
         # Two in three events are the radio's, and due within a millisecond. A heap of their own stays tiny.
         self.soon: list[Event] = [[inf, -1, nothing]]
 
+    @property
+    def next_us(self) -> float:
+        """Nothing happens sooner."""
+        return float(min(self.heap[0][0], self.soon[0][0]))
+
     def at(self, time_us: float, action: Callable[[], None]) -> Event:
         event = [time_us, next(self.order), action]
         heappush(self.heap, event)

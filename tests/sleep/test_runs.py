@@ -29,6 +29,7 @@ def test_twenty_nodes_for_a_week_with_an_outage_of_all(tmp_path):
         network={"kind": "geometric", "nodes": 20, "delivery": LOSSY},
         measurements={"file": write_csv(tmp_path / "r.csv", time=time_s, node=node, value=value), "time": "time"},
         sleep={},
+        log={"every_ms": 300_000},
         faults=faults,
     )
     means = value.reshape(-1, 20).mean(axis=1)
@@ -44,6 +45,17 @@ def test_twenty_nodes_for_a_week_with_an_outage_of_all(tmp_path):
     assert summary["charge_mah"] == pytest.approx(mean_ma * 167, rel=0.01)
     foreseen = Forecast(run.plan, np.zeros(20)).awake_s(7 * DAY_S).max() / (7 * DAY_S)
     assert 0.95 * foreseen < summary["awake_share"] < foreseen + 300 / (7 * DAY_S)  # The search after the outage.
+
+
+def test_changing_readings_are_logged_once_a_cycle_after_the_exchange(tmp_path):
+    time_s, node = (grid.ravel() for grid in np.meshgrid(np.arange(20) * 300, np.arange(1, 5), indexing="ij"))
+    value = np.random.default_rng(1).normal(size=80)
+    readings = {"file": write_csv(tmp_path / "r.csv", time=time_s, node=node, value=value), "time": "time"}
+    run = Run(tmp_path, duration_s=5900, network={"nodes": 4}, measurements=readings, sleep={})
+    assert np.diff(run.estimates.time_s.unique())[:-1] == pytest.approx(300, abs=5)
+    later = run.estimates[run.estimates.time_s.between(900, 5800)]  # Before, readings come within a window.
+    means = value.reshape(-1, 4).mean(axis=1)
+    assert later.estimate.to_numpy() == pytest.approx(means[(later.time_s // 300).astype(int)], abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["rl-gossip", "token-lms"])

@@ -11,6 +11,7 @@ from hubbub_host.questions import question_of
 from hubbub_host.runlog.log import RunLog
 
 _JUDGED_MAX = 300
+_AT_CLOSE_S = 0.1
 
 
 class Closings:
@@ -24,6 +25,13 @@ class Closings:
         """How far each is from the middle one of those within half a cycle."""
         first, end = (np.searchsorted(self.time_s, self.time_s + side * every_s / 2) for side in (-1, 1))
         return np.asarray(np.abs(self.time_s - self.time_s[(first + end - 1) // 2]))
+
+
+def logs_at_close(log: RunLog) -> bool:
+    """Whether most estimates were logged just as a window had closed."""
+    closed_s, moments_s = np.r_[-np.inf, Closings(log).time_s], log.estimates.times_s()
+    since_s = moments_s - closed_s[np.searchsorted(closed_s, moments_s, side="right") - 1]
+    return bool(2 * np.sum(since_s < _AT_CLOSE_S) > len(moments_s))
 
 
 def misfits_at_close(outcome: Outcome, log: RunLog, awake_s: float) -> Floats:
@@ -66,8 +74,11 @@ def sleep_verdict(outcome: Outcome) -> list[str]:
     lags = outcome.meta.timed and not outcome.meta.is_collected and outcome.targets.aim is outcome.targets.target
     if usage.sleep and lags and not outcome.diverged and not outcome.meta.tracks:
         with outcome.read() as log:
-            misfits = misfits_at_close(outcome, log, usage.sleep["awake_ms"] / 1000)
-        if len(misfits):
+            at_close = logs_at_close(log)
+            misfits = np.empty(0) if at_close else misfits_at_close(outcome, log, usage.sleep["awake_ms"] / 1000)
+        if at_close:
+            sentences.append("Estimates were logged as each window closed. Asleep, a node cannot follow the readings.")
+        elif len(misfits):
             sentences.append(
                 "A sleeping node cannot follow the readings. Against those that it could know of, every node was "
                 f"within {outcome.question.tolerance_text} after {np.sum(misfits <= outcome.tolerance):,} of "

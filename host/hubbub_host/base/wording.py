@@ -65,3 +65,8 @@ def choose_from(given: object, choices: Iterable[str]) -> str:
     listed = ", ".join(choices[:40]) + (", ..." if len(choices) > 40 else "")
     near = get_close_matches(str(given).lower(), choices, n=1)
     return (f'Did you mean "{near[0]}"? ' if near else "") + f"Choose from: {listed}."
+
+
+def between(first: str, last: str) -> str:
+    """To begin a sentence about these two times."""
+    return f"At {first}" if first == last else f"Between {first} and {last}"

@@ -19,11 +19,13 @@ from hubbub_host.fleets.emulated import EmulatedFleet, open_emulator
 from hubbub_host.fleets.feeder import Feeder, Sample
 from hubbub_host.fleets.fleet import Fleet, OpenFleet
 from hubbub_host.fleets.own_errors import explaining_own_errors
+from hubbub_host.fleets.window_ends import window_ends
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.stored import log_of_plan
 from hubbub_host.runlog.log import RunLog, refuse_earlier_run
 from hubbub_host.scenario.faults import EMPTY, Fault, NetworkState, SensorFault
 from hubbub_host.scenario.link_changes import Change
+from hubbub_sim.events import nothing
 
 # Told the run's time now and then. It may act on the runner, and ends the run early by returning True.
 Watcher = Callable[["Runner"], bool | None]
@@ -160,11 +162,19 @@ class Runner:
             ((fault.at_s, self._log_sensor_fault, (fault,)) for fault in plan.problem.sensor_faults),
             ((row[0], self._inject, row[1:]) for row in self.feeder.timed_rows()),
             iter([(0.0, self._log_estimates, ())] * plan.scenario.keys.network.is_in_rounds),  # Before round 1.
-            self._every(lambda: plan.scenario.keys.log.every_ms, self._log_estimates),
+            self._logging(),
             self._every(lambda: self.pulse_ms, self._pulse),
             iter([(plan.problem.duration_s, self._pulse, ())]),
         ]
         return heapq.merge(*steps, key=itemgetter(0))
+
+    def _logging(self) -> Iterator[Step]:
+        keys, problem, fleet = self.plan.scenario.keys, self.plan.problem, self.fleet
+        if self.plan.scenario.logs_by_windows and problem.time_s is not None and isinstance(fleet, EmulatedFleet):
+            for time_s, logs in window_ends(fleet.emulator, keys.log.every_ms / 1000, problem.duration_s):
+                yield time_s, self._log_estimates if logs else nothing, ()
+        else:
+            yield from self._every(lambda: keys.log.every_ms, self._log_estimates)
 
     def _every(self, gap_ms: Callable[[], float], action: Callable[[], None]) -> Iterator[Step]:
         time_s = 0.0

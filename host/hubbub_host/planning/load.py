@@ -24,6 +24,7 @@ class CheckedScenario:
     source: Source
     keys: ScenarioKeys
     algorithm: AlgorithmKeys
+    logs_by_windows: bool = False  # It has [sleep], and leaves the times of its estimates open.
 
 
 def load_scenario(path: Path, overrides: dict[str, Any] | None = None) -> CheckedScenario:
@@ -52,7 +53,7 @@ def check_scenario(tables: dict[str, Any], source: Source) -> CheckedScenario:
         mend = f'Choose an algorithm such as "{DEFAULT_FOR_REGRESSION}", or remove the regressors.'
         cause = f"{name} finds {algorithm.question.noun}, but the measurements are a regression."
         raise source.error("algorithm.name", cause, mend)
-    return CheckedScenario(source, keys, algorithm)
+    return CheckedScenario(source, keys, algorithm, bool(keys.sleep) and "every_ms" not in tables.get("log", {}))
 
 
 def _algorithm_keys(table: dict[str, Any], source: Source, regression: bool) -> AlgorithmKeys:

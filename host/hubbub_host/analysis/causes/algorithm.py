@@ -8,7 +8,7 @@ from hubbub_host.analysis.causes.cause import SETTLING_PERIODS, Cause, fell_shor
 from hubbub_host.analysis.events import unplanned_boots
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.sensors import faults_in_words
-from hubbub_host.base.wording import counted, nodes_named, rounded
+from hubbub_host.base.wording import between, counted, nodes_named, rounded
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.scenario.faults import EMPTY
 
@@ -51,7 +51,7 @@ def unscalable_rows(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         return
     spans_s = curves.spans_s(curves.beyond_reach.any(axis=1))
     nodes = nodes_named(outcome.names, np.flatnonzero(curves.beyond_reach.any(axis=0)).tolist())
-    text = f"Between {show(spans_s[0, 0])} and {show(spans_s[-1, 1])}, estimates of {nodes} are left out. "
+    text = f"{between(show(spans_s[0, 0]), show(spans_s[-1, 1]))}, estimates of {nodes} are left out. "
     if len(still := np.flatnonzero(curves.final_beyond_reach)):
         text += f"The run ends with no result at {nodes_named(outcome.names, still.tolist())}. "
     text += (

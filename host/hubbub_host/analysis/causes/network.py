@@ -8,7 +8,7 @@ from hubbub_host.analysis.causes.cause import SETTLING_PERIODS, Cause, fell_shor
 from hubbub_host.analysis.divisions import surplus_tokens, unlinked_parts
 from hubbub_host.analysis.links import LinkStats, channel_load
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.base.wording import counted, nodes_named, printable
+from hubbub_host.base.wording import between, counted, nodes_named, printable
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.scenario.links import BUSY_SHARE, GOOD_LINK, graph_of, groups_of
 
@@ -39,8 +39,8 @@ def partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             text += "No link between running nodes joins them both ways."
         yield Cause("A partition", text, len(groups.members[1]) > 1)
     elif len(split := np.flatnonzero(curves.group_count > 1)):
-        span = f"{show(curves.time_s[split[0]])} and {show(curves.time_s[split[-1]])}"
-        yield Cause("A partition, healed", f"Between {span} there were up to {curves.group_count.max()} groups.")
+        span = between(show(curves.time_s[split[0]]), show(curves.time_s[split[-1]]))
+        yield Cause("A partition, healed", f"{span} there were up to {curves.group_count.max()} groups.")
 
 
 def divisions(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
