@@ -114,6 +114,8 @@ VALUES = {
     "sensor.ranges": {"value": [0, 7]},
     "sensor.every_ms": 700,
     "sensor.gain": 3,
+    "sensor.battery_pin": 35,
+    "sensor.battery_divider": 3,
     "sensor.offset": 2,
     "sensor.pilot": "absent",
     "sleep.every_s": 3,

@@ -165,6 +165,8 @@ class DeployedDriver(Driver):
         self.running = True
         port: Any = self  # A FieldPort without `log` and `want_rows`, which a LoggingNode serves itself.
         self.node = LoggingNode(config, port, FlashFile("/hubbub_field/log", self.watchdog), source)
+        if self.node.sampler and config["source"]["battery"]:
+            self.node.sampler.read_battery = load("hubbub_board.sensors").reader(config["source"]["battery"][0])
         if given_time:
             self.node.anchor(given_time[0] + ticks_diff(ticks_ms(), given_time[1]))
         self.node.trouble, self.node.counts_radio_off = trouble, True

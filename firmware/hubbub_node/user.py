@@ -54,7 +54,7 @@ class Algorithm:
     nodes: int
     dimension: int  # How many weights a regression has; 0 for readings.
     period_ms: int = 500
-    reading: "float | None" = None  # The latest.
+    reading: "float | None" = None  # The latest, unless it has expired.
     estimate: "Any" = None  # A number or a list of weights, or a method that returns one. None until there is one.
     _bridge: "Bridge"
 

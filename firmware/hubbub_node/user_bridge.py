@@ -114,7 +114,11 @@ class Bridge(BaseAlgorithm):
         elif self.dimension:
             self.user.on_row(*self._row(sample))
         else:
-            self.user.reading = reading = float_of(sample[0])
+            self.give_reading(float_of(sample[0]))
+
+    def give_reading(self, reading: float) -> None:
+        self.user.reading = reading if reading == reading else None  # NaN says that it has expired.
+        if reading == reading:
             self.user.on_reading(reading)
 
     def estimate(self) -> Values | None:

@@ -24,7 +24,7 @@ from hubbub_host.replay.replaying import replay_run
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import open_log
 from hubbub_host.scenario.link_changes import LinkChanges
-from hubbub_node.field.sensor import row_of, steps_of
+from hubbub_node.field.sampler import Sampler
 from hubbub_node.maths.fixed import LIMIT
 from running import Run, plan_of, write_csv
 
@@ -155,7 +155,7 @@ def test_a_fit_of_readings_that_the_host_never_saw(tmp_path, algorithm):
     assert not replay_run(tmp_path / "run", tmp_path / "again").differences
 
 
-def test_failed_reads_are_events_and_a_rebooted_node_recalls_its_last_good_one(tmp_path):
+def test_failed_reads_are_events_and_a_rebooted_node_stays_without_its_expired_reading(tmp_path):
     tables = {"network": {"nodes": 2}, "sensor": {"file": "sensor.py", "ranges": {"t": [0, 50]}}}
     rehearsal = rehearsal_of(tmp_path, duration_s=40, faults=outage(20, 22, [2]), **tables)
     wrong = [None, float("nan"), "12", 85.0, {"other": 1}, {"t": float("inf")}]
@@ -164,10 +164,10 @@ def test_failed_reads_are_events_and_a_rebooted_node_recalls_its_last_good_one(t
     )
     _, summary = collected(tmp_path, rehearsal)
     events = table(tmp_path, "events")
-    assert set(table(tmp_path, "samples").value) == {10, 30}
+    assert set(table(tmp_path, "samples").value.dropna()) == {10, 30}
     assert (events.kind == "failed_read").sum() > 25
     assert events.detail.str.contains("t is 85.0, outside its range").any()
-    assert (summary["target"], summary["error_over_spread"]) == (20, pytest.approx(0, abs=1e-3))
+    assert (summary["target"], summary["error_over_spread"]) == (10, pytest.approx(0, abs=1e-3))
 
 
 @pytest.fixture(scope="module")
@@ -183,8 +183,8 @@ def conditioned(tmp_path_factory):
 @given(st.fixed_dictionaries({name: st.floats(low, high) for name, (low, high) in RANGES.items()}))
 def test_every_reading_in_range_reaches_the_node_as_the_host_would_encode_it(conditioned, reading):
     source, scaling = conditioned.configs[0]["source"], conditioned.setup.scaling
-    row = np.array(row_of(steps_of(reading, source["columns"]), source))
-    exact = (np.array([1, *(reading[name] for name in RANGES)]) - scaling.centre) @ scaling.encoder
+    row = np.array(Sampler(source, lambda: reading).sample())
+    exact = (np.float32([1, *(reading[name] for name in RANGES)]) - scaling.centre) @ scaling.encoder
     assert np.abs(row).max() <= LIMIT
     assert np.abs(row - exact).max() < 1e-7 * LIMIT
 
@@ -292,7 +292,7 @@ def test_wrong_options_are_refused_before_any_board_is_touched(capsys, command, 
         ({"sensor": {"pin": 34, "calibration": {"1": {"t": {"gain": 2.0}}}}}, "no such column"),
         ({"sensor": {"pin": 34, "pilot": "nowhere"}}, "no run.sqlite"),
         ({"sensor": {"pin": 34}, "measurements": {"values": [1.0]}}, "come from \\[sensor\\]"),
-        ({"sensor": {"pin": 34, "every_ms": 1000}, "duration_s": 90_000}, "Make every_ms 1786 or more"),
+        ({"sensor": {"pin": 34, "every_ms": 500}, "duration_s": 90_000}, "Make every_ms 1040 or more"),
         ({"field": {"flush_s": 1}, "duration_s": 604_800}, "so many writes"),
         ({"field": {"frames": [[0, 60], [30, 90]]}}, "overlaps"),
     ],

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from field.test_emulated import collected, outage, rehearsal_of, table
 from hubbub_host.field.merge.boots import MemoryStore
 from hubbub_host.replay.replaying import replay_run
-from hubbub_node.field import sensor, stored_rows
+from hubbub_node.field import recall, sensor, stored_rows
 from hubbub_node.field.flash_log import FlashLog
-from hubbub_node.field.log_records import CORE, FAILED, SENSED
+from hubbub_node.field.log_records import CORE, SAMPLE
 from running import write_csv
 
 
@@ -35,6 +35,7 @@ def boot(store):
         flash_log=FlashLog(store, store, 10**7),
         input_log=SimpleNamespace(quota=0, before_input=lambda: 0),
         board_health=[0, 0],
+        config={"deployed": {"spare_bytes_a_s": 0}},
         log_event=lambda *_: False,
         given=given,
         on_sample=lambda row: given.append(row[0]),
@@ -42,19 +43,16 @@ def boot(store):
 
 
 def sensor_of(layer, feed, read):
-    columns = [["value", 1, 0, -1e9, 1e9, 0, 1]]
-    settings = {"every_ms": 1000, "feed": feed, "columns": columns, "floats": False, "matrix": [[0, 1 << 32]]}
-    return sensor.Sensor(layer, settings, read)
+    settings = {"every_ms": 1000, "feed": feed, "floats": False, "matrix": [[0, 1 << 32]], "battery": None}
+    settings |= {"columns": [["value", 1, 0, -1e6, 1e6, 0, 0]], "expires": feed == "latest"}
+    return (recall if feed == "all" else sensor).SOURCE(layer, settings, read)
 
 
-def log_of(values, failures=0):
-    """With only the records that version 0.1.0 had."""
+def log_of(values):
     store = SlowStore()
     flash_log = FlashLog(store, store, 10**7)
     for value in values:
-        flash_log.add(CORE, SENSED, (), (value,))
-    for _ in range(failures):
-        flash_log.add_bytes(CORE, FAILED, b"")
+        flash_log.add_bytes(CORE, SAMPLE, struct.pack("<f", value))
     flash_log.flush()
     return store
 
@@ -71,34 +69,11 @@ def serve_in_slices(source, store, run_ms=lambda call: 0):
     raise AssertionError("It never ends.")
 
 
-@pytest.mark.parametrize("failures", [0, 5000])
-def test_a_silent_sensor_has_its_last_sample_recalled(failures):
-    store = log_of(range(5000), failures)
+def test_a_reading_from_before_a_reset_is_not_looked_for():
+    store = log_of(range(5000))
     layer = boot(store)
-    assert store.reads < 20
-    calls = serve_in_slices(sensor_of(layer, "latest", lambda: None), store)
-    assert layer.given == [4999]
-    assert failures or calls < 30
-
-
-@pytest.mark.parametrize("values", [[], [3, 7]])
-def test_the_search_does_not_grow_with_the_time_that_the_sensor_was_silent(values):
-    store = log_of(values)
-    layer = boot(store)
-    source = sensor_of(layer, "latest", lambda: None)
-    for second in range(20_000):
-        source.serve(1000 * second)
-    layer.flash_log.flush()
-    layer = boot(store)
-    assert serve_in_slices(sensor_of(layer, "latest", lambda: None), store) < 50
-    assert layer.given == values[-1:]
-
-
-def test_a_fresh_sample_ends_the_search():
-    store, readings = log_of([1], 5000), iter([None, 2])
-    layer = boot(store)
-    serve_in_slices(sensor_of(layer, "latest", readings.__next__), store, lambda call: 200 * call)
-    assert layer.given == [2]
+    assert serve_in_slices(sensor_of(layer, "latest", lambda: None), store) == 1
+    assert store.reads < 20 and layer.given == []
 
 
 @given(st.integers(0, 1500), st.integers(1, 400), st.booleans())
@@ -133,7 +108,7 @@ def test_a_fit_that_is_recalled_in_slices_is_merged_and_replayed(tmp_path, monke
     def one_row_a_slice(self, run_ms):
         return serve(self, run_ms) or 30
 
-    kind = sensor if is_sensed else stored_rows
+    kind = recall if is_sensed else stored_rows
     serve = kind.SOURCE.serve
     monkeypatch.setattr(kind, "SLICE_MS", -1)
     monkeypatch.setattr(kind.SOURCE, "serve", one_row_a_slice)

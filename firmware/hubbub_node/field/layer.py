@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from hubbub_node.field.port import FieldPort
     from hubbub_node.field.relay import Relay
+    from hubbub_node.field.sampler import Sampler
     from hubbub_node.field.survey import Survey
     from hubbub_node.field.windows import Windows
 
@@ -39,6 +40,7 @@ _GATEWAY_FRAMES = const(8)
 
 class FieldNode:
     record = None  # Only the inputs of its node are recorded.
+    sampler: "Sampler | None" = None  # Of a deployed node that has a sensor.
     trouble: Values = ()  # For the driver to set after a crash. It goes into each status.
 
     def __init__(self, config: Config, port: "FieldPort", make_node: "Callable[[Config, Port], Node]" = Node) -> None:

@@ -4,7 +4,6 @@ from hubbub_node.compat import const
 from hubbub_node.core.layout import Layout
 
 ANCHOR = Layout("anchor", 32, "s:i ms:H")  # The true run time, from the host.
-SENSED = Layout("sensed", 33, "", "step:i")
 STORED = Layout("stored", 34, "first:i count:i")  # The node was given these of its stored rows or logged samples.
 RECALLED = Layout("recalled", 35, "count:i")  # It was given the last so many of the samples in this log.
 # A clock frame was heard. `sent` counts its sender's broadcasts, and `heard` those of them that arrived here.
@@ -15,16 +14,19 @@ DETAIL = Layout("detail", 39, "quota:B")  # From here on, inputs and frames are 
 TIMER = Layout("timer", 40, "timer:B")
 ASKED = Layout("asked", 41)
 BACKED_OFF = Layout("backed_off", 44, "off:B pause_s:i")  # After crashes, this boot does without these parts.
-# These are laid out as SENSED.
-QUEUED = const(42)  # A sample that the node is given later, once it has been given the log's earlier ones.
-REPEATED = const(43)  # The last sample again, or no steps if there is none. A boot need not search further back.
+SAMPLING = Layout("sampling", 45, "every_ms:i")  # A boot with a sensor begins.
+# These hold a 32-bit float for each column of one read, NaN where it has none. Those at the end are left out.
+SAMPLE = const(46)
+WAITING = const(47)  # The node is given it later, once it has been given the log's earlier ones.
+# 33, 42 and 43 were samples in steps of a grid, which the host's merge/samples.py still reads.
 
 # These hold bytes.
 HEARD = const(48)  # Minus the RSSI, then the frame.
 SENT = const(49)
-FAILED = const(50)  # Why a read failed. Empty if the cause is the same as before, or the events' quota is spent.
+FAILED = const(50)  # Why the next sample lacks a column, unless the cause is the same as before.
 CRASHED = const(51)  # A piece of a traceback, or what else ended the last boot.
 STATE = const(52)  # A piece of the node's state, from which a replay can begin.
+COLUMN = const(55)  # A sensor's column: its place in a byte, its gain and offset as floats, and its name.
 # These hold 32-bit integers.
 RADIO_RESTARTED = const(53)
 RADIO_COUNTS = const(54)

@@ -35,8 +35,13 @@ class LoggingNode(FieldNode):
         self.flash_log = FlashLog(store, port, settings["limit_bytes"])
         self.input_log = InputLog(self.flash_log, port, settings)
         self.flash_log.add(CORE, DETAIL, (self.input_log.quota,))
-        module = "hubbub_node.field.sensor" if self._is_sensed else "hubbub_node.field.stored_rows"
-        self._source = load(module).SOURCE(self, config["source"], source)
+        if not self._is_sensed:
+            kind = load("hubbub_node.field.stored_rows").SOURCE
+        elif config["source"]["feed"] == "all":
+            kind = load("hubbub_node.field.recall").SOURCE
+        else:
+            kind = load("hubbub_node.field.sensor").SOURCE
+        self._source = kind(self, config["source"], source)
         super().__init__(config, port)  # It boots the node, which may log and ask for rows at once.
         self.node.record = self.input_log.record
         self.flash_log.boot = self.node.boot

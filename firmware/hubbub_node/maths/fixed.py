@@ -10,6 +10,7 @@ from hubbub_node.compat import const, micropython
 
 ONE = const(1 << 29)
 LIMIT = const((1 << 29) - 1)
+NO_READING = const(-(1 << 29))  # In a sample or an estimate: there is none of this quantity.
 COUNTER_MASK = const((1 << 30) - 1)
 
 

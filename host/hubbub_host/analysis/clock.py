@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from hubbub_host.base.errors import InputError
@@ -20,6 +20,7 @@ class Clock:
     speed: float = 1.0
     end_s: float = 0.0
     round_s: float | None = None  # The length of a synchronous round, in a run that has them.
+    is_utc: bool = False
 
     @classmethod
     def of(cls, stored: dict[str, Any] | None, end_s: float) -> "Clock":
@@ -28,7 +29,7 @@ class Clock:
             return cls(end_s=end_s)
         dated = "-" in stored["start"]
         start = datetime.fromisoformat(stored["start"] if dated else f"{_ANY_DAY} {stored['start']}")
-        return cls(start.replace(tzinfo=None), dated, stored["speed"], end_s)
+        return cls(start.replace(tzinfo=None), dated, stored["speed"], end_s, is_utc=stored.get("is_utc", False))
 
     def moment(self, time_s: float) -> datetime:
         assert self.start is not None
@@ -41,6 +42,8 @@ class Clock:
     def stamp(self, time_s: float) -> str:
         """The readings' time in full, for a table."""
         moment = self.moment(time_s)
+        if self.is_utc:
+            return moment.isoformat(" ", "milliseconds") + "+00:00"
         return (moment.isoformat(" ") if self.dated else moment.time().isoformat())[: 23 if self.dated else 12]
 
     def round_at(self, time_s: float) -> int:
@@ -74,7 +77,9 @@ class Clock:
             raise InputError(option, cause, mend + ".")
         try:
             if self.dated and re.match(r"\d{4}-", text):
-                return self.run_time_s(datetime.fromisoformat(text).replace(tzinfo=None))
+                moment = datetime.fromisoformat(text)
+                moment = moment.astimezone(UTC) if self.is_utc and moment.tzinfo else moment
+                return self.run_time_s(moment.replace(tzinfo=None))
             of_day = time.fromisoformat(re.sub(r"^(\d):", r"0\1:", text)).replace(tzinfo=None)
         except ValueError:
             raise InputError(option, f"{quoted(text)} is not a time.", f'{mend}, or "{self.stamp(0)}".') from None

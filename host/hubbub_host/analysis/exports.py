@@ -18,9 +18,11 @@ from hubbub_host.judging.errors import Judged, judge
 from hubbub_host.judging.truth import Health, TrueValues
 from hubbub_host.questions import question_named, question_of
 from hubbub_host.runlog.log import RunLog
+from hubbub_host.runlog.table import Table
 from hubbub_host.scenario.propagation import signals_dbm
 
 _CELLS_AT_ONCE = 1_000_000
+_OUR_COLUMNS = ("time_s", "node", "clock", "true_value", "healthy")
 
 
 class EstimatesWriter:
@@ -87,18 +89,28 @@ def export_samples(log: RunLog, path: Path) -> None:
     skipped = int(meta.intercept)
     header = ["time_s", "node", meta.value_name, *meta.regressor_names[skipped:]]
     rows = ([row[0], names[row[1]], row[2], *row[3 + skipped :]] for row in log.samples.by_time())
+    table: Table[Any] = log.samples
+    if log.sensed.exists:
+        table, header = log.sensed, header[:2] + _apart_from_ours(meta.sensor_columns)
+        rows = ([row[0], names[row[1]], *row[2:]] for row in table.by_time())
+    last_value = len(header)
     if meta.truth:
         has_values = not question_named(meta.question).takes_rows
         header += ["true_value"] * has_values + ["healthy"]
-        rows = ([*row, *truth] for row, truth in zip(rows, _truth_of_samples(log, has_values), strict=True))
+        rows = ([*row, *truth] for row, truth in zip(rows, _truth_of_samples(log, table, has_values), strict=True))
     # The log of a run that was cut short also holds the rows that were still to come.
+    rows = (row for row in rows if row[2:last_value].count(None) < last_value - 2)  # An expiry is no sample.
     last_s = np.inf if meta.is_finished or meta.is_collected else log.end_s
     _write_timed(log, path, header, takewhile(lambda row: row[0] <= last_s, rows))
 
 
-def _truth_of_samples(log: RunLog, has_values: bool) -> Iterator[tuple[float, ...]]:
+def _apart_from_ours(columns: list[str]) -> list[str]:
+    return [f"sensor_{name}" if name in _OUR_COLUMNS else name for name in columns]
+
+
+def _truth_of_samples(log: RunLog, table: Table[Any], has_values: bool) -> Iterator[tuple[float, ...]]:
     health, values = Health(log.meta), TrueValues(log) if has_values else None
-    for chunk in filter(len, log.samples.arrays_by_time()):
+    for chunk in filter(len, table.arrays_by_time()):
         moments_s, starts = np.unique(chunk[:, 0], return_index=True)
         stride = max(1, _CELLS_AT_ONCE // len(log.names))
         for first, rows in zip(range(0, len(starts), stride), np.split(chunk, starts[stride::stride]), strict=True):

@@ -1,22 +1,17 @@
 """Scaling for readings that the host has not seen, and the integers with which a board applies it."""
 
-import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.scaling import Scaling, coarse, power_of_two_above
+from hubbub_host.base.scaling import Scaling
 from hubbub_host.planning.plan import Plan, plan_for
-from hubbub_host.scenario.keys import Calibration
 from hubbub_host.scenario.problem import Problem
 from hubbub_host.scenario.sensor import Sensing
-from hubbub_node.field.sensor import MATRIX_BITS
 from hubbub_node.maths.fixed import LIMIT
 
-_STEPS_IN_RANGE = 2**26  # Finer than a board's 32-bit floats.
 _ATTEMPTS = 12
 _HALVINGS_MAX = 9
 
@@ -84,24 +79,3 @@ def _corners_beyond(scaling: Scaling, sensing: Sensing, intercept: bool) -> Floa
     values = corners[:, -1]
     is_clipped = (values < scaling.value_range[0]) | (values > scaling.value_range[1])
     return np.asarray(corners[is_clipped | (np.abs(words).max(axis=1) > LIMIT)])
-
-
-def sensor_settings(plan: Plan, sensing: Sensing) -> list[dict[str, Any]]:
-    """Each node's config["source"]."""
-    keys, problem, scaling = sensing.keys, plan.problem, plan.setup.scaling
-    widths = sensing.high - sensing.low
-    centres = [coarse(middle, width) for middle, width in zip((sensing.low + sensing.high) / 2, widths, strict=True)]
-    steps = [power_of_two_above(width) / _STEPS_IN_RANGE for width in widths]
-    constants = (np.r_[[1.0] * problem.intercept, centres] - scaling.centre) @ scaling.encoder + 0.5
-    factors = scaling.encoder[int(problem.intercept) :].T * steps
-    matrix = [[round(math.ldexp(item, MATRIX_BITS)) for item in line] for line in np.c_[constants, factors].tolist()]
-    own = {problem.number_of(name, f"sensor.calibration.{name}"): given for name, given in keys.calibration.items()}
-    shared = {"every_ms": sensing.every_ms, "feed": plan.setup.feed, "matrix": matrix, "floats": scaling.floats}
-    settings = []
-    for node in range(len(problem.names)):
-        columns = []
-        for name, *grid in zip(sensing.columns, sensing.low, sensing.high, centres, steps, strict=True):
-            given = own.get(node, {}).get(name, Calibration())
-            columns.append([name, given.gain * keys.gain, given.gain * keys.offset + given.offset, *map(float, grid)])
-        settings.append(shared | {"columns": columns})
-    return settings

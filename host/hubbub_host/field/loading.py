@@ -7,6 +7,7 @@ from threading import Event
 from typing import NamedTuple
 
 from hubbub_host.base.errors import HubbubError, InputError
+from hubbub_host.base.wording import printable
 from hubbub_host.boards.chips import CHIPS
 from hubbub_host.boards.compile import board_files, firmware_files
 from hubbub_host.boards.console import SerialConsole
@@ -27,6 +28,7 @@ from hubbub_host.fleets.desk.setup import USER_MODULE, config_json, named_macs
 
 BOOTS_PER_BOARD = 4096  # A replacement board skips this many boot numbers, or its frames would look replayed.
 _SPARE_BLOCKS = 12  # littlefs copies a block before it changes it.
+_FAULTS_IN_CODE = ("NameError", "ImportError", "AttributeError", "KeyError", "TypeError", "SyntaxError")
 # The sensor's code gets a copy of `machine` that notes each ADC's pin. As MicroPython cannot make a new module, the
 # copy is made in hubbub_board.sensors.
 _TRY_SENSOR = """
@@ -38,9 +40,10 @@ class A(machine.ADC):
 for n in dir(machine):
  if n[0]!='_':setattr(s,n,getattr(machine,n))
 s.ADC=A;sys.modules['machine']=s
-from hubbub_node.field.sensor import steps_of
-try:r=[None,steps_of(s.reader({pin})(),json.load(open('{config}'))['source']['columns'])]
-except Exception as e:r=[type(e).__name__,str(e)]
+from hubbub_node.field.sampler import Sampler
+c=json.load(open('{config}'))['source'];m=Sampler(c,s.reader({pin}))
+if c['battery']:m.read_battery=s.reader(c['battery'][0])
+r=[bool(m.sample()),m.failure.decode(),m.names,[v if v==v else None for v in m.values]]
 sys.modules['machine']=machine
 """
 
@@ -271,17 +274,18 @@ def _try_sensor(package: Package, stopped: StoppedBoard, node: int) -> str:
     """Return a note on the first reading. An unwired sensor is allowed, but a fault in the user's code raises."""
     source, sensor = package.plan.scenario.source, package.plan.scenario.keys.sensor
     assert sensor is not None
-    error, result, pins = stopped.repl.evaluate("r+[pins]", _TRY_SENSOR.format(pin=sensor.pin, config=f"{CONFIG}.new"))
-    chip = CHIPS[stopped.identity.chip]
-    for pin in (int(digits[0]) for text in [*pins, str(sensor.pin)] if (digits := re.search(r"\d+", text))):
+    script = _TRY_SENSOR.format(pin=sensor.pin, config=f"{CONFIG}.new")
+    has_row, failure, names, values, pins = stopped.repl.evaluate("r+[pins]", script)
+    chip, keys = CHIPS[stopped.identity.chip], {sensor.battery_pin: "sensor.battery_pin", sensor.pin: "sensor.pin"}
+    for pin in (int(digits[0]) for text in [*pins, *map(str, keys)] if (digits := re.search(r"\d+", text))):
         if pin not in chip.adc1_pins:
             cause = f"pin {pin} of board {stopped.identity.mac} is not on ADC1, and no other ADC works beside Wi-Fi."
             mend = f"On an {chip.name}, use a pin from {chip.adc1_pins[0]} to {chip.adc1_pins[-1]}."
-            raise source.error("sensor.file" if sensor.pin is None else "sensor.pin", cause, mend)
-    if error is None:
-        columns = zip(package.plan.configs[node]["source"]["columns"], result, strict=True)
-        readings = (f"{name} {centre + step * count:.6g}" for (name, *_, centre, step), count in columns)
-        return "reads " + ", ".join(readings)
-    if error in ("NameError", "ImportError", "AttributeError", "KeyError", "TypeError", "SyntaxError"):
-        raise source.error("sensor.file", f"on the board, {sensor.file} raised {error}: {result}", "Correct that file.")
-    return f"CANNOT READ ITS SENSOR ({error}: {result})"
+            raise source.error(keys.get(pin, "sensor.file"), cause, mend)
+    if not has_row and failure.startswith(_FAULTS_IN_CODE):
+        raise source.error("sensor.file", f"on the board, {sensor.file} raised {failure}", "Correct that file.")
+    readings = [f"{name} {value:.6g}" for name, value in zip(names, values, strict=True) if value is not None]
+    notes = [f"reads {', '.join(readings)}"] * bool(readings)
+    notes += [f"CANNOT READ {'ALL OF ' * has_row}ITS SENSOR ({failure})"] * bool(failure)
+    spare = names[len(package.plan.configs[node]["source"]["columns"]) :]
+    return printable(", but ".join(notes) + package.budget.note_on_spare(spare))

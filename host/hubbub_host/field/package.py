@@ -13,18 +13,19 @@ from hubbub_host.base.errors import InputError
 from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.boards.firmware import node_attributes
 from hubbub_host.field.budget import Budget
-from hubbub_host.field.conditioning import plan_for_ranges, sensor_settings
+from hubbub_host.field.conditioning import plan_for_ranges
 from hubbub_host.field.program import program_aliases
 from hubbub_host.fleets.desk.setup import named_macs
 from hubbub_host.fleets.memory import HeapEstimate
 from hubbub_host.inputs.text import read_text
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.protocol import as_stored
+from hubbub_host.planning.sensing import sensor_settings
 from hubbub_host.planning.stored import log_of_plan
 from hubbub_host.scenario.keys import field_config
 from hubbub_host.scenario.sensor import sensing_of
 from hubbub_node.field.clocks import CLOCK
-from hubbub_node.field.sensor import WORDS_MAX
+from hubbub_node.field.sampler import COLUMNS_MAX
 
 _SPARE_NODES_MIN = 4
 _NODES_FOR_A_SPARE = 5
@@ -34,8 +35,8 @@ class Package:
     def __init__(self, plan: Plan, held: bool = False) -> None:
         """Nodes that are `held` wait for a gateway to start them."""
         keys, problem, source = plan.scenario.keys, plan.problem, plan.scenario.source
-        if (words := max(plan.samples.shape[1], len(plan.setup.columns))) > WORDS_MAX:
-            cause = f"a row or an estimate has {words} numbers, but a record in a board's log holds {WORDS_MAX}."
+        if (words := max(plan.samples.shape[1], len(plan.setup.columns))) > COLUMNS_MAX:
+            cause = f"a row or an estimate has {words} numbers, but a record in a board's log holds {COLUMNS_MAX}."
             raise source.error("measurements", cause, "Use fewer regressors.")
         named_macs(plan)  # Refuses an unknown name.
         self.budget = Budget(plan)

@@ -32,6 +32,7 @@ def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
     is_used = {
         "hubbub_board.sensors": is_sensed,
         "hubbub_node.field.sensor": is_sensed,
+        "hubbub_node.field.recall": is_sensed and config["source"]["feed"] == "all",
         "hubbub_node.field.stored_rows": not is_sensed,
         "hubbub_node.field.state": config["deployed"]["windows_ms"],
         "hubbub_node.field.windows": config["field"]["sleep"],

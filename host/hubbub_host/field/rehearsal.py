@@ -23,6 +23,7 @@ from hubbub_host.planning.stored import store_truth
 from hubbub_host.runlog.events import EventRow, event_row
 from hubbub_host.runlog.log import open_log
 from hubbub_host.scenario.faults import EMPTY, NetworkState, border
+from hubbub_host.scenario.problem import Problem
 from hubbub_node.core.node import Node
 from hubbub_node.field.log_records import BY_HOST
 from hubbub_node.field.logging_node import LoggingNode
@@ -31,6 +32,7 @@ from hubbub_sim.field import FieldStation
 from hubbub_sim.meter import FLASH_WRITE_MS
 
 _CHUNK_S = 600.0
+_BATTERY_VOLTS = 3.7  # The emulator's batteries have no voltage curve.
 
 
 class Rehearsal:
@@ -120,17 +122,29 @@ class Rehearsal:
 
         store.append = append  # type: ignore[method-assign]
         deployed = LoggingNode(self.configs[node], station, store, source)
+        if deployed.sampler and (battery := self.configs[node]["source"]["battery"]):
+            deployed.sampler.read_battery = lambda: _BATTERY_VOLTS / battery[1]
         if not self.time_s:
             deployed.anchor(0)
         return cast(Node, deployed)
 
     def _stand_in(self, node: int) -> dict[str, float]:
         """The node's latest stand-in row, as it would be before calibration."""
-        problem, rows = self._plan.problem, self._rows[node]
-        assert problem.time_s is not None
-        if not rows or ((fault := self._health.fault_of(node, self.time_s)) and fault.kind == "silence"):
+        problem, source = self._plan.problem, self.configs[node]["source"]
+        fault = self._health.fault_of(node, self.time_s)
+        if fault and fault.kind == "silence":
             raise OSError("the sensor is silent")
-        row = rows[max(0, bisect_right(rows, self.time_s, key=problem.time_s.__getitem__) - 1)]
-        values = [*problem.regressors[row, int(problem.intercept) :].tolist(), float(problem.value[row])]
-        columns = zip(values, self.configs[node]["source"]["columns"], strict=True)
+        values = _latest(problem, self._rows[node], self.time_s) if self._rows[node] else [np.nan]
+        if problem.fault_free and np.isnan(values).any():  # It has just been repaired, and its next row is yet to come.
+            sound = problem.fault_free
+            values = _latest(sound, np.flatnonzero(sound.node == node).tolist(), self.time_s)
+        share = 0.5 + 0.2 * np.sin(node + 2 * np.pi * self.time_s / 86_400)
+        values += [low + share * (high - low) for _, _, _, low, high, *_ in source["columns"][len(values) :]]
+        columns = zip(values, source["columns"], strict=True)
         return {name: (value - offset) / (gain or 1) for value, (name, gain, offset, *_) in columns}
+
+
+def _latest(problem: Problem, rows: list[int], time_s: float) -> list[float]:
+    assert problem.time_s is not None
+    row = rows[max(0, bisect_right(rows, time_s, key=problem.time_s.__getitem__) - 1)]
+    return [*problem.regressors[row, int(problem.intercept) :].tolist(), *np.ravel(problem.value[row]).tolist()]

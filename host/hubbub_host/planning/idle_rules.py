@@ -270,6 +270,13 @@ BY_KEYS: list[Idle[ScenarioKeys]] = [
         "move it to sensor.calibration",
     ),
     Idle(
+        "sensor",
+        "battery_divider",
+        lambda keys: keys.sensor and keys.sensor.battery_pin is None,
+        "no pin measures the battery",
+        "add battery_pin",
+    ),
+    Idle(
         "battery",
         "chip",
         lambda keys: keys.battery.model_fields_set >= {"awake_ma", "send_ma", *["sleep_ma"] * bool(keys.sleep)},

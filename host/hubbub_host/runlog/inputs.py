@@ -96,6 +96,14 @@ class TrueValueTable(SampleTable):
         self._rows("CREATE TABLE true_trend (time_s REAL, value REAL)")
 
 
+class SensedTable(Table[tuple[Any, ...]]):
+    """What real sensors gave: time_s, node, and a value or NULL for each of meta.sensor_columns."""
+
+    def create(self, columns: int) -> None:
+        values = "".join(f", c{index + 1} REAL" for index in range(columns))
+        self._rows(f"CREATE TABLE sensed (time_s REAL, node INTEGER{values})")
+
+
 class Input(StrEnum):
     BOOT = "boot"  # A span begins with a fresh node. `number` is the boot's.
     STATE = "state"  # Or with the node in the state that `data` holds.

@@ -14,7 +14,7 @@ from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import writing_in
 from hubbub_host.runlog.estimates import EstimateTable, VisitTable
 from hubbub_host.runlog.events import EventTable
-from hubbub_host.runlog.inputs import NodeInputTable, SampleTable, TrueValueTable
+from hubbub_host.runlog.inputs import NodeInputTable, SampleTable, SensedTable, TrueValueTable
 from hubbub_host.runlog.meta import Meta
 from hubbub_host.runlog.migrations import migrated
 from hubbub_host.runlog.radio import FrameTable, LinkChangeTable, LinkCountTable, LinkTable, ReceptionTable
@@ -55,6 +55,7 @@ class RunLog:
         self.tracks = TrackTable(db, "tracks")
         self.link_counts = LinkCountTable(db, "link_counts")
         self.samples = SampleTable(db, "samples")
+        self.sensed = SensedTable(db, "sensed")
         self.true_weights = Table[tuple[float, ...]](db, "true_weights")
         self.true_values = TrueValueTable(db, "true_values")
         self.true_trend = Table[tuple[float, float]](db, "true_trend")

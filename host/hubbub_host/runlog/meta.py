@@ -85,6 +85,7 @@ class Meta(BaseModel):
     boards: list[dict[str, Any] | None] = []  # By node.
     channel: int | None = None  # Of a deployment.
     sensor_source: str | None = None
+    sensor_columns: list[str] = []  # Of the table `sensed`.
     deployment: str | None = None
     replay_of: str | None = None
 

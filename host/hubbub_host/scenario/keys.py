@@ -100,6 +100,8 @@ class SensorKeys(Section):
     gain: float = 1.0  # Of an ADC pin's volts, on every node.
     offset: float = 0.0
     calibration: dict[str, dict[str, Calibration]] = Field(default_factory=dict)  # By node, then by column.
+    battery_pin: int | None = Field(default=None, ge=0, le=48)
+    battery_divider: float = Field(default=2, gt=0, le=1000)  # The battery's volts for each at that pin.
 
 
 class FieldKeys(Section):

@@ -14,8 +14,10 @@ from hubbub_host.runlog.log import open_log
 from hubbub_host.scenario.keys import ScenarioKeys, SensorKeys
 from hubbub_host.scenario.seeds import stream
 from hubbub_host.scenario.source import Source
+from hubbub_node.field.sampler import BATTERY, COLUMNS_MAX
 
 ADC_VOLTS = (0.0, 3.3)
+_FLOAT_MAX = 1e30
 _SAMPLES_BY_DEFAULT = 10_000
 _ROUND_GAPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
@@ -23,10 +25,16 @@ _ROUND_GAPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 @dataclass(frozen=True)
 class Sensing:
     keys: SensorKeys
-    columns: list[str]  # The regressors, then the value.
+    columns: list[str]  # Of a node's row: the regressors, then the value or the quantities.
     low: Floats
     high: Floats
     every_ms: int
+    others: dict[str, list[float]]  # The ranges of the columns that are only logged.
+
+    @property
+    def ranges(self) -> dict[str, list[float]]:
+        """Of all columns, in the order in which a board logs them."""
+        return dict(zip(self.columns, np.c_[self.low, self.high].tolist(), strict=True)) | self.others
 
 
 def round_gap_s(least_s: float) -> int:
@@ -59,11 +67,29 @@ def sensing_of(keys: ScenarioKeys, source: Source, duration_s: float) -> Sensing
     for node, calibrations in sensor.calibration.items():
         for column in set(calibrations) - set(columns) - set(ranges):
             key = f"sensor.calibration.{node}.{column}"
-            raise source.error(key, "there is no such column.", choose_from(column, columns))
+            mend = f"{choose_from(column, list(ranges))} Only a column with a range can be calibrated."
+            raise source.error(key, "there is no such column.", mend)
+    others = {name: span for name, span in ranges.items() if name not in columns and sensor.file}
+    _check_columns({name: ranges[name] for name in (*columns, *others)}, sensor, source)
     least_s = max(duration_s / _SAMPLES_BY_DEFAULT, 1)
     every_ms = sensor.every_ms or 1000 * (keys.sleep.every_s if keys.sleep else round_gap_s(least_s))
     lows, highs = np.array([ranges[column] for column in columns], dtype=float).T
-    return Sensing(sensor, columns, lows, highs, round(every_ms))
+    return Sensing(sensor, columns, lows, highs, round(every_ms), others)
+
+
+def _check_columns(ranges: dict[str, list[float]], sensor: SensorKeys, source: Source) -> None:
+    if len(ranges) >= COLUMNS_MAX:
+        cause = f"{len(ranges)} columns are more than the {COLUMNS_MAX - 1} that a board logs."
+        raise source.error("sensor.ranges", cause, "Use fewer.")
+    for name, span in ranges.items():
+        if not span[1] - span[0] >= 1 / _FLOAT_MAX or max(map(abs, span)) > _FLOAT_MAX:
+            cause = "a board's 32-bit floats cannot work with such numbers."
+            raise source.error(f"sensor.ranges.{name}", cause, "Use other units.")
+    if sensor.battery_pin is not None and sensor.battery_pin == sensor.pin:
+        raise source.error("sensor.battery_pin", "the sensor is on that pin.", "Give each a pin of its own.")
+    if sensor.battery_pin is not None and BATTERY in ranges:
+        cause = f"its column is {BATTERY}, which the sensor has too."
+        raise source.error("sensor.battery_pin", cause, "Remove the pin, or rename the sensor's column.")
 
 
 def stand_in_readings(keys: ScenarioKeys, source: Source, names: list[str], duration_s: float) -> Readings:

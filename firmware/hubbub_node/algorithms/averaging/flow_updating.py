@@ -12,7 +12,7 @@ from hubbub_node.core.layout import Layout
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
 from hubbub_node.links.peers import LINKED, NUMBER, Peers
-from hubbub_node.maths.fixed import clamp
+from hubbub_node.maths.fixed import NO_READING, clamp
 
 FLOWS = Layout("flows", 8, "estimate:i", "entry:H")  # Three items a neighbour: its entry, and a flow in two halves.
 _ITEMS_MAX = const(3 * 37)
@@ -35,8 +35,8 @@ class FlowUpdating(BaseAlgorithm):
         self._estimate = [0]
 
     def on_sample(self, sample: Values) -> None:
-        self.reading = clamp(sample[0], _FLOW_MAX)
-        if not self.peers.degree:
+        self.reading = None if sample[0] == NO_READING else clamp(sample[0], _FLOW_MAX)
+        if self.reading is not None and not self.peers.degree:
             self._estimate[0] = self.reading
 
     def estimate(self) -> Values | None:
@@ -64,7 +64,7 @@ class FlowUpdating(BaseAlgorithm):
                     self._estimates[sender] = clamp(body[0], _FLOW_MAX)
 
     def _average(self) -> None:
-        """A node that has no reading yet aims at a share of nothing, and so only relays."""
+        """A node that has no reading aims at a share of nothing, and so only relays."""
         peers, flows, estimates = self.peers, self._flows, self._estimates
         old = self._estimate[0]
         count = peers.degree + (0 if self.reading is None else 1)

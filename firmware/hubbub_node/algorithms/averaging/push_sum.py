@@ -13,7 +13,7 @@ from hubbub_node.core.layout import Layout
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
 from hubbub_node.links.peers import NUMBER, Peers
-from hubbub_node.maths.fixed import LIMIT, clamp, divide, halved
+from hubbub_node.maths.fixed import LIMIT, NO_READING, clamp, divide, halved
 
 if TYPE_CHECKING:
     from hubbub_node.compat import ptr32
@@ -46,8 +46,8 @@ class PushSum(BaseAlgorithm):
         self._estimate = [0]
 
     def on_sample(self, sample: Values) -> None:
-        self.reading = clamp(sample[0], _HALF_TURN)
-        if not self.peers.wanted:
+        self.reading = None if sample[0] == NO_READING else clamp(sample[0], _HALF_TURN)
+        if self.reading is not None and not self.peers.wanted:
             self._estimate[0] = self.reading
 
     def estimate(self) -> Values | None:

@@ -7,7 +7,7 @@ from hubbub_node.core.layout import Layout
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
 from hubbub_node.links.linked import BaseLinkedAlgorithm
-from hubbub_node.maths.fixed import clamp
+from hubbub_node.maths.fixed import NO_READING, clamp
 
 POLL = Layout("poll", 8)
 ANSWER = Layout("answer", 9, "z:i relayed:i known:B")
@@ -46,7 +46,10 @@ class PullGossip(BaseLinkedAlgorithm):
 
     def on_sample(self, sample: Values) -> None:
         if not (self._known and self._begun and self.neighbours.degree):
-            self.begin_at(clamp(sample[0], _Z_MAX - 1))
+            if sample[0] == NO_READING:
+                self._known = False
+            else:
+                self.begin_at(clamp(sample[0], _Z_MAX - 1))
 
     def begin_at(self, z: int) -> None:
         self.z, self._known = z, True

@@ -5,7 +5,7 @@ from hubbub_node.core.layout import Layout
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
 from hubbub_node.links.linked import BaseLinkedAlgorithm
-from hubbub_node.maths.fixed import COUNTER_MASK, LIMIT, after, clamp
+from hubbub_node.maths.fixed import COUNTER_MASK, LIMIT, NO_READING, after, clamp
 
 _FIELDS = "y:i reference:i beat:i news:B"
 STATE = Layout("state", 8, _FIELDS)
@@ -45,12 +45,23 @@ class BaseRlGossip(BaseLinkedAlgorithm):
         self._link_of = self.neighbours.link_of
 
     def on_sample(self, sample: Values) -> None:
+        if sample[0] == NO_READING:
+            self._drop_reading()
+            return
         if self.reading is None:  # A leader without one would feel its own feedback only late, and overshoot.
             self.election.own_rank += _RANK_FOR_A_READING
             self.discovery.hear_election(self.election.epoch, self.election.own_rank, self.node.id)
         self.reading = clamp(sample[0], REFERENCE_MAX)
         if not self.neighbours.degree:
             self.reference = self.reading
+
+    def _drop_reading(self) -> None:
+        election = self.election
+        if self.reading is not None:
+            self.reading = None
+            election.own_rank -= _RANK_FOR_A_READING
+            if election.leader == self.node.id:
+                self.discovery.hear_election(election.epoch + 1, election.own_rank, self.node.id)
 
     def on_period(self) -> None:
         neighbours = self.neighbours

@@ -132,7 +132,7 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
     log.set_meta(
         deployment=deployment.roster.id,
         started=started.isoformat(timespec="seconds"),
-        clock={"start": f"{started:%Y-%m-%d %H:%M:%S}", "speed": 1.0},
+        clock={"start": f"{started:%Y-%m-%d %H:%M:%S}", "speed": 1.0, "is_utc": True},
         ended_s=end_s,
         best_delivery=None,  # The links are now the measured ones.
         duration_s=end_s if end_s + every_s >= meta.duration_s else meta.duration_s,
@@ -247,7 +247,8 @@ def _write(log: RunLog, rows: CollectedRows, timed: bool) -> None:
     log.inputs.create()
     if timed and not rows.is_sensed:  # A stored row counts from when its node had it.
         log.samples.set_times(rows.given_s)
-    log.samples.add(rows.samples)
+    if rows.is_sensed:
+        rows.sensed.move_to(log)
     rows.frames.sort(key=itemgetter(0))
     rows.records.sort(key=itemgetter(0))
     rows.move_to(log, rows.plan.setup.scaling)

@@ -10,16 +10,15 @@ import numpy as np
 
 from hubbub_host.base.arrays import Floats
 from hubbub_host.field.merge.boots import MISSING, Boot
+from hubbub_host.field.merge.samples import SENSOR_KINDS, SampleReader, Sensed
 from hubbub_host.planning.plan import Plan
 from hubbub_host.runlog.inputs import Input
 from hubbub_host.runlog.records import LAYOUTS, BoardRows, parts_off, radio_counts, radio_restart, unpack
 from hubbub_node.core.records import ESTIMATE, NO_RESULT
 from hubbub_node.field import log_records as records
-from hubbub_node.field.sensor import row_of
 from hubbub_node.links.tokens import TOKEN_STATE
 
 ESTIMATE_KINDS = (ESTIMATE.kind, NO_RESULT.kind, records.ASKED.kind)
-_SAMPLE_KINDS = (records.SENSED.kind, records.QUEUED, records.STORED.kind, records.RECALLED.kind)
 _AFTER_MOMENT_S = 1e-4
 
 
@@ -36,7 +35,7 @@ class CollectedRows(BoardRows):
         self.in_source_terms = in_source_terms
         self.plan = plan
         self.is_sensed = "columns" in plan.configs[0]["source"]
-        self.samples: list[tuple[float, ...]] = []
+        self.sensed = Sensed(plan.problem.intercept)
         self.given_s = np.full(len(plan.samples), np.inf)  # When each stored row first reached its node.
 
 
@@ -49,9 +48,8 @@ class FlashLogReader:
         self._end_s = min(end_s, replaced.at_s) if replaced else end_s
         self._config = collected.plan.configs[node]
         self._stored = np.flatnonzero(collected.plan.problem.node == node)
-        self._sensed: list[tuple[int, tuple[int, ...]]] = []  # The rowid and the steps of this board's samples.
+        self._samples = SampleReader(collected.sensed, collected)
         self._given_rows = 0
-        self._failure = "unknown"
         self._in_detail = self._is_closed = False
         self._state: bytes | None = None
 
@@ -59,6 +57,8 @@ class FlashLogReader:
         """`times_s` has each record's, and for an estimate its moment's."""
         self._in_detail = self._is_closed = False
         self._boot, latest_s = boot, 0.0
+        if self._collected.is_sensed:
+            self._samples.begin_boot(self._config["source"])
         estimates = [at for at, (_, kind, _) in enumerate(boot.records) if kind in ESTIMATE_KINDS]
         last_estimate = max((at for at in estimates if times_s[at] <= self._end_s), default=0)
         for at, (time_s, (_, kind, body)) in enumerate(zip(times_s.tolist(), boot.records, strict=True)):
@@ -72,7 +72,7 @@ class FlashLogReader:
                 self._take(round(time_s, 4), kind, body)
             elif kind not in ESTIMATE_KINDS:
                 self._end_span(self._end_s)
-                if kind in _SAMPLE_KINDS and (self._collected.is_sensed or self._sampler(time_s) == self._node):
+                if kind in SENSOR_KINDS and (self._collected.is_sensed or self._sampler(time_s) == self._node):
                     self._take(round(time_s, 4), kind, body)
         self._end_span(min(boot.to_s, self._end_s))
         if not self._is_closed and boot.to_s < self._end_s:
@@ -84,10 +84,10 @@ class FlashLogReader:
 
     def _count_unflushed(self, boot: Boot) -> None:
         """It flushed up to its last record, and would have done so again at the latest one gap later."""
-        settings, source = self._config["deployed"], self._config["source"]
+        settings = self._config["deployed"]
         flush_ms, last_s = settings["flush_ms"], float(boot.time_s(boot.records[-1][0] if boot.records else 0))
         most = {"estimates_at_most": math.ceil(flush_ms / settings["estimate_ms"])}
-        most |= {"samples_at_most": math.ceil(flush_ms / source["every_ms"])} if self._collected.is_sensed else {}
+        most |= {"samples_at_most": math.ceil(flush_ms / self._samples.every_ms)} if self._collected.is_sensed else {}
         detail = {"cause": "power cut or reset", "records": None, "at_most_s": flush_ms / 1000} | most
         self._collected.event(last_s, self._node, "log_gap", **detail)
 
@@ -101,9 +101,9 @@ class FlashLogReader:
                 self._collected.records.append((time_s, self._node, layout, *unpack(layout, body)))
         elif kind == records.STORED.kind and not self._collected.is_sensed:
             self._take_stored_rows(time_s, *unpack(records.STORED, body)[0])
-        elif kind in _SAMPLE_KINDS:
+        elif kind in SENSOR_KINDS:
             self._take_samples(time_s, kind, body)
-        elif kind != records.REPEATED and not self._take_detail(time_s, kind, body):
+        elif not self._take_detail(time_s, kind, body):
             self._take_event(time_s, kind, body)
 
     def _take_detail(self, time_s: float, kind: int, body: bytes) -> bool:
@@ -137,33 +137,17 @@ class FlashLogReader:
             self._input(time_s, Input.SAMPLE, row + 1, json.dumps(collected.plan.samples[row].tolist()))
 
     def _take_samples(self, time_s: float, kind: int, body: bytes) -> None:
-        collected, source = self._collected, self._config["source"]
-        if kind == records.STORED.kind:
-            first, count = unpack(records.STORED, body)[0]
-        elif kind == records.RECALLED.kind:
-            (count,) = unpack(records.RECALLED, body)[0]
-            first = len(self._sensed) - count
-        else:
-            first, count = len(self._sensed), int(kind != records.QUEUED)
-            steps = unpack(records.SENSED, body)[1]
-            columns = zip(source["columns"], steps, strict=True)
-            *regressors, value = (centre + step * at for (*_, centre, step), at in columns)
-            ones = [1.0] * collected.plan.problem.intercept
-            collected.samples.append((time_s, self._sampler(time_s), value, *ones, *regressors))
-            self._sensed.append((len(collected.samples), steps))
-        if first < 0 or first + count > len(self._sensed):  # The node read samples that were damaged later.
+        given = self._samples.take(time_s, self._sampler(time_s), kind, body)
+        if given is None:
             self._end_span(time_s)
-        for rowid, steps in self._sensed[first : first + count] if self._in_detail else ():
-            self._input(time_s, Input.SAMPLE, rowid, json.dumps(row_of(steps, source)))
+        for rowid, row in given if given and self._in_detail else ():
+            self._input(time_s, Input.SAMPLE, rowid, json.dumps(row))
 
     def _take_event(self, time_s: float, kind: int, body: bytes) -> None:
         def event(name: str, **detail: Any) -> None:
             self._collected.event(time_s, self._node, name, **detail)
 
-        if kind == records.FAILED:
-            self._failure = body.decode(errors="replace") or self._failure
-            event("failed_read", cause=self._failure)
-        elif kind == records.CRASHED:
+        if kind == records.CRASHED:
             event("crash", traceback=self._collected.in_source_terms(body.decode(errors="replace")))
         elif kind == records.BACKED_OFF.kind:
             off, pause_s = unpack(records.BACKED_OFF, body)[0]

@@ -90,8 +90,7 @@ class RoundNode(Bridge):
         if self.dimension:
             super().on_sample(sample)
         else:
-            self.user.reading = sample[0]
-            self.user.on_reading(sample[0])
+            self.give_reading(sample[0])
 
     def estimate(self) -> list[Any] | None:
         value = self.user.estimate
