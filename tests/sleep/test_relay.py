@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from field_rig import Field, both_ways, line
+from field_rig import Field, both_ways, grid, line, room
 from hubbub_host.field.survey import LinkCounts
 from hubbub_host.runlog.records import Statuses
 
@@ -74,9 +74,9 @@ def test_a_gateway_that_only_watches_changes_no_order():
 @pytest.mark.parametrize(
     ("count", "links", "least"),
     [
-        (40, both_ways((a, b) for a in range(40) for b in range(a)), 0.95),
-        (6, line(6) | {(6, 4): 1.0, (0, 5): 1.0}, 0.95),  # The first call that they hear is a dead end.
-        (6, line(6, 0.3), 0.85),
+        (40, both_ways((a, b) for a in range(40) for b in range(a)), 0.99),
+        (6, line(6) | {(6, 4): 1.0, (0, 5): 1.0}, 0.99),  # The first call that they hear is a dead end.
+        (6, line(6, 0.3), 0.97),
     ],
     ids=["a crowd", "one-way links", "weak links"],
 )
@@ -90,6 +90,54 @@ def test_most_statuses_arrive_in_each_round(count, links, least):
         assert set(arrived.values()) == {1}
         in_time += sum(2 <= number <= 8 for number, _ in arrived)  # The first may begin as a window closes.
     assert in_time >= least * 7 * count * len(seeds)
+
+
+def closing_early(count, links):
+    field = Field(count, links | both_ways([(0, count)]), {"close_early": True}, period_ms=125).start()
+    field.run(8.5 * 300)
+    field.attach()
+    return field
+
+
+def rounds_and_awake_s(field, cycles):
+    """Who answered in each cycle, and the most that a node was awake in one, on average."""
+    before, answered = np.array(field.all_awake_s()), []
+    for _ in range(cycles):
+        field.run(300)
+        answered.append({status.node: status.raw_estimate for status in field.statuses(field.time_s - 300)})
+    return answered, max(field.all_awake_s() - before) / cycles
+
+
+def test_a_round_reaches_further_than_a_flag_can_in_one_short_window():
+    field = closing_early(20, line(20, 0.5))
+    field.run(5 * 300)
+    assert [len(answered) for answered in rounds_and_awake_s(field, 3)[0]] == [20] * 3
+
+
+def test_statuses_hold_this_windows_answer_and_nodes_sleep_when_the_round_is_over_even_if_one_is_dead():
+    field = closing_early(9, grid(3, 3, 0.9))
+    field.run(300)
+    for node in range(9):
+        field.layer(node).on_sample([9000 * node])
+    answered, awake_s = rounds_and_awake_s(field, 3)
+    assert answered == [{node: [36_000] for node in range(9)}] * 3
+    assert awake_s < 1.1  # A whole window would be 4 s.
+    field.emulator.stop(8)
+    field.run(4 * 300)
+    answered, awake_s = rounds_and_awake_s(field, 8)
+    assert [len(nodes) for nodes in answered] == [8] * 8
+    assert awake_s < 1.8
+    field.start([8]).run(3 * 300)
+    assert len(rounds_and_awake_s(field, 1)[0][0]) == 9
+
+
+def test_a_gateway_takes_statuses_no_faster_than_its_cable_carries_them():
+    field = closing_early(20, room(21, 1.0))
+    field.run(2 * 300)
+    time_s = np.array([record[0] for record in field.records("status_part")])
+    assert len(time_s) == 40
+    part_bytes, line_bytes_a_s, buffer_bytes = 16 + 4 * 11, 115_200 / 10 * 3 / 4, 320
+    assert (6 * part_bytes - (time_s[5:] - time_s[:-5]) * line_bytes_a_s).max() <= buffer_bytes
 
 
 @with_and_without_sleep

@@ -7,7 +7,7 @@ from hubbub_node.core.layout import Layout
 BEACON = Layout("beacon", 4, "cycle:i phase_ms:i flags:B order:i")
 VOTERS = const(7)  # Each has a bit in a beacon's flags, which says that it keeps the sender's schedule.
 MAJORITY = const(0x7F)  # All of those bits are set once more than half are.
-GATEWAY_CALLS = const(0x80)  # In this cycle, so windows keep their whole length.
+GATEWAY_CALLS = const(0x80)  # In this cycle, so windows stay open until its round is over.
 # A call offers a route to the gateway in this round, and acknowledges one part of a status from the node `to`.
 CALL = Layout("gateway_call", 5, "round:i order:i survey:i probes:H hops:B to:H origin:H part:B")
 STATUS = Layout("gateway_status", 6, "round:i via:H origin:H hops:B part:B parts:B", "word:i")
@@ -15,6 +15,7 @@ PROBE = Layout("survey_probe", 7, "survey:i probes:H counts:B late:B")
 FIELD_FRAMES = (BEACON, CALL, STATUS, PROBE)  # Host only.
 
 NO_ROUTE = const(255)  # As a call's hops.
+OVER = const(0xFFFE)  # As a call's `to`: the gateway has all that it waits for, so the nodes may sleep.
 PART_WORDS = const(24)
 # A status is these words, then `width` of the estimate (-1 where it is spoiled), then a survey's result if any.
 # After a crash, `log_percent >> 8` more words come before that result: the crashes, the parts that are off, and the

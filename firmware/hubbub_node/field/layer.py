@@ -264,6 +264,7 @@ class FieldNode:
 
     def _on_call(self, sender: int, body: Values) -> None:
         if self.windows:
+            self.windows.called_in = self.windows.cycle
             self.windows.hear_flags(self.windows.flags | GATEWAY_CALLS)
         self.relay().on_call(sender, body)
 

@@ -1,14 +1,15 @@
 """Carrying each node's status to a gateway, over a tree that is built afresh in every round.
 
 A node offers itself as a route only once its own status has been taken, so each link of the tree has worked both ways
-and no loop can form. Whatever a round loses, the next one asks for again.
+and no loop can form. Whatever a round loses, the next one asks for again. Sleeping nodes stay awake until the gateway
+says that the round is over, or until they have had nothing to do in it for most of a window.
 """
 
 from hubbub_node.compat import TYPE_CHECKING, const, words
 from hubbub_node.core.frames import EVERYONE
 from hubbub_node.core.port import Values
 from hubbub_node.core.records import FORGED, MALFORMED, SATURATIONS
-from hubbub_node.field.frames import CALL, NO_ROUTE, PART_WORDS, STATUS
+from hubbub_node.field.frames import CALL, NO_ROUTE, OVER, PART_WORDS, STATUS
 from hubbub_node.field.layer import AWAKE_S, UP_S
 from hubbub_node.maths.fixed import COUNTER_MASK
 
@@ -18,11 +19,14 @@ if TYPE_CHECKING:
 _QUEUE_PARTS = const(4)  # A full queue takes nothing, and the sender tries again.
 _HEAD = const(5)  # Of a queued part: origin, hops, part, parts, words.
 _RETRY_MS = const(40)
-_TURN_MS = const(25)  # For each node heard: in a crowd, own parts are spread out so that forwarded ones get through.
+_LAST_HOP_MS = const(12)
+_TURN_MS = const(10)  # For each node heard: in a crowd, own parts are spread out so that forwarded ones get through.
 _TRIES_BEFORE_SPARE = const(4)
-_TRIES_MAX = const(24)
-_OFFERS = const(12)  # In a crowd there are others, so each offers less.
+_TRIES_MAX = const(64)
+_OFFERS = const(20)  # In a crowd there are others, so each offers less.
 _OFFERS_MIN = const(3)
+_STAY_MS = const(50)
+_SETTLE_MS = const(200)  # Into a window: by then the neighbours have told their new readings.
 _NOBODY = const(0xFFFF)
 
 
@@ -40,10 +44,12 @@ class Relay:
         self._size = self._next_part = 0
         self._taken = bytearray(self._gateway)  # By origin: the parts taken in this round.
         self._parent = self._spare = _NOBODY
-        self._tries = self._offers = self._crowd = self._spread_ms = 0
+        self._tries = self._offers = self._crowd = self._spread_ms = self._stay_ms = 0
+        self._offer_to = _NOBODY  # OVER once the round is.
         self._parent_hops = self._spare_hops = NO_ROUTE
         self._send_timer = layer.add_timer(self._send)
         self._offer_timer = layer.add_timer(self._offer)
+        self._stay_timer = layer.add_timer(self._stay)
 
     def on_call(self, sender: int, body: Values) -> None:
         layer, call = self._layer, self._call
@@ -57,6 +63,9 @@ class Relay:
             # A new gateway may start below the rounds of an earlier one. So nodes pass the highest on until it hears.
             if is_news or body[4] != NO_ROUTE:
                 layer.send_own(CALL, EVERYONE, self._latest_with_order())
+        elif body[5] == OVER:
+            if body[0] > call[0] or self._offer_to != OVER:
+                self._end(body[0])
         elif body[0] > call[0]:
             self._begin(sender, body)
         elif body[5] == layer.id and self._queued:
@@ -98,15 +107,33 @@ class Relay:
         self._parent, self._parent_hops = parent, body[4]
         self._spare, self._spare_hops = _NOBODY, NO_ROUTE
         self._queued = self._tries = self._offers = self._size = self._next_part = 0
-        self._describe()
+        self._offer_to = _NOBODY
         if call[2]:
-            survey = layer.survey()
-            survey.begin(call[2], call[3], call[2] != call[0])
-            survey.describe(self._adder)
-        self._put_own()
+            layer.survey().begin(call[2], call[3], call[2] != call[0])
         self._crowd = max(0, layer.heard_count() - 2)
-        self._spread_ms = _RETRY_MS + _TURN_MS * self._crowd * (3 if self._size > PART_WORDS else 1)
+        self._spread_ms = _TURN_MS * (self._crowd + 2)
         self._send_in(self._spread_ms)
+
+    def _end(self, number: int) -> None:
+        windows = self._layer.windows
+        if number > self._call[0]:
+            self._call[0], self._call[4] = number, NO_ROUTE
+        self._offer_to, self._size, self._next_part = OVER, 1, 1  # Nothing is left to send.
+        self._queued = self._offers = self._stay_ms = 0
+        if windows:
+            windows.over_in = windows.cycle
+            self._offer()
+
+    def _is_settling(self) -> bool:
+        """Whether the estimate may not have taken in this window's readings yet."""
+        layer = self._layer
+        if not (layer.windows and layer.runs):
+            return False
+        layer.stay_awake(0)  # It brings the phase up to date.
+        phase_ms, is_done = layer.windows.phase_ms, layer.node.algorithm.done
+        return bool(
+            phase_ms < layer.config["field"]["sleep"]["awake_ms"] >> 2 and (phase_ms < _SETTLE_MS or not is_done)
+        )
 
     def _describe(self) -> None:
         """In the order of HEALTH."""
@@ -127,6 +154,8 @@ class Relay:
             add(value)
         for word in layer.trouble:
             add(word)
+        if self._call[2]:
+            layer.survey().describe(add)
 
     def _add(self, word: int) -> None:
         if self._size == len(self._status):
@@ -157,16 +186,32 @@ class Relay:
         self._tries = 0
         if self._call[4] == NO_ROUTE:
             self._parent, self._call[4], self._offers = parent, min(hops + 1, NO_ROUTE - 1), 0
-            self._layer.port.set_timer(self._offer_timer, 1 + self._layer.rng.below(_RETRY_MS >> 1))
+            self._layer.port.set_timer(self._offer_timer, 1 + self._layer.rng.below(_TURN_MS))
         self._send_in(4 if self._queued else self._spread_ms)
         self._put_own()
 
     def _send_in(self, most_ms: int) -> None:
-        self._layer.stay_awake(2 * self._spread_ms + 4 * _RETRY_MS)
-        self._layer.port.set_timer(self._send_timer, 1 + self._layer.rng.below(most_ms))
+        layer = self._layer
+        layer.port.set_timer(self._send_timer, 1 + layer.rng.below(most_ms))
+        if layer.windows and self._offer_to != OVER:
+            self._stay_ms = 3 * layer.config["field"]["sleep"]["awake_ms"] >> 2
+            self._stay()
+
+    def _stay(self) -> None:
+        """In short steps, since a promise to stay awake cannot be taken back."""
+        if self._stay_ms > 0:
+            self._stay_ms -= _STAY_MS
+            self._layer.stay_awake(_STAY_MS + 8)
+            self._layer.port.set_timer(self._stay_timer, _STAY_MS)
 
     def _send(self) -> None:
         layer, head, part = self._layer, self._head, self._queue[0]
+        if not self._size:
+            if self._is_settling():
+                self._send_in(self._spread_ms)
+                return
+            self._describe()
+            self._put_own()
         if not self._queued or self._tries >= _TRIES_MAX:
             return
         stuck = self._tries and self._tries % _TRIES_BEFORE_SPARE == 0
@@ -180,22 +225,29 @@ class Relay:
         layer.send_own(
             STATUS, EVERYONE if self._parent == self._gateway else self._parent, head, part, part[PART_WORDS + 4]
         )
-        backoff_ms = (
-            self._spread_ms if part[PART_WORDS] == layer.id and self._queued == 1 else (8 + self._crowd) * self._tries
-        )
-        wait_ms = _RETRY_MS + layer.rng.below(backoff_ms)
-        layer.stay_awake(wait_ms + _RETRY_MS)
-        layer.port.set_timer(self._send_timer, wait_ms)
+        # Nodes that are hidden from each other would jam a chain if they hurried. The last hop holds up all others.
+        wait_ms, backoff_ms = _RETRY_MS, 16 * self._tries
+        if self._parent == self._gateway:
+            wait_ms, backoff_ms = _LAST_HOP_MS, 2 * self._tries
+        if part[PART_WORDS] == layer.id and self._queued == 1:
+            backoff_ms = self._spread_ms
+        layer.port.set_timer(self._send_timer, wait_ms + layer.rng.below(backoff_ms))
 
     def _take_spare(self) -> None:
         self._parent, self._spare = self._spare, self._parent
         self._parent_hops, self._spare_hops = self._spare_hops, NO_ROUTE
 
     def _offer(self) -> None:
-        if self._call[4] != NO_ROUTE and self._offers < max(_OFFERS - self._crowd, _OFFERS_MIN):
+        """Offer the route, or pass on that the round is over."""
+        layer, is_over = self._layer, self._offer_to == OVER
+        if self._call[4] != NO_ROUTE and self._offers < max((_OFFERS >> is_over) - 2 * self._crowd, _OFFERS_MIN):
             self._offers += 1
-            self._send_call(EVERYONE, _NOBODY)
-            self._layer.port.set_timer(self._offer_timer, self._layer.rng.around(_RETRY_MS * self._offers))
+            self._send_call(EVERYONE, self._offer_to)
+            gap_ms = layer.rng.around((12 + 2 * self._crowd) * (1 if is_over else self._offers))
+            layer.port.set_timer(self._offer_timer, gap_ms)
+            layer.stay_awake(gap_ms + 4 if is_over else 0)
+        else:
+            layer.stay_awake(0)
 
     def _latest_with_order(self) -> list[int]:
         self._latest[1] = self._layer.order

@@ -49,6 +49,7 @@ class Windows:
         self._read_at = layer.port.now_ms()
         self.cycle = self.phase_ms = self.heard_count = self._count = 0
         self._opened = self._whole_until = -1  # Cycles: of the last window, and of the last that a gateway needs.
+        self.called_in = self.over_in = -2  # Cycles: when the node last heard a gateway's call, and a round's end.
         self.is_open = True
         self._is_done: bool | None = None
         self._record = [0, 0, 0]
@@ -160,7 +161,9 @@ class Windows:
         if self._opened != self.cycle:
             self._open()
         self._is_done = layer.node.algorithm.done
-        is_needed = self._hold_ms or self.cycle <= self._whole_until or (layer.runs and not self._is_done)
+        is_needed = (
+            self._hold_ms or self.over_in < self.cycle <= self._whole_until or (layer.runs and not self._is_done)
+        )
         if self.is_open and (self.phase_ms >= self._awake_ms or not (is_needed or self._least_ms == self._awake_ms)):
             self._close()
         wait_ms = self._awake_ms - self.phase_ms
@@ -211,6 +214,8 @@ class Windows:
         self._switch_on()
         least_ms = self._least_ms if self._least_ms < self._awake_ms else 0
         self._hold_ms = max(self._hold_ms, least_ms, self._doubt_ms() - self._late_ms)
+        if self.called_in == self.cycle - 1:  # Else the flag would have to cross the network before windows close.
+            self.flags |= GATEWAY_CALLS
         layer.beacon_soon(1, True)
         layer.review()
         if layer.runs and layer.node.algorithm.wake_timer is not None:

@@ -175,6 +175,7 @@ def gateway_config(
             "probes": probes,
             "round": first_round,
             "first_seq": first_seq,
+            "expected": node_config.get("planned") or nodes,
             "awake_ms": sleep["awake_ms"] if sleep else 0,
         },
     }
