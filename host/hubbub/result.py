@@ -104,8 +104,19 @@ class Result:
 
     @property
     def estimates(self) -> Floats:
-        """Times by nodes; for a regression, times by nodes by weights."""
+        """Times by nodes; for a regression or several statistics, times by nodes by `columns`."""
         return self._arrays.estimates
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of an estimate's numbers, as in estimates.csv."""
+        return self._outcome.meta.columns[: self._outcome.targets.width]
+
+    def __getitem__(self, column: str) -> Floats:
+        """Times by nodes: one of `columns`, such as "celsius_max"."""
+        if column not in self.columns:
+            raise InputError("column", f"the estimates have no column {column}.", choose_from(column, self.columns))
+        return self.estimates.reshape(len(self.time_s), len(self.nodes), -1)[:, :, self.columns.index(column)]
 
     @property
     def targets(self) -> Floats:
@@ -135,10 +146,10 @@ class Result:
         """Times by nodes: what a perfect sensor would have read. None for a regression, or without a truth."""
         if self._outcome.meta.truth is None or self._outcome.question.takes_rows:
             return None
-        values = np.full((len(self.time_s), len(self.nodes)), np.nan)
+        values = np.full((len(self.time_s), len(self.nodes), len(self._outcome.meta.quantities)), np.nan)
         with open_log(self.folder) as log:
             values[:, self._places] = TrueValues(log).at(self.time_s)
-        return values
+        return values if self._outcome.meta.further_names else values[:, :, 0]
 
     @cached_property
     def healthy(self) -> NDArray[np.bool_]:
@@ -293,7 +304,7 @@ class Result:
                         truth[cells] = judged.both[1].target
                     if judged.unhealthy is not None:
                         rights[cells[0][judged.unhealthy], cells[1][judged.unhealthy]] = np.nan
-        errors = np.abs(estimates - rights).max(axis=2)
+        errors = np.fmax.reduce(np.abs(estimates - rights), axis=2)
         if not self._outcome.question.is_vector:
             estimates, rights = estimates[:, :, 0], rights[:, :, 0]
             truth = None if truth is None else truth[:, :, 0]

@@ -103,7 +103,7 @@ def positions(
 
 
 def readings(
-    values: "ArrayLike | Mapping[Any, float] | pd.Series[Any] | pd.DataFrame",
+    values: "ArrayLike | Mapping[Any, Any] | pd.Series[Any] | pd.DataFrame",
     node: "Sequence[Hashable] | ArrayLike | str | None" = None,
     time_s: ArrayLike | None = None,
     regressors: "ArrayLike | pd.DataFrame | None" = None,
@@ -114,6 +114,7 @@ def readings(
     - One value for each node, in the network's order; or a dict or Series of them by node.
     - A matrix of times by nodes, with a `time_s` for each row.
     - Rows: `values` and `node`, and optionally `time_s` and a matrix of `regressors`, all of one length.
+    - Several quantities: a dict by quantity of any of these, as in `{"celsius": [20, 21], "humidity": [55, 60]}`.
     - A DataFrame, which is read as a file is: `node`, `regressors`, `value` and `time` name its columns.
 
     `time_s` holds seconds, durations, or dates and times as a file may. NaN is a missing value.
@@ -126,6 +127,8 @@ def readings(
         named = {key: given for key, given in (("node", node), ("regressors", regressors)) if given is not None}
         frame = values.reset_index(drop=not any(values.index.names))
         return GivenTable(_AS_WRITTEN | named | keys, {"file": frame}, [])
+    if isinstance(values, Mapping) and values and all(isinstance(each, Mapping) or np.ndim(each) for each in values.values()):
+        return _quantities({str(name): readings(each, node, time_s, regressors, **keys) for name, each in values.items()})
     if isinstance(values, Mapping | pd.Series) and node is None and not is_sparse(values):
         node, values = list(values.keys()), [value for _, value in values.items()]
     numbers = _numbers(values, "values", (1, 2))
@@ -151,6 +154,27 @@ def readings(
         columns, keys = columns | dict(zip(headings, matrix.T, strict=True)), {"regressors": headings} | keys
     frame = _names_last(pd.DataFrame(columns | {"value": numbers.ravel()}))
     return GivenTable(_AS_WRITTEN | keys, {"file": frame}, None if node is None else names)
+
+
+def _quantities(tables: dict[str, GivenTable]) -> GivenTable:
+    """One table with a column for each quantity. Where they are given by node, a node may be in only some."""
+    import pandas as pd
+
+    first, *_ = tables.values()
+    frames = {name: table.files["file"] for name, table in tables.items()}
+    places = [heading for heading in first.files["file"] if heading != "value"]
+    if clash := set(places) & set(tables):
+        raise InputError("measurements", f"a quantity cannot be called {clash.pop()}.", "Rename it.")
+    is_by_name = all(table.nodes is not None and len(table.nodes) == len(frames[name]) for name, table in tables.items())
+    if is_by_name and places == ["node"]:
+        frame = pd.DataFrame({name: frame.set_index("node")["value"] for name, frame in frames.items()})
+        nodes = list(dict.fromkeys(node for table in tables.values() for node in table.nodes or []))
+        return GivenTable(first.keys | {"value": list(tables)}, {"file": _names_last(frame.reset_index())}, nodes)
+    frame = first.files["file"][places]
+    if not all(frame.equals(other[places]) for other in frames.values()):
+        raise InputError("measurements", "the quantities differ in length.", "Give NaN where a node has no reading.")
+    frame = frame.assign(**{name: other["value"] for name, other in frames.items()})
+    return GivenTable(first.keys | {"value": list(tables)}, {"file": _names_last(frame)}, first.nodes)
 
 
 def dealt_to(table: GivenTable, nodes: Sequence[str] | None) -> GivenTable:

@@ -87,7 +87,7 @@ def export_estimates(log: RunLog, path: Path) -> None:
 def export_samples(log: RunLog, path: Path) -> None:
     meta, names = log.meta, _names(log)
     skipped = int(meta.intercept)
-    header = ["time_s", "node", meta.value_name, *meta.regressor_names[skipped:]]
+    header = ["time_s", "node", *meta.quantities, *meta.regressor_names[skipped:]]
     rows = ([row[0], names[row[1]], row[2], *row[3 + skipped :]] for row in log.samples.by_time())
     table: Table[Any] = log.samples
     if log.sensed.exists:
@@ -96,7 +96,8 @@ def export_samples(log: RunLog, path: Path) -> None:
     last_value = len(header)
     if meta.truth:
         has_values = not question_named(meta.question).takes_rows
-        header += ["true_value"] * has_values + ["healthy"]
+        true_names = [f"true_{name}" for name in meta.quantities] if meta.further_names else ["true_value"]
+        header += [*true_names * has_values, "healthy"]
         rows = ([*row, *truth] for row, truth in zip(rows, _truth_of_samples(log, table, has_values), strict=True))
     # The log of a run that was cut short also holds the rows that were still to come.
     rows = (row for row in rows if row[2:last_value].count(None) < last_value - 2)  # An expiry is no sample.
@@ -116,7 +117,7 @@ def _truth_of_samples(log: RunLog, table: Table[Any], has_values: bool) -> Itera
         for first, rows in zip(range(0, len(starts), stride), np.split(chunk, starts[stride::stride]), strict=True):
             times_s = moments_s[first : first + stride]
             cells = np.searchsorted(times_s, rows[:, 0]), rows[:, 1].astype(int)
-            columns = [values.at(times_s)[cells]] if values else []
+            columns = list(values.at(times_s)[cells].T) if values else []
             yield from zip(*(column.tolist() for column in (*columns, health.at(times_s)[cells] * 1)), strict=True)
 
 

@@ -2,6 +2,8 @@
 
 NODES_MAX = 4000
 ROWS_MAX = 20_000_000
+QUANTITIES_MAX = 8
+STATISTICS_MAX = 48  # Of all quantities together. One frame holds them.
 LINKS_MAX = 2_000_000  # Generated ones, directed.
 # Of moving nodes.
 WAYPOINTS_MAX = 2_000_000

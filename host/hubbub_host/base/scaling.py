@@ -9,28 +9,34 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hubbub_host.base.arrays import Floats
-from hubbub_node.maths.fixed import LIMIT
+from hubbub_host.base.wide import narrowed, widened
+from hubbub_node.maths.fixed import LIMIT, NO_READING
 
 _ROUNDING = 1e-14  # Of the largest estimate. One step of a node's integers is 1e-9 of it.
 
 
 @dataclass
 class Scaling:
-    centre: Floats  # Of a row: the regressors, then the value.
+    centre: Floats  # Of a row: the regressors, then the value or the quantities.
     encoder: Floats
     decoder: Floats  # One by one where every column of the estimate is a reading.
     offset: Floats
     value_range: tuple[float, float] = (-math.inf, math.inf)  # Values outside it are clipped, and said to be.
     floats: bool = False  # For a user's algorithm: each word is the bits of a 32-bit float, in the user's units.
     exact: bool = False  # In synchronous rounds there are no words: nodes take and give the numbers themselves.
+    wide: bool = False  # The words are those of maths/wide.py, and each column has its own scale.
 
     def encode(self, regressors: Floats, value: Floats) -> NDArray[Any]:
+        """`value` has a column for each quantity where there are several. NaN in it is no reading."""
         if self.exact:
             return np.column_stack([regressors, value])
         if self.floats:
             return np.column_stack([regressors, value]).astype(np.float32).view(np.int32)
         rows = np.column_stack([regressors, np.clip(value, *self.value_range)]) - self.centre
-        return np.asarray(np.clip(np.rint(rows @ self.encoder), -LIMIT, LIMIT), dtype=np.int32)
+        lacks = np.isnan(rows)
+        scaled = np.where(lacks, 0, rows) @ self.encoder
+        words = narrowed(scaled) if self.wide else np.clip(np.rint(scaled), -LIMIT, LIMIT)
+        return np.where(lacks, NO_READING, words).astype(np.int32)
 
     def decode(self, estimates: ArrayLike) -> Floats:
         integers = np.asarray(estimates, dtype=float)
@@ -39,12 +45,15 @@ class Scaling:
         if self.floats:
             numbers = np.nan_to_num(integers).astype(np.int32).view(np.float32)
             return np.where(np.isnan(integers), np.nan, numbers).astype(float)
+        if self.wide:
+            numbers = widened(np.where(integers == NO_READING, np.nan, integers))
+            return np.asarray(numbers * np.diag(self.decoder) + self.offset)
         scaled = integers * self.decoder[0, 0] if self.decoder.size == 1 else integers @ self.decoder.T
         return np.asarray(scaled + self.offset, dtype=float)
 
     def decodes_alike(self, one: Sequence[float | None], other: Sequence[float | None]) -> bool:
         """Whether two estimates come from the same integers. A matrix product's last bits depend on the processor."""
-        if one == other or self.decoder.size == 1 or len(one) != len(other):
+        if one == other or self.decoder.size == 1 or self.wide or len(one) != len(other):
             return one == other
         slack = _ROUNDING * (LIMIT * np.abs(self.decoder).sum(axis=1) + np.abs(self.offset))
         return bool(np.all(np.abs(np.array(one, dtype=float) - np.array(other, dtype=float)) <= slack))
@@ -57,9 +66,8 @@ class Scaling:
         try:
             arrays = [np.array(stored[name], dtype=float) for name in ("centre", "encoder", "decoder", "offset")]
             low, high = stored["value_range"]
-            return cls(
-                arrays[0], arrays[1], arrays[2], arrays[3], (low, high), stored["floats"], stored.get("exact", False)
-            )
+            kinds = stored["floats"], stored.get("exact", False), stored.get("wide", False)
+            return cls(arrays[0], arrays[1], arrays[2], arrays[3], (low, high), *kinds)
         except (KeyError, TypeError) as error:
             raise ValueError(error) from None
 

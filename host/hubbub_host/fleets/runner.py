@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.limits import MAGNITUDE_MAX
 from hubbub_host.base.platforms import Platform
 from hubbub_host.fleets.batteries import Batteries
 from hubbub_host.fleets.emulated import EmulatedFleet, open_emulator
@@ -131,17 +132,18 @@ class Runner:
         self.fleet.stop(node)
 
     def set_reading(self, node: int, value: float) -> None:
-        """Give a node a new reading now, and log it."""
+        """Give a node a new reading now, and log it. Of several quantities it is the first."""
         scaling, name = self.plan.setup.scaling, self.plan.problem.names[node]
-        low, high = scaling.value_range
+        low, high = np.clip(scaling.value_range, -MAGNITUDE_MAX, MAGNITUDE_MAX)
         if self.plan.setup.question.takes_rows:
             raise InputError(f"node {name}", "a regression has rows, not one reading.", "Stop the node instead.")
         if not low <= value <= high:
             cause = f"{value:g} is outside what this run's nodes can hold."
             raise InputError(f"node {name}", cause, f"Choose a reading from {low:.6g} to {high:.6g}.")
-        self.log.samples.add([(self.time_s, node, value)])
+        values = [value, *self.log.samples.further_at(node, self.time_s, len(self.plan.problem.further_names))]
+        self.log.samples.add([(self.time_s, node, *values)])
         self.log.events.log(self.time_s, node, "reading", value=value)
-        sample = scaling.encode(np.empty((1, 0)), np.array([value]))[0].tolist()
+        sample = scaling.encode(np.empty((1, 0)), np.array([values], dtype=float))[0].tolist()
         self.feeder.replace_reading(node, sample)
         self.fleet.inject(node, sample)
 

@@ -47,14 +47,20 @@ class Readings:
 
     nodes: list[str]  # Each has at least one row.
     node: Ints  # Per row, an index into `nodes`.
-    value: Floats
+    value: Floats  # With several quantities, rows by quantities, and NaN where a node has had no such reading.
     regressors: Floats  # Rows by regressors, without the intercept. No columns for averaging.
     time_s: Floats | None = None  # Seconds of run time, never negative.
     clock: dict[str, str | float] | None = None  # The file's own time at run time 0 ("start"), and the "speed".
     playing: Playing | None = None
     value_name: str = "value"
+    further_names: list[str] = field(default_factory=list)  # Of the quantities after the first.
     regressor_names: list[str] = field(default_factory=list)
     nodes_without_rows: list[str] = field(default_factory=list)  # Named in the file, but every reading is missing.
     notes: list[str] = field(default_factory=list)  # What was read and what was skipped, a line each.
     sources: list[Path] = field(default_factory=list)
     times_as: set[str] = field(default_factory=set)  # How the times are written: "numbers" or "text".
+
+    def columns(self) -> list[tuple[str, Floats]]:
+        """The quantities and then the regressors, each with its name."""
+        cells = [*self.value.reshape(len(self.node), -1).T, *self.regressors.T]
+        return list(zip([self.value_name, *self.further_names, *self.regressor_names], cells, strict=True))

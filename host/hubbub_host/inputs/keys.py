@@ -77,7 +77,7 @@ class ReadingsKeys(TableKeys, TimeKeys):
 
     file: Annotated[str | _ListOf[str] | None, _expected("a path, a pattern or a list of them")] = None
     node: ColumnOrNone | None = None  # None: the column "node" if there is one. False: a file is one node.
-    value: ColumnKey = "value"
+    value: Annotated[_Reference | _ListOf[_Reference], _expected(f"{_COLUMN}, or a list of them")] = "value"
     time: TimeColumns | None = None
     regressors: list[ColumnKey] = Field(default_factory=list)
     wide: Annotated[bool | _ListOf[_Reference], _expected("true, or a list of the nodes' columns")] = False

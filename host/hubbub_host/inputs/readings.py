@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from hubbub_host.base.arrays import Floats, Ints
@@ -43,8 +44,10 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
             skipped.append(f"{counted(count, unit)} {why}")
             keep[rows] = False
 
-    for index, column in enumerate(samples.numbers):
-        drop(np.isnan(numbers[:, index]), f"with {quoted(column.name)} missing")
+    quantities, names = len(samples.numbers) - len(keys.regressors), [column.name for column in samples.numbers]
+    drop(np.isnan(numbers[:, :quantities]).all(axis=1), f"with {' and '.join(map(quoted, names[:quantities]))} missing")
+    for index in range(quantities, len(names)):
+        drop(np.isnan(numbers[:, index]), f"with {quoted(names[index])} missing")
     _refuse_unnamed(samples.node, keep & (node < 0), keys, keys_at)
     drop(node < 0, "with no node")
     if samples.times:
@@ -72,11 +75,12 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
     readings = Readings(
         nodes=with_rows,
         node=(np.cumsum(counts > 0) - 1)[node[rows]],
-        value=numbers[rows, 0],
-        regressors=numbers[rows, 1:],
+        value=numbers[rows, 0 if quantities == 1 else slice(quantities)],
+        regressors=numbers[rows, quantities:],
         time_s=time_s,
-        value_name=samples.numbers[0].name,
-        regressor_names=[column.name for column in samples.numbers[1:]],
+        value_name=names[0],
+        further_names=names[1:quantities],
+        regressor_names=names[quantities:],
         nodes_without_rows=sorted({*nodes, *empty_nodes} - set(with_rows), key=natural_order),
         sources=list(files),
         times_as=timeline.written_as if samples.times else set(),
@@ -85,8 +89,13 @@ def read_readings(keys: ReadingsKeys, scenario: Path) -> Readings:
     )
     if is_one_unnamed_file:
         notes.insert(0, f'No column is headed "node", so the file is the one node {quoted(nodes[0])}.')
+    for name, cells in readings.columns()[:quantities]:
+        if np.isnan(cells).all():
+            raise keys_at.error("value", f"the column {quoted(name)} has no reading.", "Leave it out.")
     readings.notes = _notes(readings, counts[counts > 0], notes, skipped, keys_at)
-    return _one_per_node(readings, keys.per_node) if keys.per_node else readings
+    if keys.per_node:
+        return _one_per_node(readings, keys.per_node)
+    return _with_gaps_held(readings) if readings.further_names else readings
 
 
 def _read_files(files: dict[Path, str], keys: ReadingsKeys, keys_at: KeyPlace) -> tuple[Samples, list[str], list[str]]:
@@ -164,21 +173,29 @@ def _refuse_second_rows(samples: Samples, rows: Ints, node: Ints, keys_at: KeyPl
 
 def _one_per_node(readings: Readings, how: str) -> Readings:
     node, count = readings.node, len(readings.nodes)
-    if how == "mean":
-        value = np.bincount(node, readings.value) / np.bincount(node)
-    else:
-        step = 1 if how == "first" else -1
-        value = readings.value[::step][np.unique(node[::step], return_index=True)[1]]
+    value = pd.DataFrame(readings.value).groupby(node).agg(how).to_numpy().reshape(count, *readings.value.shape[1:])
     notes = [*readings.notes, f"Each node holds the {how} of its readings for the whole run."]
     no_regressors = np.empty((count, 0))
     return replace(readings, node=np.arange(count), value=value, regressors=no_regressors, time_s=None, notes=notes)
 
 
+def _with_gaps_held(readings: Readings) -> Readings:
+    """A row that lacks one quantity leaves the node's last reading of it in place, as a missing row would."""
+    value = pd.DataFrame(readings.value).groupby(readings.node).ffill().to_numpy()
+    notes = list(readings.notes)
+    for (name, cells), held in zip(readings.columns(), value.T, strict=True):
+        if gaps := np.count_nonzero(np.isnan(cells) & ~np.isnan(held)):
+            notes.append(f"{quoted(name)} is missing in {counted(gaps, 'row')}, where the node keeps its last reading.")
+        has_any = np.bincount(readings.node, ~np.isnan(cells)) > 0
+        if without := [node for node, has in zip(readings.nodes, has_any, strict=True) if not has]:
+            notes.append(f"Nodes without {quoted(name)}: {listed_in_quotes(without, 10)}.")
+    return replace(readings, value=value, notes=notes)
+
+
 def _notes(readings: Readings, counts: Ints, times: list[str], skipped: list[str], keys_at: KeyPlace) -> list[str]:
     files = readings.sources[0].name if len(readings.sources) == 1 else counted(len(readings.sources), "file")
     each = f" ({counts.min():,} to {counts.max():,} each)" if counts.min() < counts.max() else ""
-    regressors = zip(readings.regressor_names, readings.regressors.T, strict=True)
-    columns = [(readings.value_name, readings.value), *regressors]
+    columns = [(name, cells[~np.isnan(cells)]) for name, cells in readings.columns()]
     ranges = [f"{quoted(name)} {cells.min():.6g} to {cells.max():.6g}" for name, cells in columns[:6]]
     notes = [
         f"Readings: {counted(len(readings.value), 'row')} of {counted(len(counts), 'node')}{each} from {files}.",

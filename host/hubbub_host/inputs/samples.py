@@ -22,7 +22,7 @@ _NODE_HEADING = re.compile(
 @dataclass(frozen=True)
 class Samples:
     node: Column
-    numbers: list[Column]  # The value, then the regressors.
+    numbers: list[Column]  # The quantities, then the regressors.
     times: list[Column]
     named_by_file: bool = False
 
@@ -31,17 +31,17 @@ def sought_headings(keys: ReadingsKeys) -> list[list[str]]:
     if keys.wide:
         references = [*as_list(keys.time), *([] if keys.wide is True else keys.wide)]
     else:
-        references = [keys.node or "node", keys.value, *keys.regressors, *as_list(keys.time)]
+        references = [keys.node or "node", *as_list(keys.value), *keys.regressors, *as_list(keys.time)]
     return [[reference] for reference in references if isinstance(reference, str)]
 
 
 def long_form(table: InputTable, keys: ReadingsKeys, file_node: str, *, only_file: bool) -> Samples:
     hint = " If each node has a column of its own, set wide = true." if keys.value == "value" else ""
-    numbers = [table.require("value", keys.value, hint=hint)]
+    numbers = [table.require("value", reference, hint=hint) for reference in as_list(keys.value)]
     numbers += [table.require("regressors", regressor) for regressor in keys.regressors]
     times = [table.require("time", reference) for reference in as_list(keys.time)]
     node = _node_column(table, keys, [*numbers, *times], only_file)
-    _refuse_reuse(table, node, numbers, times)
+    _refuse_reuse(table, node, numbers, len(as_list(keys.value)), times)
     columns = table.read(as_list(node), numbers, times)
     value = columns[numbers[0]]
     named = np.full(len(value.cells), file_node, dtype=object) if node is None else columns[node].cells
@@ -53,9 +53,9 @@ def long_form(table: InputTable, keys: ReadingsKeys, file_node: str, *, only_fil
     )
 
 
-def _refuse_reuse(table: InputTable, node: int | None, numbers: list[int], times: list[int]) -> None:
-    uses = [("node", node), ("value", numbers[0]), *(("regressors", index) for index in numbers[1:])]
-    uses += [("time", index) for index in times if index not in numbers[1:]]  # A trend over time is a valid regressor.
+def _refuse_reuse(table: InputTable, node: int | None, numbers: list[int], quantities: int, times: list[int]) -> None:
+    uses = [("node", node), *(("value" if place < quantities else "regressors", at) for place, at in enumerate(numbers))]
+    uses += [("time", at) for at in times if at not in numbers[quantities:]]  # A trend over time is a valid regressor.
     keys_by_column: dict[int, str] = {}
     for key, index in uses:
         if index in keys_by_column:

@@ -118,10 +118,10 @@ class Curves:
         time_s, node, error, targets = judged.time_s, judged.node, judged.error, self._targets
         bins = np.minimum(np.searchsorted(self.time_s, time_s - 1e-7), len(self.time_s) - 1)
         cells, known = bins * targets.count + node, ~np.isnan(error)
-        estimate, spoiled = judged.columns[:, : targets.width], np.isnan(judged.columns[:, 0])
+        estimate, spoiled = judged.columns[:, : targets.width], np.isnan(judged.columns[:, : targets.width]).all(axis=1)
         np.fmax.at(self.error.ravel(), cells, error)
         np.fmax.at(self.misfit.ravel(), cells, judged.misfit)
-        np.add.at(self.squares.ravel(), cells[known], np.einsum("ri,ri->r", judged.deviation, judged.deviation)[known])
+        np.add.at(self.squares.ravel(), cells[known], np.nansum(judged.deviation**2, axis=1)[known])
         np.add.at(self.rows.ravel(), cells[known], 1.0)
         np.maximum.at(self.group_count, bins[judged.starts], len(targets.groups.members))
         self.estimate[bins, node], self.target[bins, node] = estimate, judged.target

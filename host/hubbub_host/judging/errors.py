@@ -51,15 +51,15 @@ def judge_rows(rows: Floats, targets: Targets) -> Iterator[Judged]:
         part = slice(bounds[first], bounds[last])
         node, moment, columns = rows[part, 1].astype(int), moment_of[part] - first, rows[part, 2:]
         label = groups.label[node]
-        sound = np.isfinite(columns[:, :width]).all(axis=1) & ~targets.clipped[moment, label]
+        sound = targets.has_result(columns[:, :width]) & ~targets.clipped[moment, label]
         columns = np.where(sound[:, None], columns, np.nan)
         target = targets.target[moment, label]
-        deviation = targets.determined(node, columns[:, :width] - target, moment)
+        deviation = targets.determined(node, targets.deviations(columns[:, :width], target), moment)
         misfit = targets.misfit(node, deviation, moment)
         beyond = ~(misfit <= targets.tolerance)
         beyond[beyond] = targets.beyond_reach(node[beyond], misfit[beyond], moment[beyond])
         columns[beyond] = deviation[beyond] = misfit[beyond] = np.nan
-        error, starts = np.abs(deviation).max(axis=1), bounds[first:last] - part.start
+        error, starts = np.fmax.reduce(np.abs(deviation), axis=1), bounds[first:last] - part.start
         judged = Judged(times[part], node, columns, target, deviation, misfit, error, starts, beyond)
         yield _with_truth(judged, targets, moment) if targets.hidden else judged
         first = last
@@ -69,8 +69,8 @@ def _with_truth(read: Judged, targets: Targets, moment: Ints) -> Judged:
     """Against the truth, the misfit is the error over the tolerance."""
     assert targets.hidden
     truth, unhealthy = targets.truth[moment, targets.groups.label[read.node]], ~targets.healthy[moment, read.node]
-    deviation = np.where(unhealthy[:, None], np.nan, read.columns[:, : targets.width] - truth)
-    error = np.abs(deviation).max(axis=1)
+    deviation = np.where(unhealthy[:, None], np.nan, targets.deviations(read.columns[:, : targets.width], truth))
+    error = np.fmax.reduce(np.abs(deviation), axis=1)
     misfit = error / targets.hidden.tolerance
     true = replace(read, target=truth, deviation=deviation, misfit=misfit, error=error, unhealthy=unhealthy)
     return replace(true if targets.hidden.is_target else read, both=(read, true))

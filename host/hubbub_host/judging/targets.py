@@ -90,6 +90,12 @@ class Targets(ABC):
     def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
         """Each estimate's error as a plain number, comparable between runs."""
 
+    def has_result(self, estimates: Floats) -> np.ndarray:
+        return np.asarray(np.isfinite(estimates).all(axis=1))
+
+    def deviations(self, estimates: Floats, targets: Floats) -> Floats:
+        return estimates - targets
+
     def determined(self, nodes: Ints, deviations: Floats, moments: Ints) -> Floats:
         """The deviations, less any part that the data leave open."""
         return deviations

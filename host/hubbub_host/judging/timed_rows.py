@@ -41,11 +41,18 @@ class TimedRows:
         return ((np.searchsorted(moments_s, rows[:, 0]), rows) for rows in self.until(moments_s[-1]))
 
 
-def held_values(before: Floats, moments: int, arrivals: Iterable[tuple[Ints, Floats]]) -> Floats:
-    """Each node's latest value, by moment and node, from rows of time, node and value."""
-    held = np.full((moments, len(before)), np.nan)
-    held[0] = before
+def held_values(before: Floats, moments: int, arrivals: Iterable[tuple[Ints, Floats]]) -> tuple[Floats, Ints, Ints]:
+    """Each node's latest values, from rows of time, node and values. NaN in a row ends that value.
+
+    The first array goes by state, node and value: a state lasts until more rows come. The second gives each state's
+    first moment, and the third each moment's state.
+    """
+    held = np.empty((moments, *before.shape))
+    came = np.zeros(held.shape[:2], dtype=bool)
+    held[0], came[0] = before, True
     for at, rows in arrivals:
-        held[at, rows[:, 1].astype(int)] = rows[:, 2]
-    fresh = np.where(np.isnan(held), 0, np.arange(moments)[:, None])
-    return np.take_along_axis(held, np.maximum.accumulate(fresh, axis=0), axis=0)
+        nodes = rows[:, 1].astype(int)
+        held[at, nodes], came[at, nodes] = rows[:, 2 : 2 + before.shape[1]], True
+    firsts = np.flatnonzero(is_first := came.any(axis=1))
+    latest = np.maximum.accumulate(came[firsts] * firsts[:, None], axis=0)
+    return held[latest, np.arange(len(before))], firsts, np.cumsum(is_first) - 1

@@ -35,11 +35,11 @@ class TrueValues:
 
     def __init__(self, log: RunLog) -> None:
         self.rows = TimedRows(log.true_values)
-        self._latest = np.full(len(log.names), np.nan)
+        self._latest = np.full((len(log.names), len(log.meta.quantities)), np.nan)
         self._trend_s, self._trend = np.ascontiguousarray(log.true_trend.array().T)
 
     def at(self, times_s: Floats) -> Floats:
-        """By time and node; NaN before a node's first."""
-        held = held_values(self._latest, len(times_s), self.rows.by_moment(times_s))
+        """By time, node and quantity; NaN before a node's first."""
+        held, _, latest = held_values(self._latest, len(times_s), self.rows.by_moment(times_s))
         self._latest = held[-1].copy()
-        return np.asarray(held + np.interp(times_s, self._trend_s, self._trend)[:, None])
+        return np.asarray(held[latest] + np.interp(times_s, self._trend_s, self._trend)[:, None, None])

@@ -21,6 +21,7 @@ BUSY_CHIP = 0.7  # From this share of its time on, queues grow; and a real chip 
 _EASY_SHARE = 0.5
 COSTS_PATH = Path(__file__).with_name("chip_costs.toml")
 OWN = "own"  # The table of the examples of users' own algorithms.
+_SAME_WORK = {"several": "average"}
 
 
 @cache
@@ -29,7 +30,8 @@ def cost_tables() -> dict[str, Any]:
 
 
 def table_name(setup: Setup) -> str:
-    return OWN if setup.module_source is not None else setup.module.rpartition(".")[2]
+    name = setup.module.rpartition(".")[2]
+    return OWN if setup.module_source is not None else _SAME_WORK.get(name, name)
 
 
 def sizes_of(problem: Problem, configs: list[Config]) -> dict[str, Floats]:

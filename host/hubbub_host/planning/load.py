@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.limits import QUANTITIES_MAX
 from hubbub_host.base.section import Section
 from hubbub_host.base.wording import choose_from
+from hubbub_host.inputs.keys import as_list
 from hubbub_host.planning.algorithms import DEFAULT_FOR_AVERAGE, DEFAULT_FOR_REGRESSION, known_algorithms
 from hubbub_host.planning.algorithms.base import AlgorithmKeys
 from hubbub_host.planning.own.keys import OwnAlgorithm
@@ -53,6 +55,18 @@ def check_scenario(tables: dict[str, Any], source: Source) -> CheckedScenario:
         mend = f'Choose an algorithm such as "{DEFAULT_FOR_REGRESSION}", or remove the regressors.'
         cause = f"{name} finds {algorithm.question.noun}, but the measurements are a regression."
         raise source.error("algorithm.name", cause, mend)
+    if len(quantities := as_list(keys.measurements.value)) > 1:
+        if not (keys.measurements.file or keys.sensor):
+            mend = "Give measurements.file, or a [sensor]."
+            raise source.error("measurements.value", "generated readings are of one quantity.", mend)
+        if regression:
+            raise source.error("measurements.value", "a regression fits one value.", "Name one column.")
+        if not algorithm.takes_quantities:
+            mend = f'Name one column, or choose the algorithm "{DEFAULT_FOR_AVERAGE}".'
+            raise source.error("measurements.value", f"{name} takes one quantity, not {len(quantities)}.", mend)
+        if len(quantities) > QUANTITIES_MAX:
+            cause = f"{len(quantities)} quantities are more than the limit of {QUANTITIES_MAX}."
+            raise source.error("measurements.value", cause, "Name fewer.")
     return CheckedScenario(source, keys, algorithm, bool(keys.sleep) and "every_ms" not in tables.get("log", {}))
 
 

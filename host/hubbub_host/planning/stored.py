@@ -37,7 +37,8 @@ _ROWS_AT_ONCE = 100_000
 @contextmanager
 def log_of_plan(folder: Path, plan: Plan, platform: str, is_temporary: bool = False) -> Iterator[RunLog]:
     """A new log that holds the plan."""
-    with create_log(folder, plan.problem.regressors.shape[1], plan.setup.columns, is_temporary) as log:
+    problem = plan.problem
+    with create_log(folder, problem.regressors.shape[1], plan.setup.columns, is_temporary, len(problem.quantities)) as log:
         _store(log, plan, platform)
         yield log
 
@@ -63,6 +64,7 @@ def _store(log: RunLog, plan: Plan, platform: str) -> None:
         notes=problem.notes,
         left_out=problem.left_out,
         value_name=problem.value_name,
+        further_names=problem.further_names,
         regressor_names=problem.regressor_names,
         intercept=problem.intercept,
         battery=scenario.keys.battery.model_dump(),
@@ -129,6 +131,7 @@ def restore_plan(log: RunLog) -> Plan:
     keys = ScenarioKeys.model_validate(tables | {"network": network})
     source = Source(Path(f"{meta.name}.toml"), meta.scenario_text)
     rows = log.samples.array(log.samples.planned)
+    regressors, value = meta.parts_of(rows)
     problem = Problem(
         source=source,
         seed=meta.seed,
@@ -138,10 +141,11 @@ def restore_plan(log: RunLog) -> Plan:
         best_delivery=meta.best_delivery,
         node=rows[:, 1].astype(np.int64),
         time_s=rows[:, 0] if meta.timed else None,
-        regressors=np.ascontiguousarray(rows[:, 3:]),
-        value=rows[:, 2],
+        regressors=regressors,
+        value=value,
         intercept=meta.intercept,
         value_name=meta.value_name,
+        further_names=meta.further_names,
         regressor_names=meta.regressor_names,
         left_out=meta.left_out,
         sensor_faults=sensor_faults_of(meta),

@@ -56,6 +56,7 @@ class Question(ABC):
     misfit_column: ClassVar[str]  # The misfit's column in the data of a report's figure.
     worst_error_text: ClassVar[str]  # The live view's label for the error of the worst node.
     component_text: ClassVar[str]  # For one of `labels`, on an axis.
+    components_drawn: ClassVar[int] = 6  # The most of those that get a panel.
     compared_by: ClassVar[Literal["worst_error", "msd_db"]]  # The curve by which runs are compared.
     targets: Targets
 

@@ -1,4 +1,4 @@
-"""The base of every question whose answer is one number, worked out from the latest readings of a group."""
+"""The base of every question whose answer is worked out from the latest readings of a group."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -7,35 +7,48 @@ from typing import Any
 import numpy as np
 
 from hubbub_host.base.arrays import Floats, Ints
+from hubbub_host.base.outliers import sound_range
+from hubbub_host.base.wide import STEP_SHARE
 from hubbub_host.base.wording import to_digits
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.targets import DIVERGED_ABOVE, Targets
 from hubbub_host.judging.timed_rows import held_values
 from hubbub_host.judging.truth import TrueValues
+from hubbub_host.judging.wild import WildReadings
 from hubbub_host.questions.question import Ending, ErrorAxis, Question
 from hubbub_host.runlog.log import RunLog
+from hubbub_node.maths.wide import LINEAR
 
 _ROUNDING_STEPS = 2000  # Of the nodes' integers. It stands in for the spread where all readings are equal.
 _MOVING_BINS_MIN = 10
 
 
 class ReadingTargets(Targets):
-    """The misfit is the error over the spread: a group's highest reading less its lowest."""
+    """The misfit is the error over the spread: a group's highest reading less its lowest, wild ones apart.
 
-    def __init__(self, log: RunLog, tolerance: float) -> None:
-        super().__init__(log, 1, tolerance)
-        scaling, (low, high) = log.meta.scaling, log.samples.extent()
-        self._range = scaling.value_range
+    The target has `each` numbers for each quantity.
+    """
+
+    def __init__(self, log: RunLog, tolerance: float, each: int = 1) -> None:
+        quantities = len(log.meta.quantities)
+        self._each, self._quantities = each, quantities
+        super().__init__(log, quantities * each, tolerance)
+        self._scaling, (low, high) = log.meta.scaling, log.samples.extent()
         self._extent = high - low or abs(high) or 1.0
-        self._least_spread = min(_ROUNDING_STEPS * float(scaling.decoder[0, 0]), self._extent)
-        self._latest = np.full(self.count, np.nan)
-        self._network_spread = np.ones(1)  # By moment. It serves a group that has no spread, such as a lone node.
+        self._least_spreads = _ROUNDING_STEPS / np.diag(self._scaling.encoder)
+        self._least_spreads[0] = min(self._least_spreads[0], self._extent)
+        self._latest = np.full((self.count, quantities), np.nan)
         self._true_values = TrueValues(log) if self.hidden else None
+        self.wild = WildReadings()
+
+    @property
+    def spreads(self) -> Floats:
+        """Of the largest group, for each quantity."""
+        return np.asarray(self._spreads[-1, 0]) if self.groups.members else np.zeros(self._quantities)
 
     @property
     def spread(self) -> float:
-        """Of the largest group."""
-        return float(self._size[-1, 0]) if self.groups.members else 0.0
+        return float(self.spreads[0])
 
     def catch_up(self, log: RunLog) -> None:
         super().catch_up(log)
@@ -43,36 +56,78 @@ class ReadingTargets(Targets):
             self._true_values.rows.catch_up(log.true_values)
 
     def misfit(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
-        spread = self._size[moments, self.groups.label[nodes]]
-        return np.abs(deviations[:, 0]) / np.where(spread > 0, spread, self._network_spread[moments])
+        return np.asarray(self.misfits(nodes, deviations, moments).max(axis=1))
+
+    def misfits(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
+        """For each number of each estimate."""
+        return np.asarray(np.abs(deviations) / self._divisors[moments, self.groups.label[nodes]])
 
     def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
         return bool(np.any(errors > DIVERGED_ABOVE * self._extent))
 
     @abstractmethod
     def _answers(self, held: Floats, lowest: Floats) -> Floats:
-        """The targets by moment and group. `held` has the readings by moment and node, and NaN before the first."""
+        """One quantity's targets, by moment and group. `held` has the readings by moment and node, NaN for none."""
+
+    def _clear(self, moments: int) -> None:
+        super()._clear(moments)
+        self._spreads = np.full((*self._size.shape, self._quantities), np.nan)
+        self._divisors = self.target.copy()
 
     def _solve(self, moments_s: Floats, arrivals: Iterator[tuple[Ints, Floats]]) -> None:
-        held = held_values(self._latest, len(moments_s), arrivals)
+        held, firsts, latest = held_values(self._latest, len(moments_s), arrivals)
         self._latest = held[-1].copy()
-        overall = np.fmax.reduce(held, axis=1) - np.fmin.reduce(held, axis=1)
-        self._network_spread = np.where(overall > 0, overall, self._least_spread)
-        if len(self._order):
-            low, high = (extreme.reduceat(held[:, self._order], self._starts, axis=1) for extreme in (np.fmin, np.fmax))
-            self.target[:, :-1, 0] = target = self._answers(held, low)
-            self._size[:, :-1] = self._spread(low, high, target)
-            self.clipped[:, :-1] = (low < self._range[0]) | (high > self._range[1])
+        spans_s = np.column_stack([moments_s[firsts], moments_s[np.r_[firsts[1:], 0] - 1]])
+        for quantity in range(self._quantities if len(self._order) else 0):
+            own, columns = held[:, :, quantity], slice(quantity * self._each, (quantity + 1) * self._each)
+            low, high = (extreme.reduceat(own[:, self._order], self._starts, axis=1) for extreme in (np.fmin, np.fmax))
+            target = self._answers(own, low).reshape(*low.shape, self._each)
+            spread = self._spread(*self._sound_ranges(quantity, spans_s, own, low, high), target[:, :, 0])
+            divisors = spread[:, :, None]
+            if (spread == 0).any():  # Such as a lone node's. The whole network's spread serves for it.
+                overall = np.subtract(*sound_range(own)[::-1])
+                overall = np.where(overall > 0, overall, self._least_spreads[quantity])
+                divisors = np.where(divisors > 0, divisors, overall[:, None, None])
+            if self._scaling.wide:  # What a wild reading enters cannot be finer than its word.
+                size = self._magnitudes(low, high, target, self._scaling.centre[quantity])
+                is_wild = size * self._scaling.encoder[quantity, quantity] > LINEAR
+                divisors = np.maximum(divisors, np.where(is_wild, size * STEP_SHARE * _ROUNDING_STEPS, 0))
+            self.target[:, :-1, columns], self._divisors[:, :-1, columns] = target[latest], divisors[latest]
+            self._spreads[:, :-1, quantity] = spread[latest]
+            least, most = self._scaling.value_range
+            self.clipped[:, :-1] |= ((low < least) | (high > most))[latest]
+
+    def _sound_ranges(
+        self, quantity: int, spans_s: Floats, held: Floats, low: Floats, high: Floats
+    ) -> tuple[Floats, Floats]:
+        """`low` and `high` without the wild readings, which are noted."""
+        low, high = low.copy(), high.copy()
+        for label, group in enumerate(self.groups.members):
+            if len(group) > 2:
+                own = held[:, group]
+                least, most = sound_range(own)
+                if (least > low[:, label]).any() or (most < high[:, label]).any():
+                    self.wild.add(quantity, group, spans_s, own, least, most)
+                    is_apart = most > least  # Otherwise there would be no spread to judge by.
+                    low[is_apart, label], high[is_apart, label] = least[is_apart], most[is_apart]
+        return low, high
 
     def _solve_truth(self, moments_s: Floats) -> None:
         """The same question, of the true values at the group's healthy nodes."""
         assert self._true_values
-        true = np.where(self.healthy, self._true_values.at(moments_s), np.nan)
-        if len(self._order):
-            self.truth[:, :-1, 0] = self._answers(true, np.fmin.reduceat(true[:, self._order], self._starts, axis=1))
+        true = np.where(self.healthy[:, :, None], self._true_values.at(moments_s), np.nan)
+        for quantity in range(self._quantities if len(self._order) else 0):
+            own = true[:, :, quantity]
+            low = np.fmin.reduceat(own[:, self._order], self._starts, axis=1)
+            columns = slice(quantity * self._each, (quantity + 1) * self._each)
+            self.truth[:, :-1, columns] = self._answers(own, low).reshape(*low.shape, self._each)
 
     def _spread(self, low: Floats, high: Floats, target: Floats) -> Floats:
         return high - low
+
+    def _magnitudes(self, low: Floats, high: Floats, targets: Floats, centre: float) -> Floats:
+        """How far from the centre of the scale the readings lie that enter each target."""
+        return np.asarray(np.maximum(high - centre, centre - low)[:, :, None])
 
 
 class FunctionTargets(ReadingTargets):

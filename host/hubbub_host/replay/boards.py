@@ -152,9 +152,9 @@ class BoardReplay:
     def _sample(self, node: int, rowid: int | None, words: list[int]) -> list[int]:
         if rowid is not None:
             row = self._log.samples.row(rowid)
-            if row is None or row[1] != node or None in row:
+            if row is None or row[1] != node or None in row[:2]:
                 raise _DifferenceError(f"samples row {rowid}", "the node was given it, but the log does not have it.")
-            encoded = self._scaling.encode(np.array([row[3:]], dtype=float), np.array([row[2]], dtype=float))[0]
+            encoded = self._scaling.encode(*self._log.meta.parts_of(np.array([row], dtype=float)))[0]
             if np.abs(encoded.astype(np.int64) - words).max() > _SAMPLE_STEPS:
                 what = f"its {shown(row[2:])} is {shown(encoded.tolist())} to a node, which was given {shown(words)}."
                 raise _DifferenceError(f"samples row {rowid}", what)

@@ -69,13 +69,13 @@ def _write_readings(log: RunLog, path: Path) -> dict[str, Any]:
     meta, names = log.meta, log.names
     skipped = int(meta.intercept)
     timed = meta.timed or bool(log.events.of("reading"))
-    columns = [meta.value_name, *meta.regressor_names[skipped:]]
+    columns = [*meta.quantities, *meta.regressor_names[skipped:]]
     if len({*columns, "time_s", "node"}) < len(columns) + 2:
         columns = ["value", *(f"u{index}" for index in range(1, len(columns)))]
     samples = log.samples.by_time()
     rows = ((row[0], names[row[1]], row[2], *row[3 + skipped :])[1 - timed :] for row in samples)
     _write_csv(path, ["time_s", "node", *columns][1 - timed :], rows)
-    keys = {"file": path.name, "value": columns[0]} | ({"time": "time_s"} if timed else {})
+    keys = {"file": path.name, "value": columns if meta.further_names else columns[0]} | ({"time": "time_s"} if timed else {})
     return keys | ({"regressors": columns[1:], "intercept": meta.intercept} if meta.regressor_names else {})
 
 

@@ -28,7 +28,7 @@ from hubbub_host.report.measures import decibels, error_axis, headline, measure_
 from hubbub_host.report.style import COLOURS, INK, MUTED, SPOILED_COLOUR, THEORY_COLOUR, TRUTH_COLOUR, short
 from hubbub_host.report.time_axis import fault_marks, over_time, time_axis, time_columns
 
-_WEIGHTS_SHOWN = 6
+_ACROSS_MAX = 4
 _TARGETS_MAX = 12
 _ROWS_MAX = 250
 
@@ -37,7 +37,7 @@ def estimates_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     curves, nodes, width = outcome.curves, view.chosen(outcome), outcome.targets.width
     if outcome.diverged or np.isnan(curves.estimate[:, nodes]).all():
         return None
-    labels, panels = outcome.question.labels[:_WEIGHTS_SHOWN], []
+    labels, panels = outcome.question.labels[: outcome.question.components_drawn], []
     truth = curves.both[1].target if curves.both and not outcome.targets.follows_truth else None
     for index, label in enumerate(labels):
         estimate, target = curves.estimate[:, nodes, index], outcome.agreement.target[:, nodes, index]
@@ -63,7 +63,7 @@ def estimates_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
             *((f"truth_{name}", truth[:, :, i]) for i, name in names if truth is not None),
         ),
         height_in=2.0 if len(labels) > 1 or view.narrow else 2.5,
-        across=len(labels) if len(labels) <= 3 else math.ceil(len(labels) / 2),
+        across=len(labels) if len(labels) <= 3 else min(math.ceil(len(labels) / 2), _ACROSS_MAX),
         note=f"The first {len(labels)} of {width} weights" if width > len(labels) else "",
     )
 

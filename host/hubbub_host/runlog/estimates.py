@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
-from hubbub_host.runlog.table import ONE_OF, Table
+from hubbub_host.runlog.table import ONE_OF, Table, as_identifier
 
 
 class EstimateTable(Table[tuple[Any, ...]]):
@@ -49,7 +49,7 @@ class VisitTable(Table[tuple[Any, ...]]):
 
         While a leader is being elected there can be rival copies of a token. The one that survives made each hop last.
         """
-        weights = ", ".join(f'"{column}"' for column in columns)
+        weights = ", ".join(map(as_identifier, columns))
         return self._arrays(
             f"SELECT max(time_s), node, {weights} FROM visits WHERE updated GROUP BY hops, token ORDER BY hops, token"
         )

@@ -19,7 +19,7 @@ class Change(NamedTuple):
 
 
 class SampleTable(Table[tuple[Any, ...]]):
-    """A row is time_s, node and value, and then any regressors."""
+    """A row is time_s, node and value, and then any further quantities or regressors. NULL is no reading."""
 
     def set_times(self, times_s: Floats) -> None:
         """Give each row a new time. Rows whose time is infinite are removed."""
@@ -56,6 +56,12 @@ class SampleTable(Table[tuple[Any, ...]]):
     def latest(self, to_s: float) -> Floats:
         """Rows of node and value: each node's reading at that time."""
         return self._array("SELECT node, value, max(time_s) FROM samples WHERE time_s <= ? GROUP BY node", to_s)[:, :2]
+
+    def further_at(self, node: int, to_s: float, count: int) -> list[float | None]:
+        """A node's readings at that time of the `count` quantities after the first."""
+        query = "SELECT * FROM samples WHERE node = ? AND time_s <= ? ORDER BY time_s DESC, rowid DESC LIMIT 1"
+        row = self._rows(query, node, to_s).fetchone() if count else None
+        return list(row[3:]) if row else [None] * count
 
     def any_changed(self, to_s: float) -> bool:
         query = "SELECT 1 FROM samples WHERE time_s <= ? GROUP BY node HAVING min(value) < max(value)"

@@ -18,7 +18,7 @@ from hubbub_host.runlog.inputs import NodeInputTable, SampleTable, SensedTable, 
 from hubbub_host.runlog.meta import Meta
 from hubbub_host.runlog.migrations import migrated
 from hubbub_host.runlog.radio import FrameTable, LinkChangeTable, LinkCountTable, LinkTable, ReceptionTable
-from hubbub_host.runlog.table import ROWS_AT_ONCE, Table
+from hubbub_host.runlog.table import ROWS_AT_ONCE, Table, as_identifier
 from hubbub_host.runlog.tracks import TrackTable
 
 LOG_NAME = "run.sqlite"
@@ -35,7 +35,7 @@ CREATE TABLE nodes (node INTEGER PRIMARY KEY, name TEXT NOT NULL, x REAL, y REAL
 CREATE TABLE links (sender INTEGER, receiver INTEGER, delivery REAL, weight REAL, heard INTEGER,
                     PRIMARY KEY (sender, receiver)) WITHOUT ROWID;
 CREATE TABLE link_changes (time_s REAL, sender INTEGER, receiver INTEGER, delivery REAL);
-CREATE TABLE samples (time_s REAL, node INTEGER, value REAL{regressors});
+CREATE TABLE samples (time_s REAL, node INTEGER, value REAL{further}{regressors});
 CREATE TABLE true_weights (time_s REAL{estimates});
 CREATE TABLE frames (time_s REAL, sender INTEGER, receiver INTEGER, attempts INTEGER, acks INTEGER, payload BLOB);
 CREATE TABLE receptions (time_s REAL, sender INTEGER, receiver INTEGER, payload BLOB, rssi INTEGER);
@@ -142,13 +142,16 @@ def refuse_earlier_run(folder: Path) -> None:
 
 
 @contextmanager
-def create_log(folder: Path, regressors: int, columns: Sequence[str], is_temporary: bool = False) -> Iterator[RunLog]:
+def create_log(
+    folder: Path, regressors: int, columns: Sequence[str], is_temporary: bool = False, quantities: int = 1
+) -> Iterator[RunLog]:
     refuse_earlier_run(folder)
     with writing_in(folder):
         (folder / LOG_NAME).touch(exist_ok=False)  # Of two runs that race for one folder, one stops here.
     schema = _SCHEMA.format(
+        further="".join(f", value{index + 1} REAL" for index in range(1, quantities)),
         regressors="".join(f", u{index + 1} REAL" for index in range(regressors)),
-        estimates="".join(f", {column} REAL" for column in columns),
+        estimates="".join(f", {as_identifier(column)} REAL" for column in columns),
     )
     with closing(sqlite3.connect(folder / LOG_NAME)) as db:
         if is_temporary:  # It need not outlive a power cut, and a small run would spend much of its time on the disk.

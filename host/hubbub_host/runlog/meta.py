@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
+from hubbub_host.base.arrays import Floats
 from hubbub_host.base.scaling import Scaling
 from hubbub_node.core.port import Config
 
@@ -54,6 +55,7 @@ class Meta(BaseModel):
     left_out: list[str]
     node_order: list[str] = []  # As a caller in Python gave the nodes.
     value_name: str
+    further_names: list[str] = []  # Of the quantities after the first, where there are several.
     regressor_names: list[str]
     intercept: bool
     timed: bool
@@ -88,6 +90,15 @@ class Meta(BaseModel):
     sensor_columns: list[str] = []  # Of the table `sensed`.
     deployment: str | None = None
     replay_of: str | None = None
+
+    @property
+    def quantities(self) -> list[str]:
+        return [self.value_name, *self.further_names]
+
+    def parts_of(self, samples: Floats) -> tuple[Floats, Floats]:
+        """The regressors and the value of rows of the table `samples`, as a Problem has them."""
+        end = 2 + len(self.quantities)
+        return samples[:, end:].copy(), samples[:, 2:end] if self.further_names else samples[:, 2]
 
     @property
     def algorithm_name(self) -> str:

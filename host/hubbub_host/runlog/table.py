@@ -19,6 +19,11 @@ ONE_OF = "IN (SELECT value FROM json_each(?))"  # Its parameter is a list, as JS
 _VALUES_PER_INSERT = 300
 
 
+def as_identifier(name: str) -> str:
+    """A column's name may be a user's text."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 class Table(Generic[Row]):
     """Rows are numbered from 1 in the order in which they were added. In an array of rows, NULL is NaN."""
 

@@ -43,11 +43,12 @@ class Problem:
     node: Ints
     time_s: Floats | None
     regressors: Floats  # With the intercept's column of ones first, if there is one.
-    value: Floats
+    value: Floats  # By row, and where there are several quantities by quantity. NaN: the node now has no such reading.
     intercept: bool
     value_name: str
     regressor_names: list[str]
     left_out: list[str]  # Nodes that have links or a place in the readings file, but no reading.
+    further_names: list[str] = field(default_factory=list)  # Of the quantities after the first.
     link_changes: LinkChanges = field(default_factory=LinkChanges)
     best_delivery: float | None = None  # Where deliveries stand for signal strengths: that of the strongest.
     transition: dict[Pair, float] | None = None  # P off its diagonal, where given: both ways of each usable link.
@@ -68,6 +69,17 @@ class Problem:
     is_false: np.ndarray | None = None
     fault_free: "Problem | None" = None
     sensor_notes: list[str] = field(default_factory=list)
+
+    @property
+    def quantities(self) -> list[str]:
+        return [self.value_name, *self.further_names]
+
+    def of_quantity(self, index: int) -> "Problem":
+        if not self.further_names:
+            return self
+        fault_free = self.fault_free and self.fault_free.of_quantity(index)
+        name, value = self.quantities[index], self.value[:, index]
+        return replace(self, value=value, value_name=name, further_names=[], fault_free=fault_free)
 
     def number_of(self, name: str | int, key: str) -> int:
         """The node that a scenario key names."""
@@ -160,9 +172,10 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
         value=readings.value,
         intercept=intercept,
         value_name=readings.value_name,
+        further_names=readings.further_names,
         regressor_names=["intercept"] * intercept + readings.regressor_names,
         model=model,
-        ranges=given_ranges(keys, source, [*readings.regressor_names, readings.value_name], duration_s),
+        ranges=given_ranges(keys, source, [*readings.regressor_names, readings.value_name, *readings.further_names], duration_s),
         truth=truth,
         left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),
         notes=links.notes + readings.notes,
@@ -209,10 +222,8 @@ def _within_run(readings: Readings, duration_s: float, source: Source) -> Readin
 
 
 def _check_magnitudes(readings: Readings, source: Source) -> None:
-    for name, column in zip(
-        [readings.value_name, *readings.regressor_names], [readings.value, *readings.regressors.T], strict=True
-    ):
-        row = int(np.argmax(np.abs(column)))
+    for name, column in readings.columns():
+        row = int(np.argmax(np.abs(column) > MAGNITUDE_MAX))
         if abs(column[row]) > MAGNITUDE_MAX:
             cause = f"{name} is {column[row]:g} at node {readings.nodes[readings.node[row]]}, beyond {MAGNITUDE_MAX:g}."
             raise source.error("measurements", cause, "Use larger units, or name it in measurements.missing.")

@@ -3,7 +3,7 @@
 spreading.py spreads the entries. This file decides who is a member: whoever answered the last roll call.
 """
 
-from hubbub_node.algorithms.averaging.first_mean import FIRST_MEAN, FirstMean
+from hubbub_node.algorithms.averaging.first_answer import FIRST_ANSWER, FirstAnswer
 from hubbub_node.algorithms.averaging.spreading import (
     BLOCK,
     CALL,
@@ -13,12 +13,12 @@ from hubbub_node.algorithms.averaging.spreading import (
     PATIENCE,
     Spreading,
 )
-from hubbub_node.algorithms.averaging.table import BIAS, BLOCK_WORDS, CURRENT, HAS_READING, WATCHED
+from hubbub_node.algorithms.averaging.table import BIAS, BLOCK_WORDS, CURRENT, HAS_READING, WATCHED, halves
 from hubbub_node.algorithms.averaging.watch import MEET, TEST, Watch
 from hubbub_node.compat import const
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
-from hubbub_node.maths.fixed import COUNTER_MASK, clamp
+from hubbub_node.maths.fixed import COUNTER_MASK, NO_READING, clamp
 
 # All in periods.
 _YOUNG = const(24)  # So long after its boot, a node believes any sender.
@@ -33,15 +33,15 @@ _LOAD_MS_A_NEIGHBOUR = const(64)
 
 
 class Average(Spreading):
-    messages = (NEWS, TEST, FIRST_MEAN)
+    messages = (NEWS, TEST, FIRST_ANSWER)
 
     def __init__(self, node: Node, settings: Config) -> None:
         super().__init__(node, settings)
         self.patience = _PATIENCE_MIN  # How long silence must last before it means that somebody has gone.
         self.wake_timer = node.add_timer(self._on_wake)
         self._watch = Watch(self)
-        self._first = FirstMean(self)
-        self._reading: int | None = None
+        self._first = FirstAnswer(self)
+        self._entry = halves(self.table.width)  # Its own.
         self._estimate = [0]
         self._periods = 0
         self._planned: int = node.config.get("planned") or self.table.nodes  # A deployment has spare numbers too.
@@ -59,17 +59,28 @@ class Average(Spreading):
         self.publish()
 
     def on_sample(self, sample: Values) -> None:
-        reading = clamp(sample[0], BIAS - 1)
-        if reading != self._reading:
-            self._reading = reading
+        entry, is_new = self._entry, False
+        entry[1] &= WATCHED - 1
+        for at in range(1, len(entry), 2):
+            word = sample[at >> 1]
+            stored = 0 if word == NO_READING else HAS_READING << 16 | clamp(word, BIAS - 1) + BIAS
+            is_new |= stored != entry[at] << 16 | entry[at + 1]
+            entry[at], entry[at + 1] = stored >> 16, stored & 0xFFFF
+        if is_new:
             self.publish()
 
     def estimate(self) -> Values | None:
         if self._lags():
-            return self._first.mean
-        mean = self.table.mean()
-        if mean is None or (self.node.boot > 1 and not self._periods and self.table.members == 1):
+            return self._first.answer
+        if self.node.boot > 1 and not self._periods and self.table.members == 1:
             return None  # After a reboot, its own reading would only be a moment's wrong answer.
+        return self.answer()
+
+    def answer(self) -> Values | None:
+        """What the table gives now."""
+        mean = self.table.mean()
+        if mean is None:
+            return None
         self._estimate[0] = mean
         return self._estimate
 
@@ -82,9 +93,9 @@ class Average(Spreading):
         if head > 0xFFFF:
             self._begin_call(self.header[CALL] + 1)
             return
-        stored = 0 if self._reading is None else self._reading + BIAS
-        high = self._watch.flags | (self._reading is not None) * HAS_READING | stored >> 16
-        self.take(own, head, high, stored & 0xFFFF)
+        entry = self._entry
+        entry[0], entry[1] = head, entry[1] & WATCHED - 1 | self._watch.flags
+        self.take(own, entry, 0)
         self.hurry()
 
     def admit(self, node: int) -> None:
@@ -112,7 +123,7 @@ class Average(Spreading):
 
     def is_waiting(self) -> bool:
         is_short = self.is_starting and self.table.members < self._planned
-        return self._is_calling or (is_short and (self._periods >= _YOUNG // 2 or not self._first.mean))
+        return self._is_calling or (is_short and (self._periods >= _YOUNG // 2 or not self._first.answer))
 
     def on_news(self, sender: int, body: Values) -> None:
         header = self.header
@@ -143,9 +154,9 @@ class Average(Spreading):
             self.repeat(sender >> 7)
         self.hurry()
 
-    def on_first_mean(self, sender: int, body: Values) -> None:
-        if self.is_starting:
-            self._first.hear(body[0])
+    def on_first_answer(self, sender: int, body: Values) -> None:
+        if self.is_starting and body[0] == len(self._estimate):
+            self._first.hear(body, 1, body[0])
 
     def on_test(self, sender: int, body: Values) -> None:
         self._watch.on_test(sender, body)
@@ -156,7 +167,7 @@ class Average(Spreading):
             return
         table = self.table
         age = table.ages[node]
-        self.take(node, entries[at], entries[at + 1], entries[at + 2])
+        self.take(node, entries, at)
         if age == CURRENT:
             return
         if age:
@@ -166,8 +177,8 @@ class Average(Spreading):
             self._drop_at = _LONG_AGO
             self.be_patient(self.patience)
         self.stall = 0
-        if self.is_starting and table.members >= self._planned and not self._first.mean and table.mean() is not None:
-            self._first.hear(table.mean() or 0)
+        if self.is_starting and table.members >= self._planned and not self._first.answer and self.answer():
+            self._first.hear(self._estimate, 0, len(self._estimate))
         if self._is_calling and table.current == table.members:
             self._is_calling = False
             if self._is_alarm:  # Links that fail again and again, while nobody goes, are moving or unsteady.
@@ -193,7 +204,7 @@ class Average(Spreading):
         """Called every 4 periods."""
         header = self.header
         if self.is_starting and self._periods >= _YOUNG:
-            waits = self.stall < min(header[PATIENCE] * (8 if self._first.mean else 2), _LATELY)
+            waits = self.stall < min(header[PATIENCE] * (8 if self._first.answer else 2), _LATELY)
             self.is_starting = waits and self.table.members < self._planned
         if not self._periods % (2 * _LATELY):
             self.patience = max(self.patience * 3 >> 2, _PATIENCE_MIN)
@@ -215,8 +226,8 @@ class Average(Spreading):
         return max(self.patience, min(3 * self.hearing.tries - 3, _PATIENCE_MAX))
 
     def _lags(self) -> bool:
-        """Whether it knows the first mean, but not yet all that went into it."""
-        return self.is_starting and bool(self._first.mean) and self.table.members < self._planned
+        """Whether it knows the first answer, but not yet all that went into it."""
+        return self.is_starting and bool(self._first.answer) and self.table.members < self._planned
 
     def _befriend(self, stranger: int) -> None:
         is_first = not self._tests

@@ -5,7 +5,7 @@ Suppression and the growing gaps between idle frames are as in Levis, Patel, Cul
 
 from hubbub_node.algorithms.averaging.hearing import BEAT, HEARD, Hearing
 from hubbub_node.algorithms.averaging.outbox import Outbox
-from hubbub_node.algorithms.averaging.table import BLOCK_WORDS, CURRENT, HALVES, Table, halves
+from hubbub_node.algorithms.averaging.table import BLOCK_WORDS, CURRENT, Table, halves
 from hubbub_node.compat import const
 from hubbub_node.core.algorithm import BaseAlgorithm
 from hubbub_node.core.frames import EVERYONE
@@ -37,7 +37,7 @@ class Spreading(BaseAlgorithm):
     def __init__(self, node: Node, settings: Config) -> None:
         super().__init__(node, settings)
         nodes: int = node.config["nodes"]
-        self.table = Table(nodes)
+        self.table = Table(nodes, settings.get("quantities", 1))
         self.header = [0] * 6
         self.hearing = Hearing(node)
         self.done = False
@@ -45,6 +45,7 @@ class Spreading(BaseAlgorithm):
         self.stall = 0  # Periods since a member last came, or answered the roll call.
         self._outbox = Outbox(nodes)
         self._halves = halves(_HALVES_MAX)
+        self._entries_max = (_HALVES_MAX - BLOCK_WORDS - 1) // self.table.width + 1  # Beside a summary, rounded up.
         self._step_ms = max(2, self.period_ms // _STEPS)
         self._send_timer = node.add_timer(self._on_send_timer)
         self._hurries = False  # That timer is set for a frame that somebody needs.
@@ -61,8 +62,8 @@ class Spreading(BaseAlgorithm):
         """This entry is newer than the table's."""
         raise NotImplementedError
 
-    def take(self, node: int, head: int, high: int, low: int) -> None:
-        self.table.put(node, head, high, low)
+    def take(self, node: int, entries: Values, at: int) -> None:
+        self.table.put(node, entries, at)
         if node == self.node.id:
             self._outbox.add(node, _OWN_COPIES)
         elif self.hearing.neighbours > 1:
@@ -98,7 +99,7 @@ class Spreading(BaseAlgorithm):
             least_ms = self._step_ms
             spread_ms = self.turn_ms() * 16 // (16 + min(self._outbox.count, 48))  # The fullest frames go first.
             spread_ms += max(0, self._load_ms - _BURST_MS - self.period_ms)
-            if self.is_starting and self.hearing.tries < 4 and self._outbox.count * HALVES < _HALVES_MAX - BLOCK_WORDS:
+            if self.is_starting and self.hearing.tries < 4 and self._outbox.count < self._entries_max:
                 least_ms, spread_ms = least_ms + self.period_ms // 3, spread_ms + 2 * self.period_ms // 3
             self.node.port.set_timer(self._send_timer, least_ms + self.node.rng.below(spread_ms))
 
@@ -118,14 +119,16 @@ class Spreading(BaseAlgorithm):
         table, outbox, block = self.table, self._outbox, body[BLOCK]
         words = min(BLOCK_WORDS, len(table.summary) - block * BLOCK_WORDS)
         at, end = HALVES_AT + max(words, 0), HALVES_AT + body[HALVES_AT - 1]
-        is_whole = at <= end
+        is_whole, width = at <= end, table.width
         self._load_ms += 3 + (end >> 4)
-        while at + HALVES <= end:
+        while at + width <= end:
             node = body[at] % table.nodes
             # A node that has rebooted can use a version twice, so the content settles a tie.
             ahead = table.ages[node] != CURRENT or (
                 body[at] - table.heads[node] or body[at + 1] - table.highs[node] or body[at + 2] - table.lows[node]
             )
+            if width > 3 and not ahead:
+                ahead = table.compare_further(node, body, at)
             if not ahead:
                 outbox.overhear(node)
             elif ahead < 0:
@@ -134,7 +137,7 @@ class Spreading(BaseAlgorithm):
                 self.on_entry(node, body, at)
                 if body[CALL] != self.header[CALL]:
                     return
-            at += HALVES
+            at += width
         if words > 0 and is_whole and body[CHECK] != table.checks[block] and not self._compare(body, block, words):
             self.repeat(block)
 
@@ -206,11 +209,13 @@ class Spreading(BaseAlgorithm):
         for word in range(block * BLOCK_WORDS, min((block + 1) * BLOCK_WORDS, len(table.summary))):
             out[count] = table.summary[word]
             count += 1
-        while outbox.count and count <= _HALVES_MAX - HALVES:
+        while outbox.count and count <= _HALVES_MAX - table.width:
             node = outbox.pop()
             if table.ages[node] == CURRENT:
                 out[count], out[count + 1], out[count + 2] = table.heads[node], table.highs[node], table.lows[node]
-                count += HALVES
+                if table.width > 3:
+                    table.write_further(node, out, count)
+                count += table.width
         header[HEARD] = min(self.hearing.lately, 255)
         for _ in range(copies):
             header[BEAT] = header[BEAT] + 1 & 0xFF

@@ -1,25 +1,68 @@
 """`average`, and the three usual methods that it is measured against."""
 
+from pydantic import Field, field_validator
+
+from hubbub_host.base.limits import STATISTICS_MAX
+from hubbub_host.base.statistics import NAMES, column_names, share_of
+from hubbub_host.base.wording import choose_from
 from hubbub_host.planning.algorithms.base import AlgorithmKeys, Setup
 from hubbub_host.planning.algorithms.gossip import RlGossipKeys
-from hubbub_host.planning.scaling.readings import scale_readings
+from hubbub_host.planning.scaling.readings import scale_readings, scale_statistics
+from hubbub_host.questions.statistics import Statistics
 from hubbub_host.scenario.problem import Problem
 
-_READING_BITS = 28
+_STATISTICS = "hubbub_node.algorithms.statistics"
+_MODULES = {"std": "deviation", "percentile": "percentile", "trimmed_mean": "trimmed"}
 
 
 class AverageKeys(AlgorithmKeys):
-    tells_when_done = True
+    tells_when_done = takes_quantities = True
+
+    statistics: list[str] = Field(default=["mean"], min_length=1)
+
+    @field_validator("statistics", mode="before")
+    @classmethod
+    def _known_and_distinct(cls, given: object) -> object:
+        names = [given] if isinstance(given, str) else given
+        for name in names if isinstance(names, list) else []:
+            if isinstance(name, str) and name not in NAMES and share_of(name) is None:
+                raise ValueError(f'There is no statistic "{name}". {choose_from(name, [*NAMES, "p10", "p99.5"])[:-1]}')
+            if isinstance(names, list) and names.count(name) > 1:
+                raise ValueError(f'Name "{name}" once')
+        return names
 
     def set_up(self, problem: Problem) -> Setup:
+        is_one_mean = self.statistics == ["mean"] and not problem.further_names
         if problem.transition is not None:
+            if not is_one_mean:
+                key = "measurements.value" if self.statistics == ["mean"] else "algorithm.statistics"
+                cause = "the links have weights, which ask for one weighted mean."
+                raise problem.source.error(key, cause, "Set network.weight_column = false, or ask for one mean.")
             problem.notes.append(
                 "The links have weights, so the target is the mean weighted by their stationary distribution. "
                 "A plain sum cannot find that, so average ran rl-gossip with its defaults."
             )
             return RlGossipKeys(name="rl-gossip", period_ms=self.period_ms).set_up(problem)
-        scaling = scale_readings(problem, _READING_BITS)
-        return self.setup_for(problem, "hubbub_node.algorithms.averaging.average", {}, scaling)
+        scaling = scale_statistics(problem, self.statistics)
+        if is_one_mean:
+            return self.setup_for(problem, "hubbub_node.algorithms.averaging.average", {}, scaling)
+        asked = [[name] if (share := share_of(name)) is None else ["percentile", share] for name in self.statistics]
+        modules = {f"{name}_module": f"{_STATISTICS}.{_MODULES[str(name)]}" for name, *_ in asked if name in _MODULES}
+        settings = {"quantities": len(problem.quantities), "statistics": asked} | modules
+        columns = _columns(problem, self.statistics)
+        return Setup(Statistics, f"{_STATISTICS}.several", settings, scaling, columns, tells_when_done=True)
+
+
+def _columns(problem: Problem, statistics: list[str]) -> list[str]:
+    columns = column_names(problem.quantities, statistics)
+    if len(columns) > STATISTICS_MAX:
+        cause = f"they make {len(columns)} numbers for each node, and the limit is {STATISTICS_MAX}."
+        raise problem.source.error("algorithm.statistics", cause, "Ask for fewer statistics or quantities.")
+    folded = [column.lower() for column in columns]  # As the log compares them.
+    if twice := [column for column in columns if folded.count(column.lower()) > 1]:
+        cause = f"two of the results would be called {twice[0]}."
+        raise problem.source.error("measurements.value", cause, "Rename one of the columns.")
+    return columns
 
 
 class PushSumKeys(AlgorithmKeys):

@@ -38,6 +38,7 @@ class AlgorithmKeys(Section):
     """The [algorithm] table."""
 
     question: ClassVar[type[Question]] = Mean  # What the algorithm answers.
+    takes_quantities: ClassVar[bool] = False  # Several at once.
     tells_when_done: ClassVar[bool] = False  # Its node sets `done`, so that a wake window can close early.
 
     name: str

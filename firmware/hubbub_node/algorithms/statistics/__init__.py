@@ -1,0 +1,1 @@
+"""More than one mean from the table of `average`. A node loads only what was asked for."""
