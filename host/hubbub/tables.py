@@ -127,8 +127,8 @@ def readings(
         named = {key: given for key, given in (("node", node), ("regressors", regressors)) if given is not None}
         frame = values.reset_index(drop=not any(values.index.names))
         return GivenTable(_AS_WRITTEN | named | keys, {"file": frame}, [])
-    if isinstance(values, Mapping) and values and all(isinstance(each, Mapping) or np.ndim(each) for each in values.values()):
-        return _quantities({str(name): readings(each, node, time_s, regressors, **keys) for name, each in values.items()})
+    if isinstance(values, Mapping) and values and all(map(pd.api.types.is_list_like, values.values())):
+        return _quantities({str(name): readings(values[name], node, time_s, regressors, **keys) for name in values})
     if isinstance(values, Mapping | pd.Series) and node is None and not is_sparse(values):
         node, values = list(values.keys()), [value for _, value in values.items()]
     numbers = _numbers(values, "values", (1, 2))
@@ -165,7 +165,7 @@ def _quantities(tables: dict[str, GivenTable]) -> GivenTable:
     places = [heading for heading in first.files["file"] if heading != "value"]
     if clash := set(places) & set(tables):
         raise InputError("measurements", f"a quantity cannot be called {clash.pop()}.", "Rename it.")
-    is_by_name = all(table.nodes is not None and len(table.nodes) == len(frames[name]) for name, table in tables.items())
+    is_by_name = all(len(table.nodes or ()) == len(frames[name]) for name, table in tables.items())
     if is_by_name and places == ["node"]:
         frame = pd.DataFrame({name: frame.set_index("node")["value"] for name, frame in frames.items()})
         nodes = list(dict.fromkeys(node for table in tables.values() for node in table.nodes or []))

@@ -7,15 +7,16 @@ from hypothesis import strategies as st
 
 from hubbub_node.algorithms.averaging.outbox import Outbox
 from hubbub_node.algorithms.averaging.table import BIAS, HAS_READING, Table
+from hubbub_node.maths.wide import LINEAR
 
 NODES = 140
 NUMBERS = st.sampled_from([0, 1, 7, 8, 127, 128, 139])
-ENTRIES = st.tuples(st.integers(0, 0xFFFF // NODES - 1), st.none() | st.integers(1 - BIAS, BIAS - 1))
+ENTRIES = st.tuples(st.integers(0, 0xFFFF // NODES - 1), st.none() | st.integers(-LINEAR, LINEAR))
 
 
 def put(table, node, version, reading):
     stored = 0 if reading is None else reading + BIAS
-    table.put(node, version * NODES + node, (reading is not None) * HAS_READING | stored >> 16, stored & 0xFFFF)
+    table.put(node, [version * NODES + node, (reading is not None) * HAS_READING | stored >> 16, stored & 0xFFFF], 0)
 
 
 @given(st.lists(st.tuples(NUMBERS, ENTRIES | st.sampled_from(["drop", "call"]))))
@@ -45,7 +46,7 @@ def test_the_mean_is_exact_and_the_summary_depends_only_on_the_current_entries(s
 def test_the_sums_of_the_largest_network_stay_small_integers_on_a_board():
     table = Table(4000)
     for node in range(4000):
-        table.put(node, node, HAS_READING | 0x1FFF, 0xFFFF)
+        table.put(node, [node, HAS_READING | 0x1FFF, 0xFFFF], 0)
     assert table.mean() == BIAS - 1
     assert (3999 << 16) + table._low_sum + 2000 < 2**30
 

@@ -141,6 +141,7 @@ class Outcome:
             "busy_share": None if self.busy_share is None else float(self.busy_share.max()),
             "overruns": self.counts["overruns"],
             "groups": len(self.groups),
+            "wild": [self.names[node] for node in sorted({node for node, _ in self.targets.wild.found})],
             "left_out": self.meta.left_out,
             "finished": self.meta.is_finished,
         }

@@ -7,6 +7,7 @@ import numpy as np
 from hubbub_host.analysis.events import BOARD_TROUBLES, title_of
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.sleep import sleep_verdict
+from hubbub_host.analysis.wild import wild_caution
 from hubbub_host.base.wording import cost, listed, nodes_named, rounded
 from hubbub_host.questions.question import Ending
 from hubbub_host.scenario.faults import EMPTY, SENSOR_FAULT_KINDS
@@ -68,6 +69,7 @@ def cautions(outcome: Outcome) -> list[str]:
         notes.append(f"Not running at the end: {nodes_named(names, stopped, most=60)}.")
     if faulty := sorted(set(np.flatnonzero(~outcome.targets.healthy[-1]).tolist()) - set(stopped)):
         notes.append(f"With a faulty sensor at the end, and so not healthy: {nodes_named(names, faulty, most=60)}.")
+    notes += wild_caution(outcome)
     notes += meta.truth.cautions if meta.truth else []
     unknown = np.isnan(curves.final_error) & ~curves.excused
     silent = sorted(node for node in outcome.targets.groups.running if unknown[node])

@@ -25,6 +25,7 @@ def sound_range(readings: Floats) -> tuple[Floats, Floats]:
     first = np.where((firsts <= (count - core)[:, None]) & ~np.isnan(widths), widths, np.inf).argmin(axis=1)
     low, high = ordered[rows, first], ordered[rows, first + core - 1]
     width = np.where(high > low, high - low, np.where(low != 0, _EQUAL_SHARE * np.abs(low), np.inf))
-    margin = width * np.where(high > low, np.maximum(_ODDS ** (1 / np.maximum(core - 1, 1)), _WIDTHS_LEAST), _WIDTHS_LEAST)
+    by_chance = _ODDS ** (1 / np.maximum(core - 1, 1))
+    margin = width * np.maximum(by_chance * (high > low), _WIDTHS_LEAST)
     sound = np.where((ordered >= (low - margin)[:, None]) & (ordered <= (high + margin)[:, None]), ordered, np.nan)
     return np.fmin.reduce(sound, axis=1), np.fmax.reduce(sound, axis=1)

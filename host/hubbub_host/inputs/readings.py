@@ -184,7 +184,7 @@ def _with_gaps_held(readings: Readings) -> Readings:
     value = pd.DataFrame(readings.value).groupby(readings.node).ffill().to_numpy()
     notes = list(readings.notes)
     for (name, cells), held in zip(readings.columns(), value.T, strict=True):
-        if gaps := np.count_nonzero(np.isnan(cells) & ~np.isnan(held)):
+        if gaps := int((np.isnan(cells) & ~np.isnan(held)).sum()):
             notes.append(f"{quoted(name)} is missing in {counted(gaps, 'row')}, where the node keeps its last reading.")
         has_any = np.bincount(readings.node, ~np.isnan(cells)) > 0
         if without := [node for node, has in zip(readings.nodes, has_any, strict=True) if not has]:

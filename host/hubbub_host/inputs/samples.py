@@ -54,7 +54,8 @@ def long_form(table: InputTable, keys: ReadingsKeys, file_node: str, *, only_fil
 
 
 def _refuse_reuse(table: InputTable, node: int | None, numbers: list[int], quantities: int, times: list[int]) -> None:
-    uses = [("node", node), *(("value" if place < quantities else "regressors", at) for place, at in enumerate(numbers))]
+    uses = [("node", node), *(("value", index) for index in numbers[:quantities])]
+    uses += [("regressors", index) for index in numbers[quantities:]]
     uses += [("time", at) for at in times if at not in numbers[quantities:]]  # A trend over time is a valid regressor.
     keys_by_column: dict[int, str] = {}
     for key, index in uses:

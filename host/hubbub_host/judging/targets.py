@@ -9,6 +9,7 @@ from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.judging.groups import Groups
 from hubbub_host.judging.timed_rows import TimedRows
 from hubbub_host.judging.truth import Health
+from hubbub_host.judging.wild import WildReadings
 from hubbub_host.runlog.log import RunLog
 
 DIVERGED_ABOVE = 10  # Times the size of the data themselves.
@@ -30,6 +31,7 @@ class Targets(ABC):
         self.is_logged_at_start = log.meta.is_in_rounds  # So time 0 needs a bin of its own.
         self.hidden = log.meta.truth
         self.health = Health(log.meta)
+        self.wild = WildReadings()
         self.count, self.width = len(log.names), width
         self.moments_max = max(1, _CELLS_AT_ONCE // (self.count * width**2))  # In one batch.
         self._samples = TimedRows(log.samples)

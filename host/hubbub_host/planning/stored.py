@@ -38,7 +38,9 @@ _ROWS_AT_ONCE = 100_000
 def log_of_plan(folder: Path, plan: Plan, platform: str, is_temporary: bool = False) -> Iterator[RunLog]:
     """A new log that holds the plan."""
     problem = plan.problem
-    with create_log(folder, problem.regressors.shape[1], plan.setup.columns, is_temporary, len(problem.quantities)) as log:
+    with create_log(
+        folder, problem.regressors.shape[1], plan.setup.columns, is_temporary, len(problem.quantities)
+    ) as log:
         _store(log, plan, platform)
         yield log
 

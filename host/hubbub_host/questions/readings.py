@@ -14,7 +14,6 @@ from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.targets import DIVERGED_ABOVE, Targets
 from hubbub_host.judging.timed_rows import held_values
 from hubbub_host.judging.truth import TrueValues
-from hubbub_host.judging.wild import WildReadings
 from hubbub_host.questions.question import Ending, ErrorAxis, Question
 from hubbub_host.runlog.log import RunLog
 from hubbub_node.maths.wide import LINEAR
@@ -39,7 +38,6 @@ class ReadingTargets(Targets):
         self._least_spreads[0] = min(self._least_spreads[0], self._extent)
         self._latest = np.full((self.count, quantities), np.nan)
         self._true_values = TrueValues(log) if self.hidden else None
-        self.wild = WildReadings()
 
     @property
     def spreads(self) -> Floats:

@@ -36,7 +36,9 @@ class _ReplayRunner(Runner):
 def replay_emulated(recorded: RunLog, out: Path) -> Finding:
     plan = restore_plan(recorded)
     plan.problem.link_changes = LinkChanges(recorded.link_changes.rows())
-    with create_log(out, plan.problem.regressors.shape[1], plan.setup.columns, quantities=len(plan.problem.quantities)) as log:
+    with create_log(
+        out, plan.problem.regressors.shape[1], plan.setup.columns, quantities=len(plan.problem.quantities)
+    ) as log:
         log.copy_inputs(recorded)
         runner = _ReplayRunner(plan, emulated_fleet(plan), log)
         runner.by_hand = _sort_events(recorded, plan, runner)

@@ -75,7 +75,8 @@ def _write_readings(log: RunLog, path: Path) -> dict[str, Any]:
     samples = log.samples.by_time()
     rows = ((row[0], names[row[1]], row[2], *row[3 + skipped :])[1 - timed :] for row in samples)
     _write_csv(path, ["time_s", "node", *columns][1 - timed :], rows)
-    keys = {"file": path.name, "value": columns if meta.further_names else columns[0]} | ({"time": "time_s"} if timed else {})
+    value = columns if meta.further_names else columns[0]
+    keys = {"file": path.name, "value": value} | ({"time": "time_s"} if timed else {})
     return keys | ({"regressors": columns[1:], "intercept": meta.intercept} if meta.regressor_names else {})
 
 

@@ -175,7 +175,7 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
         further_names=readings.further_names,
         regressor_names=["intercept"] * intercept + readings.regressor_names,
         model=model,
-        ranges=given_ranges(keys, source, [*readings.regressor_names, readings.value_name, *readings.further_names], duration_s),
+        ranges=given_ranges(keys, source, [name for name, _ in readings.columns()], duration_s),
         truth=truth,
         left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),
         notes=links.notes + readings.notes,

@@ -23,6 +23,7 @@ CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     boards.failing_boards,
     algorithm.limits_of_algorithm,
     algorithm.saturation,
+    algorithm.wild_sensors,
     algorithm.faulty_sensors,
     algorithm.unscalable_rows,
     algorithm.idle_own_algorithm,

@@ -8,6 +8,7 @@ from hubbub_host.analysis.causes.cause import SETTLING_PERIODS, Cause, fell_shor
 from hubbub_host.analysis.events import unplanned_boots
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.sensors import faults_in_words
+from hubbub_host.analysis.wild import wild_sentences
 from hubbub_host.base.wording import between, counted, nodes_named, rounded
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.scenario.faults import EMPTY
@@ -33,6 +34,11 @@ def saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
                 "has no result. If it marks a missing value, name it in measurements.missing."
             )
             yield Cause("A wild reading", text, outcome.diverged)
+
+
+def wild_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    if sentences := wild_sentences(outcome):
+        yield Cause("Wild sensors", " ".join(sentences).strip())
 
 
 def faulty_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:

@@ -14,6 +14,7 @@ from hubbub_node.maths.wide import LINEAR
 
 _FINAL_SPREAD_UNITS = 2**14  # Fewer would put 1e-3 of the spread within reach of rounding.
 _TOLERATED_COARSENESS = 4  # Clipping costs results, so it waits until resolution is this much worse.
+_FINER_IF_WIDE = 64  # Wide words lose little beyond the range, so it can stay closer to the sound readings.
 _FENCE_WIDTHS = 30  # A reading this many interquartile ranges from the median is wild.
 _SNAPSHOTS = 256
 _LIVE_SPREADS = 10
@@ -32,7 +33,9 @@ def scale_statistics(problem: Problem, statistics: list[str]) -> Scaling:
     return Scaling(centre, np.diag(1 / unit), np.diag(decoder.ravel()), offset.ravel(), wide=True)
 
 
-def scale_readings(problem: Problem, reading_bits: int, spread_units: float = math.inf, is_wide: bool = False) -> Scaling:
+def scale_readings(
+    problem: Problem, reading_bits: int, spread_units: float = math.inf, is_wide: bool = False
+) -> Scaling:
     """Fit readings within +/-2**reading_bits, and those held at one time within `spread_units` of each other.
 
     Where their range is given, that alone decides. Otherwise all readings fit, unless wild ones would leave too little
@@ -46,7 +49,7 @@ def scale_readings(problem: Problem, reading_bits: int, spread_units: float = ma
         return _scaling(0, 0, 1)
     if is_wide:
         problem = replace(problem, fault_free=None, live=False)
-    low, high, unit, final_spread = _range_to_hold(problem.fault_free or problem, reading_bits, spread_units)
+    low, high, unit, final_spread = _range_to_hold(problem.fault_free or problem, reading_bits, spread_units, is_wide)
     if problem.fault_free:
         coarsest = (final_spread or abs(high) or 1.0) * _TOLERATED_COARSENESS / _FINAL_SPREAD_UNITS
         room = coarsest * units / 4 / (1 + 2 * _LIVE_SPREADS * problem.live)
@@ -79,7 +82,9 @@ def _unit_for(held: Floats, low: float, high: float, reading_bits: int, spread_u
     return power_of_two_above(max((high - low) / 2**reading_bits, spread / spread_units, _least_unit(low, high)))
 
 
-def _range_to_hold(problem: Problem, reading_bits: int, spread_units: float) -> tuple[float, float, float, float]:
+def _range_to_hold(
+    problem: Problem, reading_bits: int, spread_units: float, is_wide: bool
+) -> tuple[float, float, float, float]:
     """The lowest and the highest reading to hold, the unit for them, and the spread that it serves."""
     held, values = _held_readings(problem), problem.value[~np.isnan(problem.value)]
     low, high = float(values.min()), float(values.max())
@@ -102,7 +107,7 @@ def _range_to_hold(problem: Problem, reading_bits: int, spread_units: float) -> 
         if problem.time_s is None:  # Then all the others are wild, other groups' readings, or stopped nodes'.
             usual = final
         least, most = float(min(usual.min(), final.min())), float(max(usual.max(), final.max()))
-        coarsest = max(unit_for(least, most), fine_enough)
+        coarsest = max(unit_for(least, most), fine_enough / (_FINER_IF_WIDE if is_wide else 1))
         room = high - low
         while unit > coarsest:
             room /= 2
