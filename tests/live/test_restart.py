@@ -61,7 +61,8 @@ def test_each_save_restarts_the_run_on_the_same_page_and_an_error_waits_for_the_
 
 
 @pytest.mark.parametrize(("estimate", "status"), [("3", 0), ("1 / 0", 2), ("(", 2)])
-def test_a_command_that_nobody_attends_ends_with_its_run(capsys, estimate, status):
+def test_a_command_that_nobody_attends_ends_with_its_run(capsys, tmp_path, monkeypatch, estimate, status):
+    monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(ALGORITHM.format(estimate))
     Path("class.toml").write_text(SCENARIO.format(0.6))
     assert hubbub(capsys, "run", "class.toml", "--live", "--no-report")[0] == status

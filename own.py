@@ -1,4 +1,0 @@
-from hubbub_node.user import Algorithm
-class Fixed(Algorithm):
-    def on_period(self):
-        self.estimate = (
