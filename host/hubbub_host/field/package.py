@@ -13,11 +13,11 @@ from hubbub_host.base.errors import InputError
 from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.boards.firmware import node_attributes
 from hubbub_host.field.budget import Budget
-from hubbub_host.field.conditioning import plan_for_ranges
 from hubbub_host.field.program import program_aliases
 from hubbub_host.fleets.desk.setup import named_macs
 from hubbub_host.fleets.memory import HeapEstimate
 from hubbub_host.inputs.text import read_text
+from hubbub_host.planning.conditioning import plan_for_ranges
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.protocol import as_stored
 from hubbub_host.planning.sensing import sensor_settings
