@@ -12,6 +12,7 @@ VALUES = {
     "faults.1.nodes": [3],
     "faults.1.value": 70,
     "faults.1.gain": 3,
+    "faults.1.quantity": "absent",
     "faults.1.offset": 4,
     "faults.1.noise_variance": 2,
     "faults.1.rise_per_min": 9,
@@ -114,8 +115,6 @@ VALUES = {
     "sensor.ranges": {"value": [0, 7]},
     "sensor.every_ms": 700,
     "sensor.gain": 3,
-    "sensor.battery_pin": 35,
-    "sensor.battery_divider": 3,
     "sensor.offset": 2,
     "sensor.pilot": "absent",
     "sleep.every_s": 3,
@@ -163,6 +162,8 @@ NOT_FOR_THE_EMULATOR = {
     *(f"field.{key}" for key in ("log_kb", "flush_s", "frames", "spare_nodes")),
     "sensor.pin",
     "sensor.calibration",
+    "sensor.battery_pin",
+    "sensor.battery_divider",
 }
 # By context, the keys that only the content of a user's file leaves without effect.
 SPARED = {

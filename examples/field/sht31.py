@@ -12,7 +12,8 @@ def read() -> dict[str, float]:
     bus.writeto(ADDRESS, b"\x24\x00")  # One measurement, at high repeatability.
     sleep_ms(16)
     data = bus.readfrom(ADDRESS, 6)
-    return {"celsius": -45 + 175 * share(data[:3]), "humidity": 100 * share(data[3:])}
+    celsius, humidity = -45 + 175 * share(data[:3]), 100 * share(data[3:])
+    return {"celsius": round(celsius, 2), "humidity": round(humidity, 2)}  # The sensor resolves no more.
 
 
 def share(word: bytes) -> float:

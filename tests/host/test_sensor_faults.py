@@ -47,12 +47,14 @@ def test_any_story_gives_the_rows_of_sensors_played_one_reading_at_a_time(tmp_pa
             faults.append(fault(at_s, [node], **kind or {"kind": "repair"}))
             (faulty.add if kind else faulty.remove)(node)
     measurements = {"values": [10, 20, 30, 40], "rise_per_min": 60, "every_ms": 3000}
-    expected, last = [], {}
+    expected, last, missed = [], {}, dict.fromkeys((1, 2, 3, 4), 0)
     for time_s in range(0, 40, 3):
         for node in (1, 2, 3, 4):
             now = next((one for one in faults[::-1] if one["nodes"] == [node] and one["at_s"] <= time_s), {})
             value = 10 * node + time_s
-            if now.get("kind") == "silence":
+            missed[node] = missed[node] + 1 if now.get("kind") == "silence" else 0
+            if missed[node]:
+                expected += [(time_s, node, np.nan)] * (missed[node] == 3 and node in last)
                 continue
             if now.get("kind") == "stick":
                 value = last.get(node, value)
@@ -64,15 +66,15 @@ def test_any_story_gives_the_rows_of_sensors_played_one_reading_at_a_time(tmp_pa
             last[node] = now.get("value", value)
             expected.append((time_s, node, last[node]))
     plan = plan_of(tmp_path_factory.getbasetemp(), duration_s=40, measurements=measurements, faults=faults[::-1])
-    assert np.array(rows_of(plan)) == pytest.approx(np.array(expected))
+    assert np.array(rows_of(plan)) == pytest.approx(np.array(expected), nan_ok=True)
 
 
 def test_readings_without_times_are_taken_again_when_a_fault_changes_them(tmp_path):
     measurements = {"file": write_csv(tmp_path / "r.csv", node=[1, 2, 3], value=[1.0, 2.0, 3.0])}
     faults = [fault(5, [1], "lie", offset=7), fault(8, [2], "drift", rise_per_min=6), fault(30, [1, 2], "repair")]
     plan = plan_of(tmp_path, duration_s=50, measurements=measurements, faults=[*faults, fault(9, [3], "silence")])
-    changes = [(5, 1, 8), (8, 2, 2), (18, 2, 3), (28, 2, 4), (30, 1, 1), (30, 2, 2)]
-    assert rows_of(plan) == [(0, 1, 1), (0, 2, 2), (0, 3, 3), *changes]
+    changes = [(5, 1, 8), (8, 2, 2), (18, 2, 3), (28, 2, 4), (29, 3, np.nan), (30, 1, 1), (30, 2, 2)]
+    np.testing.assert_equal(rows_of(plan), [(0, 1, 1), (0, 2, 2), (0, 3, 3), *changes])
 
 
 def test_a_noisy_lie_has_its_variance_and_differs_between_nodes(tmp_path):
@@ -132,6 +134,64 @@ def test_a_sensor_that_never_gives_a_reading_is_left_out_of_the_mean(algorithm):
     assert summary["truth"] == summary["target"] == 3 and summary["truth_error"] < 0.01
 
 
+@pytest.mark.parametrize("algorithm", ["average", "flooding", "push-sum", "flow-updating", "rl-gossip"])
+@pytest.mark.parametrize("silent", [1, 2], ids=["the leader", "the only bridge"])
+def test_a_silent_sensors_reading_expires_and_its_node_relays(algorithm, silent):
+    values = [20.0, 21.0, 23.0]
+    values.insert(silent - 1, 45.0)
+    faults = [fault(12, [silent], "silence"), fault(40, [silent], "reboot"), fault(70, [silent], "repair")]
+    faults.append(fault(100, [silent], "silence"))
+    network, measurements = {"kind": "line", "nodes": 4}, {"values": values, "every_ms": 1000}
+    keys = {"name": algorithm, "period_ms": 200}
+    result = hubbub.Scenario(network, measurements, keys, duration_s=130, faults=faults).run()
+    for time_s, mean in ((39, 64 / 3), (69, 64 / 3), (99, 109 / 4), (130, 64 / 3)):
+        assert result.at(time_s) == pytest.approx(mean, abs=0.003)
+    assert result.summary["target"] == pytest.approx(64 / 3) and result.summary["converged_s"] > 102
+    assert "the mean of 3 of 4 nodes" in result.verdict and f"only relaying: node {silent}." in result.verdict
+    assert "without an estimate" not in result.verdict
+
+
+@pytest.mark.parametrize("algorithm", ["average", "flooding", "push-sum", "rl-gossip"])
+def test_no_estimate_outlives_the_last_reading(tmp_path, algorithm):
+    tables = {"measurements": {"values": [1, 2, 6], "every_ms": 1000}, "faults": [fault(10, [1, 2, 3], "silence")]}
+    run_plan(
+        plan_of(tmp_path, duration_s=60, algorithm={"name": algorithm, "period_ms": 200}, **tables), tmp_path / "run"
+    )
+    with open_log(tmp_path / "run") as log:
+        assert 10 < log.estimates.last_time_s() < 30
+    assert "only relaying: nodes 1, 2" in hubbub.open_run(tmp_path / "run").verdict
+
+
+@pytest.mark.parametrize("channel", ["shared", "rounds"])
+def test_an_own_algorithms_reading_becomes_none(tmp_path, channel):
+    (tmp_path / "own.py").write_text(
+        "from hubbub_node.user import Algorithm\nclass Own(Algorithm):\n"
+        "    def on_reading(self, value):\n        assert value == value\n"
+        "    def on_period(self):\n        self.estimate = -1 if self.reading is None else self.reading\n"
+    )
+    rows, own = {"values": [1, 2], "every_ms": 1000}, {"name": str(tmp_path / "own.py"), "period_ms": 100}
+    result = hubbub.Scenario({"channel": channel}, rows, own, duration_s=6, faults=[fault(2, [2], "silence")]).run()
+    assert (result.at(3).tolist(), result.at(5).tolist()) == ([1, 2], [1, -1])
+
+
+def test_a_files_sparse_rows_do_not_expire(tmp_path):
+    file = write_csv(tmp_path / "r.csv", node=[1, *[2] * 20], value=[45, *[21] * 20], t=[0, *range(20)])
+    result = hubbub.Scenario(None, {"file": str(tmp_path / file), "time": "t"}, duration_s=25).run()
+    assert result.summary["target"] == 33 and "Without a reading" not in result.verdict
+
+
+def test_a_fault_can_befall_one_quantity_of_several(tmp_path):
+    times = np.repeat(np.arange(7), 3)
+    file = write_csv(tmp_path / "r.csv", node=[1, 2, 3] * 7, t=times, a=times, b=10 + times)
+    faults = [fault(2, [1], "silence", quantity="b"), fault(2, [2], "lie", offset=100), fault(2, [3], "stick", value=9)]
+    measurements = {"file": file, "time": "t", "value": ["a", "b"]}
+    problem = plan_of(tmp_path, duration_s=20, measurements=measurements, faults=faults).problem
+    first, second, third = (problem.value[problem.node == node].T for node in range(3))
+    np.testing.assert_equal(first, [range(7), [10, 11, 11, 11, np.nan, np.nan, np.nan]])
+    assert second.tolist() == [[0, 1, *range(102, 107)], [*range(10, 17)]]
+    assert third.tolist() == [[0, 1, *[9] * 5], [10, *[11] * 6]]
+
+
 STORY = [fault(2, [1], "lie", offset=8), fault(2, [3], "silence")]
 
 
@@ -179,6 +239,7 @@ def test_a_sweep_can_vary_a_fault(tmp_path, capsys):
         ([fault(1, [1], "stop", value=1)], "faults.1.value: it has no effect"),
         ([fault(1, [1], "stick"), fault(2, [1], "stick", offset=1)], "faults.2.offset: it has no effect"),
         ([fault(1, [1], "lie", value=1, gain=2)], "faults.1.gain: it has no effect"),
+        ([fault(1, [1], "stick", quantity="other")], "no such quantity"),
         ([fault(1, [1], "lie")], "how the sensor is to lie"),
         ([fault(1, [1], "drift")], "Add rise_per_min"),
         ([fault(1, [1], "repair")], "has no fault at 1 s"),

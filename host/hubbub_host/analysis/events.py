@@ -40,6 +40,7 @@ _TITLES = {
     "silence": "silent sensor",
     "lie": "lying sensor",
     "repair": "repaired sensor",
+    "stuck": "sensor found stuck",
     "host_paused": "the computer paused",
 }
 _SAME_EVENT_WITHIN_S = 30.0

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, takewhile
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from hubbub_host.analysis.clock import Clock
 from hubbub_host.analysis.events import describe
+from hubbub_host.base.digits import as_read
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import as_text, open_csv, write_csv
 from hubbub_host.judging.errors import Judged, judge
@@ -38,17 +39,23 @@ class EstimatesWriter:
             header += [*targets, "error"]
             if meta.truth:
                 header += [*(name.replace("target", "truth", 1) for name in targets), "truth_error", "healthy"]
-        file.write(_csv_line(header) + "\n")
+        self._clock = clock if judged_too and (clock := Clock.of(meta.clock, log.end_s)).is_utc else None
+        # Version 0.1.0's boards, whose settings lack `expires`, keep the digits that it gave them.
+        self._is_as_read = bool(meta.sensor_columns and meta.configs[0]["source"].get("expires"))
+        file.write(_csv_line(header + ["clock"] * bool(self._clock)) + "\n")
 
     def write(self, judged: Judged) -> None:
         numbers = judged.columns
         if self._judged_too:
             numbers = np.column_stack([numbers, judged.target, judged.error])
+        numbers = as_read(numbers) if self._is_as_read else numbers
         columns = _texts(judged.time_s), self._names[judged.node].tolist(), *map(_texts, numbers.T)
         if self._judged_too and judged.both:
             true = judged.both[1]
             assert true.unhealthy is not None
             columns += (*map(_texts, true.target.T), _texts(true.error), _texts(~true.unhealthy * 1))
+        if self._clock:
+            columns += (_texts(judged.time_s, self._clock.stamp),)
         self._file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
 
 
@@ -58,9 +65,9 @@ def _csv_line(cells: Iterable[str]) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
-def _texts(numbers: np.ndarray) -> list[str]:
+def _texts(numbers: np.ndarray, text_of: Callable[[Any], str] = repr) -> list[str]:
     distinct, index = np.unique(numbers, return_inverse=True)
-    texts: list[str] = np.array(list(map(repr, distinct.tolist())), dtype=object)[index].tolist()
+    texts: list[str] = np.array(list(map(text_of, distinct.tolist())), dtype=object)[index].tolist()
     return texts
 
 
@@ -99,8 +106,8 @@ def export_samples(log: RunLog, path: Path) -> None:
         true_names = [f"true_{name}" for name in meta.quantities] if meta.further_names else ["true_value"]
         header += [*true_names * has_values, "healthy"]
         rows = ([*row, *truth] for row, truth in zip(rows, _truth_of_samples(log, table, has_values), strict=True))
-    # The log of a run that was cut short also holds the rows that were still to come.
     rows = (row for row in rows if row[2:last_value].count(None) < last_value - 2)  # An expiry is no sample.
+    # The log of a run that was cut short also holds the rows that were still to come.
     last_s = np.inf if meta.is_finished or meta.is_collected else log.end_s
     _write_timed(log, path, header, takewhile(lambda row: row[0] <= last_s, rows))
 

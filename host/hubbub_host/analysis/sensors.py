@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.base.wording import nodes_named
+from hubbub_host.base.wording import nodes_named, printable
 from hubbub_host.scenario.faults import SensorFault
 
 _FAULTS_NAMED = 4
@@ -17,7 +17,8 @@ def faults_in_words(outcome: Outcome, nodes: Collection[int]) -> list[str]:
         if node in nodes and fault.at_s <= end_s:
             ended = until_s <= end_s
             when = f"from {show(fault.at_s)} {f'to {show(until_s)}' if ended else 'on'}"
-            alike.setdefault((ended, fault.at_s, f"{_doing(fault)} {when}"), []).append(node)
+            which = f" in {printable(fault.quantity)}" if fault.quantity else ""
+            alike.setdefault((ended, fault.at_s, f"{_doing(fault)}{which} {when}"), []).append(node)
     sentences = [
         f"The sensor{'s' * (len(who) > 1)} of {nodes_named(outcome.names, sorted(who))} {text}."
         for (_, _, text), who in sorted(alike.items())

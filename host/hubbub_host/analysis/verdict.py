@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from hubbub_host.analysis.events import BOARD_TROUBLES, title_of
+from hubbub_host.analysis.lapses import sensor_cautions, without_reading
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.sleep import sleep_verdict
 from hubbub_host.analysis.wild import wild_caution
@@ -71,7 +72,9 @@ def cautions(outcome: Outcome) -> list[str]:
         notes.append(f"With a faulty sensor at the end, and so not healthy: {nodes_named(names, faulty, most=60)}.")
     notes += wild_caution(outcome)
     notes += meta.truth.cautions if meta.truth else []
+    notes += sensor_cautions(outcome)
     unknown = np.isnan(curves.final_error) & ~curves.excused
+    unknown[list(without_reading(outcome))] = False
     silent = sorted(node for node in outcome.targets.groups.running if unknown[node])
     if silent and not outcome.diverged and not np.isnan(curves.final_error).all():
         notes.append(f"Still without an estimate at the end: {listed(names[node] for node in silent)}.")
@@ -84,8 +87,6 @@ def cautions(outcome: Outcome) -> list[str]:
         kinds = (kind for kind in BOARD_TROUBLES if kind in outcome.event_counts)
         troubles = ", ".join(f"{kind} ({outcome.event_counts[kind]:,})" for kind in kinds)
         notes.append(f"Boards had trouble that the scenario did not ask for: {troubles}.")
-    if failed := outcome.event_counts.get("failed_read"):
-        notes.append(f"Reads of a sensor that failed, and gave no sample: {failed:,}.")
     if outcome.event_counts.get("unplaced"):
         notes.append("Part of the run cannot be placed in UTC, so its clock times may be too early.")
     if not outcome.has_all_frames:
@@ -136,7 +137,10 @@ def _who(outcome: Outcome) -> str:
     count = len(outcome.groups[0])
     if count == 1:
         return "the one node" if len(outcome.groups) == 1 else "each lone node"
-    return f"{count:,} nodes" if len(outcome.groups) == 1 else f"the largest group's {count:,} nodes"
+    lacking = without_reading(outcome)
+    read = sum(lacking.get(node) != () for node in outcome.groups[0])
+    whose = "" if len(outcome.groups) == 1 else "the largest group's "
+    return f"{f'{read:,} of ' if read < count else ''}{whose}{count:,} nodes"
 
 
 def _when(outcome: Outcome) -> list[str]:

@@ -1,7 +1,8 @@
 """Loading the attached boards with a scenario's nodes."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from threading import Event
 from typing import NamedTuple
@@ -186,7 +187,7 @@ def _load(package: Package, deployment: Deployment, stopped: StoppedBoard, numbe
     _check_memory(package, stopped)
     stopped.take_crash()  # It is not this run's.
     files = node_files(package, deployment, number, stopped.identity)
-    _check_room(package, stopped, files)
+    _fit_log(package, stopped, files)
     repl.put_all(files, partial(progress, port, f"node {deployment.names[board.node]}"))
     repl.run(HASH)
     verify(repl, files)
@@ -261,13 +262,19 @@ def _check_memory(package: Package, stopped: StoppedBoard) -> None:
         raise HubbubError(stopped.port, cause, mend)
 
 
-def _check_room(package: Package, stopped: StoppedBoard, files: Mapping[str, bytes]) -> None:
+def _fit_log(package: Package, stopped: StoppedBoard, files: dict[str, bytes]) -> None:
+    """The default log gives up some of its margin on a board that has less room, but none of the run."""
     block_bytes, _, _, free_blocks = stopped.repl.evaluate("os.statvfs('/')[:4]", "import os")
     blocks = free_blocks - _SPARE_BLOCKS - sum(len(content) // (block_bytes - 16) + 1 for content in files.values())
-    if (room_kb := blocks * (block_bytes - 16) // 1000) < package.budget.limit_bytes // 1000:
+    room_kb, budget = blocks * (block_bytes - 16) // 1000, package.budget
+    is_given = "log_kb" in package.plan.scenario.keys.field.model_fields_set
+    if 1000 * room_kb < (budget.limit_bytes if is_given else budget.planned_bytes):
         cause = f"beside its rows, board {stopped.identity.mac} has room for a log of only {max(room_kb, 0):,} kB."
         mend = "Set field.log_kb to that or less, store fewer rows, or delete the board's other files."
         raise package.plan.scenario.source.error("field.log_kb", cause, mend)
+    config = json.loads(files[f"{CONFIG}.new"])
+    config["deployed"]["limit_bytes"] = min(budget.limit_bytes, 1000 * room_kb)
+    files[f"{CONFIG}.new"] = config_json(config)
 
 
 def _try_sensor(package: Package, stopped: StoppedBoard, node: int) -> str:

@@ -132,7 +132,8 @@ class Rehearsal:
         """The node's latest stand-in row, as it would be before calibration."""
         problem, source = self._plan.problem, self.configs[node]["source"]
         fault = self._health.fault_of(node, self.time_s)
-        if fault and fault.kind == "silence":
+        silent = fault.quantity if fault and fault.kind == "silence" else ""
+        if silent is None:
             raise OSError("the sensor is silent")
         values = _latest(problem, self._rows[node], self.time_s) if self._rows[node] else [np.nan]
         if problem.fault_free and np.isnan(values).any():  # It has just been repaired, and its next row is yet to come.
@@ -141,7 +142,7 @@ class Rehearsal:
         share = 0.5 + 0.2 * np.sin(node + 2 * np.pi * self.time_s / 86_400)
         values += [low + share * (high - low) for _, _, _, low, high, *_ in source["columns"][len(values) :]]
         columns = zip(values, source["columns"], strict=True)
-        return {name: (value - offset) / (gain or 1) for value, (name, gain, offset, *_) in columns}
+        return {name: (value - offset) / (gain or 1) for value, (name, gain, offset, *_) in columns if name != silent}
 
 
 def _latest(problem: Problem, rows: list[int], time_s: float) -> list[float]:

@@ -21,7 +21,7 @@ def plan_for_ranges(plan: Plan, sensing: Sensing) -> Plan:
     if plan.problem.fault_free:  # A board's own sensor has none of the scenario's faults.
         plan = plan_for(plan.scenario, plan.problem.fault_free)
     problem = plan.problem
-    if plan.setup.scaling.floats:
+    if plan.setup.scaling.floats or not problem.regressors.size:  # Readings are scaled from their ranges alone.
         return plan
     if problem.regressors.size and getattr(plan.scenario.algorithm, "step", None) is None:
         return _with_room(plan, sensing)

@@ -297,6 +297,12 @@ BY_FAULT: list[Idle[FaultKeys]] = [
         "value already says what the sensor gives",
         "remove value",
     ),
+    Idle(
+        "faults",
+        "quantity",
+        lambda fault: fault.kind not in ("stick", "drift", "silence", "lie"),
+        "only a sensor's fault can befall one quantity",
+    ),
 ]
 
 # These hold for the algorithms whose keys are of the class, or derive from it.

@@ -63,6 +63,23 @@ class SampleTable(Table[tuple[Any, ...]]):
         row = self._rows(query, node, to_s).fetchone() if count else None
         return list(row[3:]) if row else [None] * count
 
+    def lapses(self, quantity: int, to_s: float) -> list[tuple[int, float | None, float]]:
+        """The node, start and end of each time in which it had no reading. One before its first starts at None."""
+        column = f"value{quantity + 1 if quantity else ''}"
+        query = (
+            f"SELECT node, time_s, lacks, before FROM (SELECT node, time_s, {column} IS NULL AS lacks,"
+            f" lag({column} IS NULL) OVER (PARTITION BY node ORDER BY time_s, rowid) AS before FROM samples"
+            f" WHERE time_s <= ? AND node IN (SELECT node FROM samples WHERE {column} IS NULL))"
+            " WHERE lacks != ifnull(before, 0)"
+        )
+        found: list[tuple[int, float | None, float]] = []
+        for node, time_s, lacks, before in self._rows(query, to_s):
+            if lacks:
+                found.append((node, None if before is None else time_s, np.inf))
+            else:
+                found[-1] = (*found[-1][:2], time_s)
+        return found
+
     def any_changed(self, to_s: float) -> bool:
         query = "SELECT 1 FROM samples WHERE time_s <= ? GROUP BY node HAVING min(value) < max(value)"
         return bool(self._rows(query, to_s).fetchall())

@@ -70,6 +70,7 @@ class NetworkState:
 @dataclass(frozen=True)
 class SensorFault(Fault):
     parameters: dict[str, float]
+    quantity: str | None = None  # The one that it befalls, if the scenario says.
 
     @property
     def varies(self) -> bool:

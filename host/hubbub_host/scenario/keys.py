@@ -290,6 +290,7 @@ class FaultKeys(Section):
     offset: Reading | None = None
     noise_variance: NotNegative | None = None
     rise_per_min: Reading | None = None
+    quantity: str | None = None  # Of several.
 
 
 class ScenarioKeys(Section):

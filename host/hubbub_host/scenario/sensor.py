@@ -10,6 +10,7 @@ from hubbub_host.base.arrays import Floats
 from hubbub_host.base.limits import ROWS_MAX
 from hubbub_host.base.wording import choose_from
 from hubbub_host.inputs.contents import Readings
+from hubbub_host.inputs.keys import as_list
 from hubbub_host.runlog.log import open_log
 from hubbub_host.scenario.keys import ScenarioKeys, SensorKeys
 from hubbub_host.scenario.seeds import stream
@@ -53,7 +54,11 @@ def sensing_of(keys: ScenarioKeys, source: Source, duration_s: float) -> Sensing
     if not sensor.gain:
         raise source.error("sensor.gain", "a gain of 0 would hide every reading.", "Give the units for each volt.")
     named = "value" in measurements.model_fields_set or len(sensor.ranges) != 1
-    columns = [*map(str, measurements.regressors or ()), str(measurements.value) if named else min(sensor.ranges)]
+    quantities = list(map(str, as_list(measurements.value))) if named else list(sensor.ranges)
+    if sensor.pin is not None and len(quantities) > 1:
+        mend = "Use sensor.file, with a read() that returns named columns."
+        raise source.error("sensor.pin", f"one pin gives one column, not {len(quantities)}.", mend)
+    columns = [*map(str, measurements.regressors or ()), *quantities]
     ranges = dict(sensor.ranges)
     if sensor.pin is not None and not ranges:
         low, high = sorted(sensor.gain * volts + sensor.offset for volts in ADC_VOLTS)
@@ -99,6 +104,7 @@ def stand_in_readings(keys: ScenarioKeys, source: Source, names: list[str], dura
     if rounds * count > ROWS_MAX:
         cause = f"{rounds * count:,} rows are more than the limit of {ROWS_MAX:,}."
         raise source.error("sensor.every_ms", cause, "Raise it, or lower duration_s.")
+    regressors = len(keys.measurements.regressors or ())
     rng = stream(keys.seed, "data")
     if sensing.keys.pilot:
         pilot = _pilot_rows(source.path.parent / sensing.keys.pilot, sensing, source)
@@ -107,8 +113,8 @@ def stand_in_readings(keys: ScenarioKeys, source: Source, names: list[str], dura
         origin = f"the samples of {sensing.keys.pilot}"
     else:
         swing = np.sin(np.arange(rounds) * (2 * np.pi * sensing.every_ms / 86_400_000))[:, None, None]
-        unit = rng.uniform(-0.3, 0.3, (1, count, 1)) + 0.1 * swing
-        if width > 1:
+        unit = rng.uniform(-0.3, 0.3, (1, count, width - regressors)) + 0.1 * swing
+        if regressors:
             unit = rng.uniform(-0.5, 0.5, (rounds, count, width))
             unit[..., -1] = 0.8 * unit[..., :-1].mean(axis=2) + 0.1 * unit[..., -1]
         rows = sensing.low + (0.5 + unit) * (sensing.high - sensing.low)
@@ -117,11 +123,12 @@ def stand_in_readings(keys: ScenarioKeys, source: Source, names: list[str], dura
     return Readings(
         nodes=names,
         node=np.tile(np.arange(count), rounds),
-        value=rows[:, -1],
-        regressors=rows[:, :-1],
+        value=rows[:, -1] if width - regressors == 1 else rows,
+        regressors=rows[:, :regressors],
         time_s=np.repeat(np.round(np.arange(rounds) * sensing.every_ms / 1000, 9), count),
-        value_name=sensing.columns[-1],
-        regressor_names=sensing.columns[:-1],
+        value_name=sensing.columns[regressors],
+        further_names=sensing.columns[regressors + 1 :],
+        regressor_names=sensing.columns[:regressors],
         notes=[f"Only `hubbub deploy` reads the sensor. Here {origin} stand in for it."],
     )
 

@@ -8,7 +8,7 @@ from hubbub_node.core.frames import EVERYONE
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
-from hubbub_node.maths.fixed import clamp
+from hubbub_node.maths.fixed import NO_READING, clamp
 
 # An entry is three items: a stamp, the reading's upper bits above the node's number, and its lower 16 bits.
 # A stamp is twice the version, plus _GONE once the node has been given up. So that outranks the same version alive.
@@ -62,10 +62,16 @@ class Flooding(BaseAlgorithm):
         self.stamp = 0
         self._has_reading = False
         self._to_renewal = 0
+        self._withdrawals = 0  # Periods in which it is still to say that its reading has gone.
         self._to_ageing = self._beat
         self._estimate = [0]
 
     def on_sample(self, sample: Values) -> None:
+        if sample[0] == NO_READING:
+            if self._has_reading:
+                self._add_up(self.node.id, -1)
+                self._has_reading, self._withdrawals = False, _BEAT_PERIODS
+            return
         own, stored = self.node.id, clamp(sample[0], self._bias - 1) + self._bias
         high, low = stored >> 16 << self._number_bits | own, stored & 0xFFFF
         if self._has_reading:
@@ -112,6 +118,9 @@ class Flooding(BaseAlgorithm):
                 self.stamp, self._to_renewal = (self.stamp + 2) & _STAMP_MASK, self._beat
             self._to_renewal -= 1
             self._write(self.node.id, self.stamp)
+        elif self._withdrawals:
+            self._withdrawals -= 1
+            self._write(self.node.id, self.stamp | _GONE)
         self._write_news()
         self._write_in_turn()
         items, flags, mask = self._items, self._flags, self._mask
@@ -124,6 +133,8 @@ class Flooding(BaseAlgorithm):
         own, ahead = self.node.id, (stamp - self.stamp) & _STAMP_MASK
         if ahead < _HALF_TURN and (ahead or high != self._highs[own] or low != self._lows[own]):
             self.stamp, self._to_renewal = stamp - (stamp & _GONE), 0
+        if not (self._has_reading or stamp & _GONE):
+            self._highs[own], self._withdrawals = high, _BEAT_PERIODS
 
     def _take(self, number: int, stamp: int, high: int, low: int) -> None:
         if not self._stamps[number] & _GONE:

@@ -40,7 +40,7 @@ class FlowUpdating(BaseAlgorithm):
             self._estimate[0] = self.reading
 
     def estimate(self) -> Values | None:
-        return None if self.reading is None else self._estimate
+        return None if self.reading is None and not self.peers.degree else self._estimate
 
     def on_period(self) -> None:
         peers, items = self.peers, self._items

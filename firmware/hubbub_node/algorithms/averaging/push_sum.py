@@ -39,6 +39,7 @@ class PushSum(BaseAlgorithm):
         self.peers = Peers(node)
         self.reading: int | None = None
         self._sums = [0, 0]
+        self._has_weight = False
         self._has_listened = False  # A node gives nothing away in its first period, while it counts its neighbours.
         self._values = words(node.config["nodes"])
         self._weights = words(node.config["nodes"])
@@ -51,13 +52,14 @@ class PushSum(BaseAlgorithm):
             self._estimate[0] = self.reading
 
     def estimate(self) -> Values | None:
-        return None if self.reading is None else self._estimate
+        return None if self.reading is None and not self._has_weight else self._estimate
 
     def on_period(self) -> None:
         peers, sums, shares = self.peers, self._sums, len(self.peers.wanted) + 1
         value = self._held(self.reading or 0, self._values, sums[0])
         weight = self._held(0 if self.reading is None else 1 << self._weight_bits, self._weights, sums[1])
-        if weight > shares:  # Else keep the last estimate: while links come and go, a weight can run out.
+        self._has_weight = weight > shares
+        if self._has_weight:  # Else keep the last estimate: as links come and go, a weight can run out.
             self._estimate[0] = halved(divide(value, weight), 29 - self._weight_bits)
         if self._has_listened and peers.wanted:
             sums[0], sums[1] = (sums[0] + value // shares) & LIMIT, (sums[1] + weight // shares) & LIMIT

@@ -83,7 +83,7 @@ class RlGossip(BaseRlGossip):
     def estimate(self) -> Values | None:
         if self._news:
             self._estimate[0] = self.reference
-        return None if self.reading is None else self._estimate
+        return self._estimate if self.has_answer() else None
 
     def exchange(self) -> None:
         step = self._rule.next_step()

@@ -63,6 +63,10 @@ class BaseRlGossip(BaseLinkedAlgorithm):
             if election.leader == self.node.id:
                 self.discovery.hear_election(election.epoch + 1, election.own_rank, self.node.id)
 
+    def has_answer(self) -> bool:
+        """A node without a reading has its group's, if the leader has a reading."""
+        return self.reading is not None or (self.election.rank >= _RANK_FOR_A_READING and not self._listening)
+
     def on_period(self) -> None:
         neighbours = self.neighbours
         if not neighbours.degree:

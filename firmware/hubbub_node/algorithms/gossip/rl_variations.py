@@ -54,7 +54,7 @@ class RlVariations(BaseRlGossip):
         columns[0] = self._smoothed()
         if len(columns) > 1:
             columns[1], columns[2] = self._overall.mean if self._overall.count else self.reference, self.reference
-        return None if self.reading is None else columns
+        return columns if self.has_answer() else None
 
     def self_loop_q29(self) -> int:
         stay_q29 = self.neighbours.stay_q29

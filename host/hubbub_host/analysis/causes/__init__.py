@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from hubbub_host.analysis.causes import algorithm, boards, network, resources
+from hubbub_host.analysis.causes import algorithm, boards, network, resources, sensors
 from hubbub_host.analysis.causes.cause import Cause
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.runlog.log import RunLog
@@ -25,6 +25,8 @@ CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     algorithm.saturation,
     algorithm.wild_sensors,
     algorithm.faulty_sensors,
+    sensors.silent_sensors,
+    sensors.stuck_sensors,
     algorithm.unscalable_rows,
     algorithm.idle_own_algorithm,
     resources.empty_batteries,

@@ -43,10 +43,8 @@ def wild_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 
 def faulty_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     if sentences := faults_in_words(outcome, range(len(outcome.names))):
-        if not outcome.meta.own:
-            sentences.append(
-                f"This algorithm takes every {outcome.question.sample_noun} as true, however old or false."
-            )
+        if not outcome.meta.own and any(span.fault.kind != "silence" for span in outcome.targets.health.spans):
+            sentences.append(f"This algorithm takes every {outcome.question.sample_noun} as true.")
         misleads_filter = outcome.targets.follows_truth and not outcome.targets.healthy[-1].all()
         yield Cause("Faulty sensors", " ".join(sentences), outcome.is_wrong or misleads_filter)
 

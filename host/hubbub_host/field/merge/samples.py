@@ -48,7 +48,7 @@ class Sensed:
 
     def move_to(self, log: RunLog) -> None:
         meta = log.meta
-        names, rows = self._table([meta.value_name, *meta.regressor_names[meta.intercept :]])
+        names, rows = self._table([*meta.quantities, *meta.regressor_names[meta.intercept :]])
         log.samples.add(self.samples)
         log.sensed.create(len(names))
         log.sensed.add_array(rows)

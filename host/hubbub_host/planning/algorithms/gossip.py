@@ -177,8 +177,9 @@ class RlGossipKeys(GossipKeys):
 
 def _still_step(problem: Problem, scaling: Scaling) -> int:
     """A step of y below this counts as none. Wild readings would make the whole range too coarse a measure."""
-    first, third = np.percentile(problem.value, [25, 75])
-    spread = min(2 * float(third - first) or math.inf, float(np.ptp(problem.value))) * float(scaling.encoder[0, 0])
+    value = problem.value[~np.isnan(problem.value)]
+    first, third = np.percentile(value, [25, 75])
+    spread = min(2 * float(third - first) or math.inf, float(np.ptp(value))) * float(scaling.encoder[0, 0])
     return max(_STILL_STEP_MIN, round(min(spread, 2**_READING_BITS) * _STILL_SHARE))
 
 

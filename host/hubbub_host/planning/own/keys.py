@@ -174,14 +174,15 @@ def _set_up(keys: OwnKeys, declared: Declared, problem: Problem) -> Setup:
 
 
 def _float_scaling(problem: Problem) -> Scaling:
-    largest = float(np.abs(problem.value).max())
+    value = problem.value[~np.isnan(problem.value)]
+    largest = float(np.abs(value).max())
     if max(largest, float(np.abs(problem.regressors).max(initial=0))) > float(_FLOAT.max):
         cause = f"your own algorithm gets 32-bit floats, which end at {_FLOAT.max:.2g}, and these go beyond that."
         raise problem.source.error("measurements", cause, "Give them in a larger unit.")
     floats = np.finfo(np.float64) if problem.is_in_rounds else _FLOAT
     rounding, spread = (
-        float(np.abs(problem.value.astype(floats.dtype).astype(float) - problem.value).max()),
-        np.ptp(problem.value),
+        float(np.abs(value.astype(floats.dtype).astype(float) - value).max()),
+        np.ptp(value),
     )
     if 0 < spread * _ROUNDING_SHARE < rounding:
         problem.notes.append(
