@@ -125,16 +125,16 @@ class DeployedDriver(Driver):
         super().release()
         micropython.kbd_intr(3)
 
-    def keep_order(self, order: int) -> int:
+    def keep_highest(self, name: str, number: int) -> int:
         try:
-            with open("/hubbub_field/order") as file:
+            with open("/hubbub_field/" + name) as file:
                 kept = int(file.read())
         except (OSError, ValueError):
-            kept = -1
-        if order > kept:
-            with open("/hubbub_field/order", "w") as file:
-                file.write(str(order))
-        return max(order, kept)
+            kept = 0
+        if number > kept:
+            with open("/hubbub_field/" + name, "w") as file:
+                file.write(str(number))
+        return max(number, kept)
 
     def _start(self) -> None:
         self.watchdog = chip.watchdog(chip.ALERT_MS)

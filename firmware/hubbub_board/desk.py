@@ -108,8 +108,8 @@ class DeskDriver(Driver):
         self._wanted[1] = total
         self.serial_log.add_words(protocol.WANTED, self._wanted)
 
-    def keep_order(self, order: int) -> int:
-        return order
+    def keep_highest(self, name: str, number: int) -> int:
+        return number
 
     def _save(self, path: str) -> None:
         if path.endswith(".mpy") and path[1:-3] + "py" in os.listdir("/"):

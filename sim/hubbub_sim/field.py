@@ -46,7 +46,7 @@ class FieldStation(Station):
         self._awake_us_per_ms = self._us_per_ms
         self._ticks_ms = COUNTER_MASK - rng.uniform(0, 60_000)  # About to wrap.
         self._ticks_at_us = 0.0
-        self._order = 0
+        self._kept: dict[str, int] = {}
 
     def make_node(self) -> Node:
         self.listens = True
@@ -92,9 +92,9 @@ class FieldStation(Station):
         link = self.links_in.get(self.heard_from)
         return self._rssi(link) if link else 0
 
-    def keep_order(self, order: int) -> int:
-        self._order = max(self._order, order)
-        return self._order
+    def keep_highest(self, name: str, number: int) -> int:
+        self._kept[name] = max(self._kept.get(name, 0), number)
+        return self._kept[name]
 
 
 class GatewayStation(Station):

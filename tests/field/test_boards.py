@@ -191,7 +191,7 @@ def test_a_users_sensor_is_calibrated_and_its_failures_are_events(box, capsys, m
     assert "2" not in boards[0].status()["pins"]
     status, _, errors = hubbub(capsys, "run", "two.toml", "--on", "boards", "--port", boards[0].port)
     assert "is deployed in a field run" in errors
-    Path("two.toml").write_text(scenario.replace("300", "400"))
+    Path("two.toml").write_text(scenario.replace("125", "85"))
     assert "it has changed since" in hubbub(capsys, "deploy", "two.toml")[2]
 
     def breaks_off(self, at, count):

@@ -39,7 +39,7 @@ class Port:
     def rssi(self):
         return -60
 
-    def keep_order(self, order):
+    def keep_highest(self, name, order):
         self.order = max(self.order, order)
         return self.order
 

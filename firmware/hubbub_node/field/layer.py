@@ -42,6 +42,7 @@ class FieldNode:
     record = None  # Only the inputs of its node are recorded.
     sampler: "Sampler | None" = None  # Of a deployed node that has a sensor.
     trouble: Values = ()  # For the driver to set after a crash. It goes into each status.
+    replaced_heard = 0  # 1 + the number of a node whose replaced board was heard in this boot.
 
     def __init__(self, config: Config, port: "FieldPort", make_node: "Callable[[Config, Port], Node]" = Node) -> None:
         self.config = config
@@ -50,7 +51,7 @@ class FieldNode:
         self.timers: list[Callable[[], None]] = []
         self.on_broadcast: Callable[[int], None] | None = None  # Called with the sender of each that is accepted.
         self.radio_on = True
-        self.order = port.keep_order(config["field"]["order"])  # Counts pauses and resumptions: odd means run.
+        self.order = port.keep_highest("order", config["field"]["order"])  # Odd means run, and even pause.
         self.usage = words(USAGE.vector_at)
         self.board_health = words(2, -1)  # For the driver to fill: per cent of its log's space used, failed reads.
         self.runs = False  # Whether the node's timers run, and it is given frames.
@@ -215,7 +216,7 @@ class FieldNode:
 
     def hear_order(self, order: int) -> None:
         if self.order < order <= COUNTER_MASK:
-            self.order = self.port.keep_order(order)
+            self.order = self.port.keep_highest("order", order)
             self.log(ORDER, (order,))
             self.node.log_state()
             self.log_usage()

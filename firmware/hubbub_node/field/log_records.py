@@ -14,7 +14,7 @@ DETAIL = Layout("detail", 39, "quota:B")  # From here on, inputs and frames are 
 TIMER = Layout("timer", 40, "timer:B")
 ASKED = Layout("asked", 41)
 BACKED_OFF = Layout("backed_off", 44, "off:B pause_s:i")  # After crashes, this boot does without these parts.
-SAMPLING = Layout("sampling", 45, "every_ms:i")  # A boot with a sensor begins.
+SAMPLING = Layout("sampling", 45, "every_ms:i")  # A boot with a sensor begins, or has a new interval.
 # These hold a 32-bit float for each column of one read, NaN where it has none. Those at the end are left out.
 SAMPLE = const(46)
 WAITING = const(47)  # The node is given it later, once it has been given the log's earlier ones.
@@ -27,6 +27,7 @@ FAILED = const(50)  # Why the next sample lacks a column, unless the cause is th
 CRASHED = const(51)  # A piece of a traceback, or what else ended the last boot.
 STATE = const(52)  # A piece of the node's state, from which a replay can begin.
 COLUMN = const(55)  # A sensor's column: its place in a byte, its gain and offset as floats, and its name.
+REPLACED_HEARD = const(60)  # A clock frame came from a replaced board: its node and its boot, in 16 bits each.
 # These hold 32-bit integers.
 RADIO_RESTARTED = const(53)
 RADIO_COUNTS = const(54)

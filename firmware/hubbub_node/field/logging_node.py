@@ -1,11 +1,11 @@
 """A deployed node, which has no host: it takes its own samples, keeps the run time and logs to flash."""
 
 from hubbub_node.compat import TYPE_CHECKING, const, load
-from hubbub_node.core.frames import EVERYONE
+from hubbub_node.core.frames import EVERYONE, KIND_AT
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.port import Config, Frame, Values
 from hubbub_node.core.records import BOOT, ESTIMATE, NO_RESULT, VISIT
-from hubbub_node.field.clocks import ClockExchange
+from hubbub_node.field.clocks import CLOCK, ClockExchange
 from hubbub_node.field.flash_log import FlashLog
 from hubbub_node.field.frames import WINDOW
 from hubbub_node.field.input_log import InputLog
@@ -23,6 +23,8 @@ _FIRST_EVENTS_SHARE = const(4)  # One part in so many of the events' quota is th
 
 class LoggingNode(FieldNode):
     """`store` takes the log. `source` is the store of the node's rows, or the function that reads its sensor."""
+
+    is_replaced = False  # Another board has taken its node, so it sends only clock frames. It still logs its samples.
 
     def __init__(self, config: Config, port: "FieldPort", store: "FlashStore", source: "Any") -> None:
         self._settings = settings = config["deployed"]
@@ -89,7 +91,8 @@ class LoggingNode(FieldNode):
             self.flash_log.add_bytes(self.input_log.quota, SENT, frame)
         if receiver == EVERYONE:
             self._clocks.count_sent()
-        self.port.send(receiver, frame)
+        if not self.is_replaced or frame[KIND_AT] == CLOCK.kind:
+            self.port.send(receiver, frame)
 
     def log(self, record: Layout, fields: Values, vector: Values = ()) -> None:
         if record is WINDOW:  # One has just closed, and for a while nothing more will be logged.
@@ -119,6 +122,13 @@ class LoggingNode(FieldNode):
         if behind_ms > 0:
             self.flash_log.run_at_boot_ms += behind_ms
             self.port.set_timer(self._timer, 0)
+
+    def set_interval(self, every_ms: int) -> bool:
+        """Adopt a newer interval between samples. Return whether there is a sensor to which it applies."""
+        if self._is_sensed:
+            self._source.set_interval(every_ms)
+            self.port.set_timer(self._timer, 0)
+        return self._is_sensed
 
     def _do_what_is_due(self) -> None:
         """Log an estimate, take samples and flush the log, each at its time. All nodes log estimates together."""

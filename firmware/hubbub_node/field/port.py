@@ -15,8 +15,8 @@ class FieldPort(Port, Protocol):
     def rssi(self) -> int:
         """Of the frame that is being received, in dBm; 0 where unknown."""
 
-    def keep_order(self, order: int) -> int:
-        """Keep the highest order of this run through resets, and return it."""
+    def keep_highest(self, name: str, number: int) -> int:
+        """Keep this run's highest number of that name through resets, and return it."""
 
 
 class FlashStore(Protocol):

@@ -33,6 +33,10 @@ class Sensor:
     def want(self, total: int) -> None:
         """A sensor is read at its own times, whatever the node asks for."""
 
+    def set_interval(self, every_ms: int) -> None:
+        self._settings["every_ms"], self._due_ms = every_ms, -1
+        self._layer.flash_log.add(CORE, SAMPLING, (every_ms,))
+
     def serve(self, run_ms: int) -> int:
         """Give the node what is due, and return the ms until more is."""
         if run_ms >= self._due_ms:

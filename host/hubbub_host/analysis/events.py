@@ -42,6 +42,7 @@ _TITLES = {
     "repair": "repaired sensor",
     "stuck": "sensor found stuck",
     "host_paused": "the computer paused",
+    "replaced_board_ran": "a replaced board ran",
 }
 _SAME_EVENT_WITHIN_S = 30.0
 _BOOT_LAG_S = (-1.0, 20.0)  # A board takes a while to start, and its clock is only matched to the host's.

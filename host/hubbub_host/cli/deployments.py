@@ -1,30 +1,38 @@
 """The steps of `hubbub deploy` and `hubbub collect`, and what they print."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.wording import listed
+from hubbub_host.base.wording import listed, printable
 from hubbub_host.boards.discovery import ASLEEP_ON_NATIVE_USB
-from hubbub_host.boards.listing import exit_status, table
+from hubbub_host.boards.listing import exit_status
 from hubbub_host.boards.parallel import on_each
 from hubbub_host.cli.running import print_results_path, print_verdict
 from hubbub_host.cli.terminal import console, port_bars
+from hubbub_host.field.added_nodes import START_AFRESH
 from hubbub_host.field.attached import await_ports
 from hubbub_host.field.fetching import Fetched, NotDeployedError, OtherRunError, fetch
+from hubbub_host.field.listing import listed_changes, still_to_do
 from hubbub_host.field.loading import Loaded, SpareError, load_boards
 from hubbub_host.field.merge.merging import NothingLoggedError, collected_in, merge
 from hubbub_host.field.package import Package
 from hubbub_host.field.rehearsal import Rehearsal
-from hubbub_host.field.roster import Deployment, all_deployments, find_deployment, latest_deployment, only_command
-from hubbub_host.field.under_way import has_changed, other_protocol
+from hubbub_host.field.roster import (
+    Deployment,
+    all_deployments,
+    find_deployment,
+    latest_deployment,
+    named_deployment,
+    only_command,
+)
+from hubbub_host.field.under_way import Edited, as_edited, other_protocol
 from hubbub_host.fleets import preflight
 from hubbub_host.fleets.memory import memory_note
 from hubbub_host.fleets.own_checks import check_for_boards
 from hubbub_host.inputs.names import node_number
-from hubbub_host.planning.load import load_scenario
+from hubbub_host.planning.load import CheckedScenario, load_scenario
 from hubbub_host.planning.plan import Plan, make_plan
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import REPORT_NAME, refuse_earlier_run
@@ -32,30 +40,42 @@ from hubbub_host.runlog.log import REPORT_NAME, refuse_earlier_run
 
 def deploy_boards(scenario: Path, port_names: list[str], node: str | None, hold: bool, new: bool) -> int:
     """Add the attached boards to the scenario's open deployment, or to a new one. Return the exit status."""
-    plan = _checked_plan(scenario)
+    checked = load_scenario(scenario)
     with only_command():
-        deployment = latest_deployment(scenario)
-        if deployment and deployment.is_over:
-            deployment = None
-        # --new is repeated for each handful of boards, so it ends only a deployment that is complete.
-        if deployment and new and all(map(deployment.board_of, range(len(deployment.names)))):
-            deployment = None
-        package = Package(plan, hold or (deployment is not None and deployment.is_held))
-        if deployment and has_changed(deployment, package):
-            if not new and deployment.roster.started:  # Otherwise a deploy was killed before any board ran.
-                cause = "it has changed since its first boards were loaded, and old and new boards would not agree."
-                raise InputError(scenario, cause, "Undo the change, or load all boards afresh with --new.")
-            deployment, package = None, Package(plan, hold)
-        elif deployment and (new or not deployment.roster.started) and other_protocol(deployment, package):
-            deployment, package = None, Package(plan, hold)
-        if deployment is None:
-            for line in _notes_before_loading(plan, package):
-                console.print(line)
-        return _load(package, deployment, port_names, node, new)
+        earlier = latest_deployment(scenario)
+        if earlier and (edited := _going_on(earlier, checked, hold, new)):
+            check_for_boards(edited.package.plan)
+            return _load(edited, earlier, port_names, node, new)
+        plan = _checked_plan(checked)
+        package = Package(plan, hold)
+        for line in _notes_before_loading(plan, package):
+            console.print(line)
+        status = _load(Edited(package, []), None, port_names, node, new)
+        if new and earlier and earlier.roster.started:
+            label = printable(earlier.label)
+            console.print(f"The run before is kept as {label}. `hubbub collect {label} --no-boards` merges its logs.")
+        return status
+
+
+def _going_on(deployment: Deployment, scenario: CheckedScenario, hold: bool, new: bool) -> Edited | None:
+    """None if a new deployment is to begin."""
+    # --new is repeated for each handful of boards, so it ends only a deployment that is complete or has changed.
+    if deployment.is_over or (new and len(deployment.boards) == len(deployment.names)):
+        return None
+    may_end = new or not deployment.roster.started  # Or a deploy was killed before any board ran.
+    try:
+        if hold and not deployment.is_held:
+            raise InputError("--hold", "the run's first boards were not held.", f"Leave it out, or {START_AFRESH}")
+        edited = as_edited(deployment, scenario)
+    except InputError:
+        if may_end:
+            return None
+        raise
+    return None if may_end and (edited.changes or other_protocol(deployment, edited.package)) else edited
 
 
 def rehearse_deployment(scenario: Path, folder: Path) -> None:
-    plan = _checked_plan(scenario)
+    plan = _checked_plan(load_scenario(scenario))
     package = Package(plan)
     refuse_earlier_run(folder)
     for line in (*plan.problem.notes, package.budget.sentence()):
@@ -69,18 +89,22 @@ def rehearse_deployment(scenario: Path, folder: Path) -> None:
         merge_logs(deployment, folder, whole=True, report=True)
 
 
-def _checked_plan(scenario: Path) -> Plan:
-    plan = make_plan(load_scenario(scenario))
+def _checked_plan(scenario: CheckedScenario) -> Plan:
+    plan = make_plan(scenario)
     check_for_boards(plan)
     return plan
 
 
-def _load(package: Package, deployment: Deployment | None, port_names: list[str], node: str | None, new: bool) -> int:
+def _load(edited: Edited, deployment: Deployment | None, port_names: list[str], node: str | None, new: bool) -> int:
+    package, changes = edited
     ports = await_ports(port_names, [deployment] if deployment else [], console.print)
     number = None if node is None else node_number(node, package.plan.problem.names, (), "--node")
     if node is not None and len(ports) > 1:
         raise InputError("--node", f"{len(ports)} boards are attached.", "Name the one that you mean with --port.")
     deployment = deployment or Deployment.create(package)
+    if changes:
+        deployment.revise(package, changes)
+        console.print(f"The run goes on, with these changes: {listed_changes(changes)}.")
     try:
         with port_bars(ports) as progress:
             outcomes = load_boards(package, deployment, ports, number, new, progress)
@@ -97,7 +121,7 @@ def _load(package: Package, deployment: Deployment | None, port_names: list[str]
             del outcomes[port]
     status = exit_status(outcomes)
     if deployment.roster.started:
-        console.print(_still_to_load(deployment, can_load=not other_protocol(deployment, package)))
+        console.print(still_to_do(deployment, can_load=not other_protocol(deployment, package)))
     return status
 
 
@@ -118,30 +142,6 @@ def _notes_before_loading(plan: Plan, package: Package) -> Iterator[str]:
         yield "The scenario's faults happen only in the emulator and on a desk."
 
 
-def _still_to_load(deployment: Deployment, can_load: bool = True) -> str:
-    names = deployment.names
-    if deployment.is_over:
-        return "The run is over: its boards are collected and erased. `hubbub collect --no-boards` merges it again."
-    if missing := [name for node, name in enumerate(names) if not deployment.board_of(node)]:
-        done = f"{len(names) - len(missing)} of {len(names)} nodes have a board."
-        return f"{done} Missing: {listed(missing)}." + " Plug in the next boards and run this again." * can_load
-    if deployment.is_held:
-        return f"All {len(names)} nodes have a board. They run once `hubbub gateway start` has reached them."
-    return f"All {len(names)} nodes have a board, and run whenever they have power. Later, run `hubbub collect`."
-
-
-def roster_table(deployment: Deployment) -> str:
-    rows, started = [], deployment.roster.started
-    for node, name in enumerate(deployment.names):
-        board = deployment.board_of(node)
-        state = "missing" if board is None else "erased" if board.is_erased else "deployed"
-        fetched = "never"
-        if started and board and board.fetched_s is not None:
-            fetched = f"{started + timedelta(seconds=board.fetched_s):%Y-%m-%d %H:%M:%S} UTC"
-        rows.append({"node": name, "mac": board.mac if board else "", "state": state, "collected": fetched})
-    return f"{table(rows)}\n{_still_to_load(deployment)}\nThe roster, the key and the logs are in {deployment.folder}"
-
-
 def fetch_logs(scenario: Path | None, names: list[str], out: Path | None, erase: bool) -> tuple[int, list[Deployment]]:
     """Return the exit status, and the deployments to merge. A board whose run cannot go to `out` is not stopped."""
     asked = known = {found.roster.id: found for found in all_deployments()}
@@ -149,6 +149,8 @@ def fetch_logs(scenario: Path | None, names: list[str], out: Path | None, erase:
         named = find_deployment(scenario)
         known[named.roster.id] = named
         asked = {key: found for key, found in known.items() if found.roster.scenario == named.roster.scenario}
+        if named_deployment(scenario):
+            asked = {named.roster.id: named}
     wanted = asked
     if out and (earlier := collected_in(out)) in asked:
         wanted = {earlier: asked[earlier]}
@@ -159,9 +161,11 @@ def fetch_logs(scenario: Path | None, names: list[str], out: Path | None, erase:
         outcomes = on_each(ports, lambda port, cancelled: fetch(port, known, wanted, erase, progress, cancelled))
 
     fetched = {port: outcome for port, outcome in outcomes.items() if isinstance(outcome, Fetched)}
-    for port, (deployment, board, new_bytes, crash) in fetched.items():
+    for port, (deployment, board, new_bytes, crash, is_replaced) in fetched.items():
         name, then = deployment.names[board.node], "It is erased and free." if erase else "It runs on."
-        console.print(f"{port}: node {name} had {new_bytes / 1000:,.1f} kB that were new. {then}")
+        who = f"the replaced board of node {name}" if is_replaced else f"node {name}"
+        then += " `--erase` frees it." * (is_replaced and not erase)
+        console.print(f"{port}: {who} had {new_bytes / 1000:,.1f} kB that were new. {then}")
         if crash:
             console.print(f"Node {name} has crashed, last with:\n{crash}")
     deployments = list(dict.fromkeys(outcome.deployment for outcome in fetched.values()))

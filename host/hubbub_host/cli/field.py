@@ -79,8 +79,9 @@ def deploy(
     ] = None,
 ) -> None:
     """Load the attached boards with a scenario's nodes. Repeat it until every node has a board."""
-    from hubbub_host.cli.deployments import deploy_boards, rehearse_deployment, roster_table
+    from hubbub_host.cli.deployments import deploy_boards, rehearse_deployment
     from hubbub_host.field.blinking import blink_boards
+    from hubbub_host.field.listing import roster_table
     from hubbub_host.field.roster import find_deployment
 
     modes = {"--list": roster, "--blink": blink, "--rehearse": rehearse}
@@ -118,8 +119,18 @@ def gateway(
         raise typer.Exit(1)
 
 
+def deployments(
+    name: Annotated[Path | None, typer.Argument(help="Show this one's boards and changes.")] = None,
+) -> None:
+    """List this computer's deployments. `collect`, `gateway` and `survey` take their names in place of a scenario."""
+    from hubbub_host.field.listing import deployments_table, roster_table
+    from hubbub_host.field.roster import find_deployment
+
+    console.print(roster_table(find_deployment(name)) if name else deployments_table())
+
+
 def collect(
-    scenario: Annotated[Path | None, typer.Argument(help="Take only this scenario's boards.")] = None,
+    scenario: Annotated[Path | None, typer.Argument(help="Take only this scenario's or deployment's boards.")] = None,
     port: PortOption = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default, one under runs/.")] = None,
     erase: Annotated[bool, typer.Option("--erase", help="Then end these boards' run, and free them.")] = False,
@@ -140,7 +151,8 @@ def collect(
             status, deployments = 0, [find_deployment(scenario)]
         if out and len(deployments) > 1:
             cause = f"the boards are of {len(deployments)} different runs. Their logs are safe."
-            raise InputError("--out", cause, "Run `hubbub collect SCENARIO --no-boards --out DIR` for each.")
+            labels = ", ".join(deployment.label for deployment in deployments)
+            raise InputError("--out", cause, f"Run `hubbub collect NAME --no-boards --out DIR` for each: {labels}.")
         for deployment in deployments:
             folder = out or Path("runs", f"{deployment.name}-{deployment.roster.created.astimezone():%Y%m%d-%H%M%S}")
             merge_logs(deployment, folder, whole, report)

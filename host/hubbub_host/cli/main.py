@@ -16,7 +16,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
     "Experiments": [experiments.demo, experiments.run, experiments.sweep, experiments.paper, experiments.replay],
     "Results": [results.report, results.why, results.compare, results.export, results.figure, results.play],
     "Boards": [boards.boards, boards.flash, boards.doctor, boards.virtual],
-    "In the field": [field.survey, field.deploy, field.gateway, field.collect],
+    "In the field": [field.survey, field.deploy, field.gateway, field.collect, field.deployments],
 }
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

@@ -24,6 +24,7 @@ class Fetched(NamedTuple):
     board: Board
     new_bytes: int
     crash: str  # The last since the board was last collected, or empty.
+    is_replaced: bool
 
 
 class NotDeployedError(HubbubError):
@@ -34,8 +35,8 @@ class NotDeployedError(HubbubError):
 
 class OtherRunError(HubbubError):
     def __init__(self, port: Port, deployment: Deployment) -> None:
-        cause = f"This board is of another run, of {deployment.roster.scenario}."
-        super().__init__(port, cause, "To collect that one, name its scenario instead.")
+        cause = f"This board is of another run, {deployment.label} of {deployment.roster.scenario}."
+        super().__init__(port, cause, "To collect that one, name it instead.")
         self.deployment = deployment
 
 
@@ -67,7 +68,7 @@ def _last_assignment(mac: str, known: dict[str, Deployment]) -> Assignment | Non
         Assignment(identity, number)
         for identity, deployment in known.items()
         for number, board in enumerate(deployment.roster.boards)
-        if board.mac == mac and (board.may_run or board.is_loaded) and not board.is_erased
+        if board.mac == mac and board.has_run and not board.is_erased
     ]
     return places[-1] if places else None
 
@@ -86,14 +87,19 @@ def deployment_of(stopped: StoppedBoard, known: dict[str, Deployment]) -> Deploy
     return deployment
 
 
-def fetch_log(stopped: StoppedBoard, deployment: Deployment, progress: Progress, erase: bool = False) -> Fetched:
-    assert stopped.assignment is not None
-    board, path = deployment.roster.boards[stopped.assignment.number], deployment.log_path(stopped.assignment.number)
+def note_visit(stopped: StoppedBoard, deployment: Deployment, board: Board) -> None:
+    """Keep the reading of its clock, which puts its log on UTC."""
     with deployment.lock:
         board.is_loaded = True
         if stopped.anchor:
             board.anchors.append((*stopped.anchor, deployment.run_time_s(stopped.unix_s)))
         deployment.save()
+
+
+def fetch_log(stopped: StoppedBoard, deployment: Deployment, progress: Progress, erase: bool = False) -> Fetched:
+    assert stopped.assignment is not None
+    board, path = deployment.roster.boards[stopped.assignment.number], deployment.log_path(stopped.assignment.number)
+    note_visit(stopped, deployment, board)
     earlier = path.read_bytes() if path.exists() else b""
     if len(earlier) > stopped.log_bytes:
         cause = f"Its log has {stopped.log_bytes:,} bytes, but {len(earlier):,} were fetched from it earlier."
@@ -117,7 +123,8 @@ def fetch_log(stopped: StoppedBoard, deployment: Deployment, progress: Progress,
         deployment.save()
         _scrub(stopped, [deployment], progress)
     crash = deployment.in_source_terms(stopped.take_crash())
-    return Fetched(deployment, board, stopped.log_bytes - verified, crash)
+    is_replaced = deployment.successor_of(stopped.assignment.number) is not None
+    return Fetched(deployment, board, stopped.log_bytes - verified, crash, is_replaced)
 
 
 def _finish_erasing(stopped: StoppedBoard, deployments: list[Deployment], progress: Progress) -> None:

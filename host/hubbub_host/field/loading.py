@@ -19,15 +19,14 @@ from hubbub_host.boards.identity import HASH, Identity, probe
 from hubbub_host.boards.install import verify
 from hubbub_host.boards.parallel import on_each
 from hubbub_host.boards.wifi_memory import measure_memory
-from hubbub_host.field.fetching import Progress, deployment_of, fetch_log
+from hubbub_host.field.fetching import Progress, deployment_of, fetch_log, note_visit
 from hubbub_host.field.package import Package
 from hubbub_host.field.program import PROGRAM
-from hubbub_host.field.roster import Board, Deployment, all_deployments
+from hubbub_host.field.roster import BOOTS_PER_BOARD, Board, Deployment, all_deployments
 from hubbub_host.field.stopped_board import CONFIG, FOLDER, StoppedBoard, open_stopped, stop_board
-from hubbub_host.field.under_way import as_begun, other_protocol
+from hubbub_host.field.under_way import other_protocol
 from hubbub_host.fleets.desk.setup import USER_MODULE, config_json, named_macs
 
-BOOTS_PER_BOARD = 4096  # A replacement board skips this many boot numbers, or its frames would look replayed.
 _SPARE_BLOCKS = 12  # littlefs copies a block before it changes it.
 _FAULTS_IN_CODE = ("NameError", "ImportError", "AttributeError", "KeyError", "TypeError", "SyntaxError")
 # The sensor's code gets a copy of `machine` that notes each ADC's pin. As MicroPython cannot make a new module, the
@@ -58,6 +57,7 @@ class Inspection(NamedTuple):
     is_current: bool  # It has this hubbub's firmware.
     is_loaded: bool  # It runs as a node of this deployment already.
     has_crashed: bool = False
+    note: str = ""  # On its new settings, if it was given any.
 
 
 class Loaded(NamedTuple):
@@ -71,17 +71,17 @@ def load_boards(
     """With `node`, the one board becomes that node. With `renew`, boards of earlier deployments are taken over."""
     known = {found.roster.id: found for found in all_deployments()} | {deployment.roster.id: deployment}
     refusal = other_protocol(deployment, package)
-    package = package if refusal else as_begun(deployment, package)
     outcomes: dict[Port, Loaded | HubbubError] = {}
     numbers: dict[Port, int] = {}  # Of the boards to load: their places in the roster.
     outdated = []
-    for port, board in on_each(ports, partial(_inspect, deployment, known, node, renew, refusal, progress)).items():
+    inspect = partial(_inspect, package, deployment, known, node, renew, refusal, progress)
+    for port, board in on_each(ports, inspect).items():
         if isinstance(board, HubbubError):
             outcomes[port] = board
         elif board.is_loaded:
             held = next(entry for entry in reversed(deployment.roster.boards) if entry.mac == board.mac)
             crashes = ", but has crashed: `hubbub collect` shows why" * board.has_crashed
-            outcomes[port] = Loaded(held, f"was loaded already{crashes}")
+            outcomes[port] = Loaded(held, (board.note or "was loaded already") + crashes)
         else:
             try:
                 chosen = _choose_node(package, deployment, port, board.mac, numbers.values()) if node is None else node
@@ -107,6 +107,7 @@ def load_boards(
 
 
 def _inspect(
+    package: Package,
     deployment: Deployment,
     known: dict[str, Deployment],
     node: int | None,
@@ -120,20 +121,25 @@ def _inspect(
         boards = deployment.roster.boards
         if identity != deployment.roster.id or number >= len(boards) or node not in (None, boards[number].node):
             return False
-        return not any(later.node == boards[number].node and later.is_loaded for later in boards[number + 1 :])
+        return deployment.successor_of(number) is None
+
+    def is_ready(board: Board) -> bool:
+        return board.is_loaded and not _news_for(deployment, board)
 
     with SerialConsole(port, cancelled) as console:
         about = probe(console)
         held = about and about.deployed
-        if about and (not held or (keeps_its_node(*held[:2]) and deployment.roster.boards[held[1]].is_loaded)):
+        if about and (not held or (keeps_its_node(*held[:2]) and is_ready(deployment.roster.boards[held[1]]))):
             return Inspection(about.mac, about.firmware == firmware_digest(), bool(held), about.has_crashed)
         with stop_board(console) as stopped:
             mac, is_current = stopped.identity.mac, stopped.identity.installed_digest == firmware_digest()
             if stopped.assignment is None:
                 return Inspection(mac, is_current, False)
-            if keeps_its_node(*stopped.assignment):  # An earlier command was stopped before it had started the node.
-                _start(deployment, stopped, deployment.roster.boards[stopped.assignment.number])
-                return Inspection(mac, is_current, True)
+            if keeps_its_node(*stopped.assignment):  # It has news, or a command was stopped before it had started it.
+                board = deployment.roster.boards[stopped.assignment.number]
+                note = _update(package, deployment, stopped, board) if _news_for(deployment, board) else ""
+                _start(deployment, stopped, board)
+                return Inspection(mac, is_current, True, note=note)
             earlier = deployment_of(stopped, known)
             if not renew and earlier is not deployment:
                 name = earlier.names[earlier.roster.boards[stopped.assignment.number].node]
@@ -148,16 +154,40 @@ def _inspect(
             return Inspection(mac, is_current, False)
 
 
+def _news_for(deployment: Deployment, board: Board) -> str:
+    words = {"columns": "calibration", "every_ms": "interval"}
+    return " and ".join(word for setting, word in words.items() if deployment.lags(board, setting))
+
+
+def _update(package: Package, deployment: Deployment, stopped: StoppedBoard, board: Board) -> str:
+    """Give a running board its sensor's new settings. It keeps its log, and its old settings until the rename."""
+    repl, news, wanted = stopped.repl, _news_for(deployment, board), package.plan.configs[board.node]
+    note_visit(stopped, deployment, board)
+    repl.clear()
+    config = json.loads(bytes.fromhex(repl.evaluate(f"open('{CONFIG}','rb').read().hex()")))
+    config["source"] |= {key: wanted["source"][key] for key in ("columns", "every_ms")}
+    files = {f"{CONFIG}.new": config_json(config | {"intervals": wanted.get("intervals", 0)})}
+    repl.put_all(files, lambda _: None)
+    repl.run(HASH)
+    verify(repl, files)
+    note = _try_sensor(package, stopped, board.node)
+    repl.run(f"import os\nos.rename('{CONFIG}.new','{CONFIG}')")
+    board.revision = deployment.revision
+    deployment.save()
+    return f"has its new {news}. It {note}"
+
+
 def _choose_node(package: Package, deployment: Deployment, port: Port, mac: str, assigned: Iterable[int]) -> int:
-    """A board that comes again gets the node that it had."""
+    """A board that comes again gets the node that it had. Others go first to nodes that never had a board."""
     boards, named = deployment.roster.boards, named_macs(package.plan)
     nodes = range(len(deployment.names))
     taken = {boards[number].node for number in assigned}
     for number in nodes:
-        holder = next((old for old in reversed(boards) if old.node == number and (old.may_run or old.is_loaded)), None)
+        holder = next((old for old in reversed(boards) if old.node == number and old.has_run), None)
         if holder and holder.mac != mac and not (holder.is_erased or holder.is_scrubbed):
             taken.add(number)
     free = [number for number in nodes if number not in taken and named.get(number, mac) == mac]
+    free.sort(key=lambda number: deployment.board_of(number) is not None)
     promised = [number for number in named if named[number] == mac]
     earlier = [old.node for old in reversed(boards) if old.mac == mac]
     node = next((number for number in (*promised, *earlier, *free) if number in free), None)
@@ -171,6 +201,7 @@ def _enrol(deployment: Deployment, port: Port, mac: str, node: int) -> int:
     """Return the board's place in the roster."""
     boards = deployment.roster.boards
     boards.append(Board(mac=mac, node=node, firmware=firmware_digest(), is_native_usb=port.is_native_usb))
+    boards[-1].revision = deployment.revision
     deployment.save()
     return len(boards) - 1
 
@@ -192,11 +223,10 @@ def _load(package: Package, deployment: Deployment, stopped: StoppedBoard, numbe
     repl.run(HASH)
     verify(repl, files)
     note = _try_sensor(package, stopped, board.node) if package.is_sensed else ""
-    earlier = sum(other.node == board.node and (other.may_run or other.is_loaded) for other in deployment.roster.boards)
-    boot = earlier * BOOTS_PER_BOARD % (1 << 16)
+    boot = deployment.generation_of(number) * BOOTS_PER_BOARD % (1 << 16)
     repl.run(f"import esp32,os\nn=esp32.NVS('hubbub');n.set_i32('boot',{boot});n.commit()")
     board.may_run = True
-    deployment.run_time_s(repl.read_clock()[1])
+    board.loaded_s = round(deployment.run_time_s(repl.read_clock()[1]), 3)
     deployment.save()
     repl.run(f"os.rename('{CONFIG}.new','{CONFIG}')")
     _start(deployment, stopped, board)
@@ -238,7 +268,7 @@ def node_files(package: Package, deployment: Deployment, number: int, identity: 
         "tx_power_dbm": keys.boards.tx_power_dbm,
         "pin": keys.sensor and keys.sensor.pin,
     }
-    config = plan.configs[node] | deployment.secrets | {"board": board}
+    config = plan.configs[node] | deployment.secrets | {"board": board, "generation": deployment.generation_of(number)}
     if plan.setup.module_source is not None:
         config["module"] = USER_MODULE
     return files | {f"{CONFIG}.new": config_json(config)}

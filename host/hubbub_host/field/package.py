@@ -56,6 +56,7 @@ class Package:
         shared |= {"nodes": min(len(problem.names) + _spare_nodes(plan), NODES_MAX), "planned": len(problem.names)}
         configs = [config | shared | {"source": own} for config, own in zip(plan.configs, sources, strict=True)]
         self.plan = replace(plan, configs=configs)  # Complete but for the key. With a sensor, its rows only stand in.
+        self.planned_configs = configs  # As this hubbub plans them, even once `plan` has those of a run under way.
 
     @cached_property
     def fingerprint(self) -> str:

@@ -5,11 +5,11 @@ import secrets
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from hubbub_host.base.errors import HubbubError, InputError
+from hubbub_host.base.wording import choose_from
 from hubbub_host.boards.parsing import PARSING
 from hubbub_host.boards.sleepers import SLEEPING_SINCE, deployments_folder
 from hubbub_host.field.package import Package
@@ -28,11 +29,15 @@ from hubbub_host.runlog.meta import Meta
 from hubbub_host.scenario.keys import BoardsKeys, SleepKeys
 from hubbub_node.core.port import Config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # A roster stays at 1 until it has a revision.
+BOOTS_PER_BOARD = 4096  # A replacement board skips this many boot numbers, or its frames would look replayed.
 EMULATED_MAC = "emulated"  # Of every board in a rehearsal.
 _PROGRAM_NAME = "program.py"
 ROSTER_NAME = "roster.json"
 _ID_BYTES = 6
+_ID_DIGITS_IN_LABEL = 6
+# What a revised plan keeps of the first: the running boards' code is that of the hubbub that began the run.
+_FIRST_META = {"versions", "protocol", "layouts", "attributes", "aliases", "columns", "rule", "started"}
 
 
 class Board(BaseModel):
@@ -46,12 +51,26 @@ class Board(BaseModel):
     is_erased: bool = False
     is_native_usb: bool = False  # It was loaded through the chip's own USB.
     is_scrubbed: bool = False  # Its flash no longer holds the key.
+    revision: int = 0  # Of the plan from which it has its settings.
+    loaded_s: float | None = None  # In run time.
     fetched_s: float | None = None  # In run time: when its whole log was last fetched.
     anchors: list[tuple[int, int, float]] = []  # A boot, the ms since it, and the run time then.
 
+    @property
+    def has_run(self) -> bool:
+        return self.may_run or self.is_loaded
+
+
+class Revision(BaseModel):
+    """A change of the scenario in mid-season. Each has a plan of its own."""
+
+    at_s: float  # In run time.
+    changes: list[str]
+    every_ms: int | None  # Between a sensor's samples from then on.
+
 
 class Roster(BaseModel):
-    format: int = FORMAT_VERSION
+    format: int = 1
     id: str
     scenario: str
     fingerprint: str
@@ -59,6 +78,7 @@ class Roster(BaseModel):
     created: datetime
     started: datetime | None = None  # Run time 0: when the first board began.
     boards: list[Board] = []
+    revisions: list[Revision] = []
 
 
 class Deployment:
@@ -66,7 +86,7 @@ class Deployment:
         self.folder = folder
         self.lock = threading.RLock()  # Boards are served in parallel.
         self.roster = _read_roster(folder / ROSTER_NAME)
-        self.names = self.roster.names
+        self._metas: dict[int, Meta] = {}  # By revision.
 
     @classmethod
     def create(cls, package: Package, parent: Path | None = None) -> "Deployment":
@@ -76,8 +96,7 @@ class Deployment:
         draft, plan = Path(tempfile.mkdtemp(prefix=".", dir=parent)), package.plan
         with open(draft / "key", "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(secrets.token_hex(18))
-        package.record(draft / "plan")
-        np.save(draft / "rows.npy", plan.samples[: 0 if package.is_sensed else None])
+        _store_plan(package, draft, 0)
         (draft / "logs").mkdir()
         roster = Roster(
             id=secrets.token_hex(_ID_BYTES),
@@ -89,9 +108,42 @@ class Deployment:
         (draft / ROSTER_NAME).write_text(roster.model_dump_json(indent=2), encoding="utf-8")
         return cls(draft.rename(parent / roster.id))
 
+    def revise(self, package: Package, changes: list[str]) -> None:
+        """The plan of a revision counts only once the roster names it."""
+        first, revision = self.meta_of(0), self.revision + 1
+        shutil.rmtree(self.folder / _plan_name(revision), ignore_errors=True)  # An earlier attempt's.
+        _store_plan(package, self.folder, revision)
+        with open_log(self.folder / _plan_name(revision)) as log:
+            scenario = log.meta.scenario | {"log": first.scenario["log"]}
+            log.set_meta(scenario=scenario, **first.model_dump(include=_FIRST_META))
+            log.commit()
+        every_ms = package.plan.configs[0]["source"].get("every_ms")
+        self.roster.revisions.append(Revision(at_s=self.run_time_s(time.time()), changes=changes, every_ms=every_ms))
+        self.roster.format, self.roster.names = FORMAT_VERSION, package.plan.problem.names
+        self.save()
+
     @property
     def name(self) -> str:
+        """Its scenario's."""
         return Path(self.roster.scenario).stem
+
+    @property
+    def label(self) -> str:
+        """The name by which commands tell it from other deployments of its scenario."""
+        return f"{self.name}-{self.roster.id[:_ID_DIGITS_IN_LABEL]}"
+
+    @property
+    def names(self) -> list[str]:
+        return self.roster.names
+
+    @property
+    def planned(self) -> int:
+        """How many nodes it began with."""
+        return len(self.meta_of(0).configs)
+
+    @property
+    def revision(self) -> int:
+        return len(self.roster.revisions)
 
     @property
     def secrets(self) -> Config:
@@ -101,12 +153,36 @@ class Deployment:
 
     @property
     def plan_folder(self) -> Path:
-        return self.folder / "plan"
+        return self.folder / _plan_name(self.revision)
 
-    @cached_property
+    @property
     def meta(self) -> Meta:
-        with open_log(self.plan_folder) as log:
-            return log.meta
+        return self.meta_of(self.revision)
+
+    def meta_of(self, revision: int) -> Meta:
+        if revision not in self._metas:
+            with open_log(self.folder / _plan_name(revision)) as log:
+                self._metas[revision] = log.meta
+        return self._metas[revision]
+
+    @property
+    def first_interval_ms(self) -> int | None:
+        """Between samples, if the nodes have sensors."""
+        every_ms: int | None = self.meta_of(0).configs[0]["source"].get("every_ms")
+        return every_ms
+
+    def intervals(self, next_ms: int) -> list[tuple[float, int]]:
+        """Each interval between samples with the run time at which it began, if this one were to begin now."""
+        now_s = time.time() - self.roster.started.timestamp() if self.roster.started else 0.0
+        earlier = [(0.0, self.first_interval_ms), *((each.at_s, each.every_ms) for each in self.roster.revisions)]
+        return [(at_s, every_ms) for at_s, every_ms in (*earlier, (now_s, next_ms)) if every_ms]
+
+    def lags(self, board: Board, setting: str) -> bool:
+        """Whether a part of the board's sensor's settings, "columns" or "every_ms", is not the latest plan's."""
+        had, wanted = (self.meta_of(revision).configs[board.node] for revision in (board.revision, self.revision))
+        if setting == "every_ms":  # It may have changed and changed back.
+            return had.get("intervals") != wanted.get("intervals")
+        return bool(had["source"].get(setting) != wanted["source"].get(setting))
 
     @property
     def boards_keys(self) -> BoardsKeys:
@@ -123,15 +199,30 @@ class Deployment:
 
     @property
     def is_over(self) -> bool:
-        loaded = [board for board in self.roster.boards if board.is_loaded]
-        return bool(loaded) and all(board.is_erased for board in loaded)
+        return bool(self.boards) and all(board.is_erased for board in self.boards)
+
+    @property
+    def boards(self) -> list[Board]:
+        """The last of each node that has had one."""
+        return list({board.node: board for board in self.roster.boards if board.is_loaded}.values())
+
+    def successor_of(self, number: int) -> int | None:
+        """The board that replaced this one, if any did. Both are given by their places in the roster."""
+        boards = self.roster.boards
+        later = (at for at in range(number + 1, len(boards)) if boards[at].node == boards[number].node)
+        return next((at for at in later if boards[at].is_loaded), None) if boards[number].has_run else None
+
+    def generation_of(self, number: int) -> int:
+        """How many boards its node had before this one."""
+        boards = self.roster.boards
+        return sum(other.node == boards[number].node and other.has_run for other in boards[:number])
 
     def board_of(self, node: int) -> Board | None:
         return next((board for board in reversed(self.roster.boards) if board.node == node and board.is_loaded), None)
 
     def restore_plan(self, log: RunLog) -> Plan:
         """From its plan's log or a copy, with the very integers that the boards got as rows."""
-        return replace(restore_plan(log), samples=np.load(self.folder / "rows.npy"))
+        return replace(restore_plan(log), samples=np.load(self.folder / _rows_name(self.revision)))
 
     def link_program(self, package: Package) -> str:
         """The folder keeps the text, to whose lines the boards' tracebacks refer."""
@@ -174,6 +265,19 @@ class Deployment:
             shutil.rmtree(self.folder)
 
 
+def _plan_name(revision: int) -> str:
+    return f"plan-{revision}" if revision else "plan"
+
+
+def _rows_name(revision: int) -> str:
+    return f"rows-{revision}.npy" if revision else "rows.npy"
+
+
+def _store_plan(package: Package, folder: Path, revision: int) -> None:
+    package.record(folder / _plan_name(revision))
+    np.save(folder / _rows_name(revision), package.plan.samples[: 0 if package.is_sensed else None])
+
+
 @contextmanager
 def only_command() -> Iterator[None]:
     """Two commands at once could give one node to two boards."""
@@ -197,12 +301,23 @@ def latest_deployment(scenario: Path | None) -> Deployment | None:
     return next((found for found in reversed(all_deployments()) if wanted in (None, found.roster.scenario)), None)
 
 
-def find_deployment(place: Path | None = None) -> Deployment:
-    """By its scenario file or its own folder; by default the latest."""
-    if place and (place / "key").is_file():
+def named_deployment(place: Path) -> Deployment | None:
+    """The one deployment that a label, an id or a folder names."""
+    if (place / "key").is_file():
         return Deployment(place)
-    if deployment := latest_deployment(place):
+    return next((found for found in all_deployments() if str(place) in (found.label, found.roster.id)), None)
+
+
+def find_deployment(place: Path | None = None) -> Deployment:
+    """By its label, id or folder. Or the latest of a scenario, which needs no path or suffix; or the latest of all."""
+    if deployment := (place and named_deployment(place)) or latest_deployment(place):
         return deployment
+    known = all_deployments()
+    if place and known and not place.is_file():
+        if alike := [found for found in known if str(place) in (found.name, Path(found.roster.scenario).name)]:
+            return alike[-1]
+        mend = choose_from(place, [found.label for found in reversed(known)])
+        raise InputError(place, "no deployment has this name.", f"{mend} `hubbub deployments` describes them.")
     cause = f"{'it has not been' if place else 'nothing has been'} deployed from this computer."
     mend = f"Run `hubbub deploy`, or copy the deployment's folder into {deployments_folder()}."
     raise InputError(place or deployments_folder(), cause, mend)

@@ -1,6 +1,7 @@
 """A plan: all that a fleet needs to run a scenario, worked out and checked before anything starts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,9 +43,9 @@ class Plan:
     capacities_mah: list[float | None] | None  # By node, with None on mains. None if the run has no batteries.
 
 
-def make_plan(scenario: CheckedScenario, live: bool = False) -> Plan:
+def make_plan(scenario: CheckedScenario, live: bool = False, first: Sequence[str] = ()) -> Plan:
     refuse_idle_keys(scenario)
-    problem = make_problem(scenario.keys, scenario.source)
+    problem = make_problem(scenario.keys, scenario.source, first)
     refuse_idle_keys(scenario, problem)
     problem.live = live
     return plan_for(scenario, problem)

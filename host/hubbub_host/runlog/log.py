@@ -104,7 +104,8 @@ class RunLog:
 
     def set_nodes(self, names: Sequence[str], positions: Mapping[int, tuple[float, float]]) -> None:
         rows = [(node, name, *positions.get(node, (None, None))) for node, name in enumerate(names)]
-        self.db.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?)", rows)
+        self.db.executemany("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?)", rows)
+        vars(self).pop("names", None)
 
     def copy_inputs(self, other: "RunLog") -> None:
         """Fill this new log with what the other held before its run began."""

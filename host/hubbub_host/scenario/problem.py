@@ -1,6 +1,7 @@
 """What is to be estimated, and over which network: a scenario's inputs, joined and numbered."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -106,7 +107,8 @@ class Problem:
         return self.history.by_pair(moments[len(moments) // 2])
 
 
-def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
+def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) -> Problem:
+    """The nodes named in `first` take the first numbers, in that order."""
     last_event_s = max((fault.at_s for fault in keys.faults), default=0.0)
     last_event_s = max([last_event_s, *(jump.at_s for jump in keys.measurements.jumps if jump.by is not None)])
     from_file = None
@@ -141,6 +143,7 @@ def make_problem(keys: ScenarioKeys, source: Source) -> Problem:
     has_rows = set(readings.nodes)
     names = [name for name in links.nodes if name in has_rows]
     names += sorted(has_rows - set(names), key=readings.nodes.index)
+    names = list(dict.fromkeys([*filter(has_rows.__contains__, first), *names]))
     if len(names) > NODES_MAX:
         raise source.error("network", f"{len(names):,} nodes are more than the limit of {NODES_MAX:,}.", "Use fewer.")
     number = {name: index for index, name in enumerate(names)}

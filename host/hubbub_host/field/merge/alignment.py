@@ -16,10 +16,8 @@ from scipy.sparse.linalg import splu
 from hubbub_host.base.arrays import Floats
 from hubbub_host.field.merge.boots import Boot, HeardClocks
 from hubbub_node.core.frames import HEADER, TAG_BYTES
-from hubbub_node.field.clocks import CLOCK
 from hubbub_sim.airtime import BYTE_US, FRAME_US
 
-_DELAY_MS = (FRAME_US + BYTE_US * (HEADER.fixed_bytes + CLOCK.fixed_bytes + TAG_BYTES)) / 1000
 _FRAME_SIGMA_MS = 1.5
 _ANCHOR_SIGMA_MS = 2.0
 _CRYSTAL = 50e-6
@@ -47,8 +45,11 @@ class Cluster:
         return max(boot.to_s for boot in self.boots)
 
 
-def align(boots: list[Boot], heard_clocks: list[HeardClocks], contact_ms: int, sleep_drift: float) -> list[Cluster]:
+def align(
+    boots: list[Boot], heard_clocks: list[HeardClocks], contact_ms: int, sleep_drift: float, clock_bytes: int
+) -> list[Cluster]:
     """Sets each boot's offsets. `boots` has each board's in order. `sleep_drift` is a share, such as 0.005."""
+    delay_ms = (FRAME_US + BYTE_US * (HEADER.fixed_bytes + clock_bytes + TAG_BYTES)) / 1000
     graph: nx.Graph[Boot] = nx.Graph()
     graph.add_nodes_from(boots)
     graph.add_edges_from((clocks.sender, clocks.receiver, {"clocks": clocks}) for clocks in heard_clocks)
@@ -58,7 +59,7 @@ def align(boots: list[Boot], heard_clocks: list[HeardClocks], contact_ms: int, s
         members = sorted(component, key=place.__getitem__)
         _first_guess(graph, members, contact_ms)
         own = [clocks for clocks in heard_clocks if clocks.sender in component] if len(members) > 1 else []
-        unsure_s = _fit(members, own, sleep_drift)
+        unsure_s = _fit(members, own, sleep_drift, delay_ms)
         clusters.append(Cluster(members, any(boot.anchors for boot in members), unsure_s))
     _place_the_rest(clusters, boots)
     return sorted(clusters, key=lambda cluster: cluster.from_s)
@@ -77,7 +78,7 @@ def _first_guess(graph: "nx.Graph[Boot]", boots: list[Boot], contact_ms: int) ->
         boot.offsets_ms = np.full(len(boot.knots_ms), guess[boot])
 
 
-def _fit(boots: list[Boot], heard_clocks: list[HeardClocks], sleep_drift: float) -> float:
+def _fit(boots: list[Boot], heard_clocks: list[HeardClocks], sleep_drift: float, delay_ms: float) -> float:
     """Return how unsure the result's UTC is at worst."""
     sizes = [len(boot.knots_ms) for boot in boots]
     first, count = dict(zip(boots, np.cumsum([0, *sizes]).tolist(), strict=False)), sum(sizes)
@@ -96,7 +97,7 @@ def _fit(boots: list[Boot], heard_clocks: list[HeardClocks], sleep_drift: float)
     for clocks in heard_clocks:
         apart = offsets_at(clocks.receiver, clocks.heard_ms) - offsets_at(clocks.sender, clocks.sent_ms)
         sigma_ms = _FRAME_SIGMA_MS + _SLEEP_BEND_SHARE * sleep_drift * clocks.receiver.knots_ms[1] / 4
-        want(apart, clocks.sent_ms + _DELAY_MS - clocks.heard_ms, sigma_ms, True)
+        want(apart, clocks.sent_ms + delay_ms - clocks.heard_ms, sigma_ms, True)
     bend = _CRYSTAL_BEND + _SLEEP_BEND_SHARE * sleep_drift
     for boot in boots:
         knots = offsets_at(boot, boot.knots_ms)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
 from hubbub_node.field.flash_log import HEAD, MARK, blocks_in, records_in
-from hubbub_node.field.log_records import ANCHOR, CONTACT, CRASHED
+from hubbub_node.field.log_records import ANCHOR, CONTACT, CRASHED, REPLACED_HEARD
 
 MISSING = -1  # As a record's kind: blocks are missing here, and the body says how many.
 
@@ -40,6 +40,7 @@ class Boot:
     contacts_ms: list[int] = field(default_factory=list)
     contact_bodies: list[bytes] = field(default_factory=list)
     anchors: list[tuple[int, float]] = field(default_factory=list)  # The ms since boot, and the run time in seconds.
+    replaced_heard: list[tuple[int, int, int]] = field(default_factory=list)  # The ms, and that board's node and boot.
     last_ms: int = 0  # The last sign of it, in any log.
     knots_ms: Floats = field(default_factory=lambda: np.zeros(0))
     offsets_ms: Floats = field(default_factory=lambda: np.zeros(0))  # Run time less its own, at the knots.
@@ -86,6 +87,8 @@ def read_boots(path: Path, node: int, board: int) -> list[Boot]:
             elif kind == ANCHOR.kind:
                 seconds, ms = struct.unpack("<" + ANCHOR.codes, body)
                 boot.anchors.append((up_ms, seconds + ms / 1000))
+            elif kind == REPLACED_HEARD:
+                boot.replaced_heard.append((up_ms, *struct.unpack("<HH", body)))
             elif kind == CRASHED and boot.records and boot.records[-1][1] == CRASHED:  # The traceback goes on.
                 boot.records[-1] = (up_ms, kind, boot.records[-1][2] + body)
             else:

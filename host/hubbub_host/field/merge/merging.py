@@ -5,7 +5,8 @@ import shutil
 import struct
 import tempfile
 from dataclasses import dataclass
-from operator import itemgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -18,18 +19,21 @@ from hubbub_host.field.merge.alignment import Cluster, align
 from hubbub_host.field.merge.boots import Boot, find_heard_clocks, read_boots
 from hubbub_host.field.merge.links import record_links
 from hubbub_host.field.merge.moments import Restarts, gather, last_whole_moment
-from hubbub_host.field.merge.rows import ESTIMATE_KINDS, CollectedRows, FlashLogReader
+from hubbub_host.field.merge.replacements import Replacements
+from hubbub_host.field.merge.rows import ESTIMATE_KINDS, CollectedRows, FlashLogReader, Replaced
 from hubbub_host.field.merge.unheard import find_unheard
-from hubbub_host.field.roster import EMULATED_MAC, ROSTER_NAME, Deployment
+from hubbub_host.field.roster import EMULATED_MAC, ROSTER_NAME, Board, Deployment
 from hubbub_host.planning.plan import Plan
 from hubbub_host.questions.own import record_targets
 from hubbub_host.runlog.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
+from hubbub_node.core.layout import Layout
 from hubbub_node.core.records import COUNTS
-from hubbub_node.field.clocks import CLOCKS_PER_CONTACT
+from hubbub_node.field.clocks import CLOCK, CLOCKS_PER_CONTACT
 from hubbub_node.field.frames import ORDER
 from hubbub_node.field.log_records import BACKED_OFF, CLOSED, NO_ALGORITHM
 
 _UNSURE_S = 0.05  # Less is not worth a note.
+_BEHIND_S = 10.0  # Boards that are attached together are stopped within this time.
 _UNPLACED_NOTES = 3
 _UNPLACED_S_MIN = 1.0
 # After a restart, the longest of these.
@@ -64,7 +68,7 @@ def merge(deployment: Deployment, folder: Path, whole: bool = False) -> Merged:
     with writing_in(folder):
         draft = tempfile.TemporaryDirectory(prefix=".merging-", dir=folder)
     with draft as name:
-        shutil.copyfile(deployment.folder / "plan" / LOG_NAME, Path(name, LOG_NAME))
+        shutil.copyfile(deployment.plan_folder / LOG_NAME, Path(name, LOG_NAME))
         with open_log(Path(name)) as log:
             merged = _fill(log, deployment, whole)
             log.commit()
@@ -78,22 +82,29 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
     plan, meta, boards = deployment.restore_plan(log), log.meta, deployment.roster.boards
     settings, sleep = plan.configs[0]["deployed"], plan.scenario.keys.sleep
     boots = _read(deployment)
-    logged = list(boots)
+    whole_boots = list(boots)
     heard_clocks = [clocks for clocks in find_heard_clocks(boots) if clocks.sender.node < len(plan.configs)]
     sleep_drift = sleep.drift_ppm / 1e6 if sleep else 0.0
-    clusters = align(boots, heard_clocks, settings["contact_ms"], sleep_drift)
+    clock = next(Layout(*stored) for stored in meta.layouts if stored[:2] == (CLOCK.name, CLOCK.kind))
+    clusters = align(boots, heard_clocks, settings["contact_ms"], sleep_drift, clock.fixed_bytes)
+    replacements = Replacements(deployment, boots)
+    heard_clocks = replacements.between_nodes(heard_clocks)
+    logged = [replacements.as_node[boot] for boot in whole_boots if boot in replacements.as_node]
 
     every_s = settings["estimate_ms"] / 1000
     times_s, moments_s = _times(logged, every_s, settings["late_ms"] / 1000)
     sampled_s = [boot.to_s for boot in logged if _lacks_algorithm(boot)]  # Those have samples, but no estimates.
+    if not len(moments_s) and "columns" in plan.configs[0]["source"]:  # A boot begins with a sample.
+        sampled_s = [boot.to_s for boot in logged if _running(boot, 0)]
     if not len(moments_s) and not sampled_s:
         mend = "Let the boards run, and collect again."
         raise NothingLoggedError(deployment.name, "The logs hold no estimate yet.", mend)
     spans = [span for boot in logged for span in _running(boot, 0)]
-    fetched_s = [board.fetched_s for board in boards if board.fetched_s is not None]
+    fetched = [(board.fetched_s, board.is_erased) for board in deployment.boards if board.fetched_s is not None]
+    fetched_s, retired_s = ([at_s for at_s, is_erased in fetched if is_erased == wanted] for wanted in (False, True))
     end_s = last_s = max([*moments_s.tolist(), *sampled_s])
     if not whole and len(moments_s):
-        end_s = last_whole_moment(moments_s, spans, every_s, fetched_s, _restarts(deployment, plan, logged))
+        end_s = last_whole_moment(moments_s, spans, every_s, fetched_s, _restarts(deployment, plan, logged), retired_s)
     is_rehearsed = all(board.mac == EMULATED_MAC for board in boards)
     if is_rehearsed and whole and min(fetched_s, default=0) >= meta.duration_s >= end_s + every_s:
         end_s = meta.duration_s  # It ran to its end, though no node was left to log that.
@@ -104,10 +115,11 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
     for fault in plan.problem.sensor_faults:
         if fault.at_s <= end_s:
             rows.event(fault.at_s, None, fault.kind, nodes=fault.nodes, **fault.parameters)
-    readers = {number: FlashLogReader(rows, board.node, end_s) for number, board in enumerate(boards)}
-    for boot, own_s in zip(logged, times_s, strict=True):
-        readers[boot.board].read(boot, own_s)
-    missing = sorted({board.node for board in boards if board.is_loaded and board.fetched_s is None})
+    _read_rows(rows, whole_boots, dict(zip(logged, times_s, strict=True)), replacements, end_s)
+    for node in range(deployment.planned, len(deployment.names)):
+        if first := next((board for board in boards if board.node == node and board.is_loaded), None):
+            rows.event(first.loaded_s or 0.0, node, "node_added", board=first.mac)
+    missing = sorted(board.node for board in deployment.boards if board.fetched_s is None)
     for node in missing:
         rows.event(0.0, node, "log_gap", cause="not collected yet", records=None)
     if not is_rehearsed:  # In a rehearsal, it is the scenario's links that fail.
@@ -115,11 +127,12 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
             rows.event(time_s, node, "unheard")
         if "movement" in meta.scenario:  # Real boards did not follow the random waypoints.
             log.tracks.store(None)
-    notes = _unplaced_notes(rows, clusters, end_s)
+    notes = [*replacements.log_events(rows), *_unplaced_notes(rows, clusters, end_s)]
+    replacements.add_nodes(log)
     if last_s > end_s:
         notes.append(
-            f"The run ends at {end_s:,.12g} s, when its boards began to be gathered up. Some logs go on to"
-            f" {last_s:,.12g} s; `hubbub collect --whole` keeps that too."
+            f"The run is judged up to {end_s:,.12g} s, when its boards began to be gathered up. It has every sample,"
+            f" and `hubbub collect --whole` also keeps the estimates up to {last_s:,.12g} s."
         )
     _write(log, rows, meta.timed)
     clock_s = max(settings["contact_ms"] / 1000 / CLOCKS_PER_CONTACT, sleep.every_s if sleep else 0)
@@ -127,8 +140,11 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
     names = deployment.names
     if absent := [name for node, name in enumerate(names) if node in missing or not deployment.board_of(node)]:
         notes.append(f"No log yet from {listed(absent)}, so the right answer leaves out those nodes.")
+    if behind := [names[board.node] for board in deployment.boards if _is_behind(board, end_s)]:
+        notes.append(f"The logs of {listed(behind)} were collected before the end, so those nodes stop there.")
     started = deployment.roster.started
     assert started is not None
+    of_nodes = [*map(deployment.board_of, range(len(names))), *(boards[number] for number in replacements.apart)]
     log.set_meta(
         deployment=deployment.roster.id,
         started=started.isoformat(timespec="seconds"),
@@ -137,10 +153,7 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
         best_delivery=None,  # The links are now the measured ones.
         duration_s=end_s if end_s + every_s >= meta.duration_s else meta.duration_s,
         notes=[*meta.notes, "Clock times are UTC.", *notes],
-        boards=[
-            (board := deployment.board_of(node)) and {"mac": board.mac, "firmware": board.firmware}
-            for node in range(len(names))
-        ],
+        boards=[board and {"mac": board.mac, "firmware": board.firmware} for board in of_nodes],
     )
     log.commit()
     record_targets(log)
@@ -155,6 +168,27 @@ def _read(deployment: Deployment) -> list[Boot]:
                 boot.anchors += [(up_ms, time_s) for at, up_ms, time_s in board.anchors if at == boot.number]
                 boots.append(boot)
     return boots
+
+
+def _read_rows(
+    rows: CollectedRows, boots: list[Boot], times_s: dict[Boot, Floats], replacements: Replacements, end_s: float
+) -> None:
+    """`times_s` are those of the records that each boot logged while its board was a node."""
+    for number, own in groupby(boots, attrgetter("board")):
+        own_boots, replacement = list(own), replacements.of_board.get(number)
+        replaced = replacement and Replaced(replacement.at_s, replacements.next_node)
+        reader = FlashLogReader(rows, own_boots[0].node, end_s, replaced)
+        for boot in own_boots:
+            known_s = times_s[replacements.as_node[boot]] if boot in replacements.as_node else np.zeros(0)
+            later_s = boot.time_s([record[0] for record in boot.records[len(known_s) :]])
+            reader.read(boot, np.concatenate([known_s, later_s]))
+        if reader.has_set_apart:
+            replacements.set_apart(number)
+
+
+def _is_behind(board: Board, end_s: float) -> bool:
+    """It ran on after its log was fetched."""
+    return board.fetched_s is not None and not board.is_erased and board.fetched_s + _BEHIND_S < end_s
 
 
 def _restarts(deployment: Deployment, plan: Plan, boots: list[Boot]) -> Restarts:

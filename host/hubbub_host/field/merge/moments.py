@@ -47,15 +47,19 @@ def last_whole_moment(
     every_s: float,
     fetched_s: Sequence[float],
     restarts: Restarts | None = None,
+    retired_s: Sequence[float] = (),
 ) -> float:
     """The last moment before the network was taken apart. `spans_s` say when some node ran, each.
 
     Once a board has been fetched its node's part is unknown, and while boards are gathered up one by one, or plugged in
-    a few at a time, what they estimate is not the experiment's result.
+    a few at a time, what they estimate is not the experiment's result. `retired_s` are the last fetches of boards that
+    were erased. Their nodes are known to have stopped, so the run goes on if the others settled again without them.
     """
     moments_s = np.unique(moments_s)
     tail = moments_s[-max(2, round(_TAIL_MOMENTS_S / every_s)) :]
     bound_s = min((time_s for time_s in fetched_s if time_s >= tail[0]), default=np.inf)
+    if bound_s == np.inf:
+        bound_s = max((time_s for time_s in retired_s if time_s >= tail[0]), default=np.inf)
     if restarts and bound_s < np.inf:
         bound_s = max(restarts.last_settled_visit(bound_s), moments_s[0])
     moments_s = moments_s[moments_s <= bound_s]

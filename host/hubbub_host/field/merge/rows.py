@@ -45,6 +45,7 @@ class FlashLogReader:
         self._collected = collected
         self._node = node
         self._replaced = replaced
+        self.has_set_apart = False  # Some sample stands under the node for a replaced board.
         self._end_s = min(end_s, replaced.at_s) if replaced else end_s
         self._config = collected.plan.configs[node]
         self._stored = np.flatnonzero(collected.plan.problem.node == node)
@@ -72,7 +73,7 @@ class FlashLogReader:
                 self._take(round(time_s, 4), kind, body)
             elif kind not in ESTIMATE_KINDS:
                 self._end_span(self._end_s)
-                if kind in SENSOR_KINDS and (self._collected.is_sensed or self._sampler(time_s) == self._node):
+                if kind in SENSOR_KINDS and (self._collected.is_sensed or not self._is_replaced(time_s)):
                     self._take(round(time_s, 4), kind, body)
         self._end_span(min(boot.to_s, self._end_s))
         if not self._is_closed and boot.to_s < self._end_s:
@@ -80,7 +81,13 @@ class FlashLogReader:
 
     def _sampler(self, time_s: float) -> int:
         """The node under which a sample of this time stands."""
-        return self._replaced.node if self._replaced and time_s >= self._replaced.at_s else self._node
+        if not (self._replaced and self._is_replaced(time_s)):
+            return self._node
+        self.has_set_apart = True
+        return self._replaced.node
+
+    def _is_replaced(self, time_s: float) -> bool:
+        return self._replaced is not None and time_s >= self._replaced.at_s
 
     def _count_unflushed(self, boot: Boot) -> None:
         """It flushed up to its last record, and would have done so again at the latest one gap later."""

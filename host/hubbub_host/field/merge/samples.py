@@ -103,6 +103,8 @@ class SampleReader:
             first -= count
         elif kind == records.SAMPLING.kind:
             (self.every_ms,) = unpack(records.SAMPLING, body)[0]
+            if not self._is_first:  # A new interval has come by radio.
+                self._note_settings(time_s, node)
         elif kind == records.COLUMN:
             self._names[body[0]] = name = body[9:].decode(errors="replace")
             self._widen(body[0] + 1)
