@@ -22,6 +22,7 @@ STORED = 'network = { nodes = 2 }\nmeasurements = { file = "rows.csv", time = "t
 SENSED = 'network = { nodes = 2 }\nsensor = { file = "sensor.py", every_ms = 500, ranges = { value = [0, 9] } }\n'
 FILES = {"rows.csv": "node,time,value\n1,0,4\n2,0,6\n1,3,5\n", "sensor.py": "def read():\n    return 4\n"}
 FILES["own.py"] = "from hubbub_node.user import Algorithm\nclass Own(Algorithm):\n    def on_period(self): pass\n"
+PUSH_SUM = 'algorithm.name = "push-sum"\nmeasurements.values = '
 OWN = 'measurements.values = [1, 4]\nalgorithm.name = "own.py"\n'
 RING = 'network.nodes = 3\nmeasurements.weights = [1.0]\nalgorithm = { name = "token-lms", walk = "ring" }\n'
 
@@ -122,7 +123,7 @@ def test_another_protocol_is_noticed(monkeypatch, change):
         (SENSED, SENSED.replace("every_ms = 500", "every_ms = 10") + "field = { log_kb = 32 }", "field.log_kb"),
         ("sensor = { pin = 34 }", "sensor = { pin = 34, gain = 100 }", "sensor.gain: it has changed since"),
         ("measurements.values = [1, 4]", "measurements.values = [1, 5, 4]", "the rows have changed"),
-        ("measurements.values = [1, 4]", "measurements.values = [1, 4, 1e9]", "beyond the scale of the others"),
+        (f"{PUSH_SUM}[1, 4]", f"{PUSH_SUM}[1, 4, 1e9]", "beyond the scale of the others"),
         (RING, RING.replace("nodes = 3", "nodes = 4"), "were told their links"),
         (OWN, OWN.replace("4]", "4, 2]"), "have room for 2"),
     ],

@@ -22,6 +22,8 @@ _EVENTS_SHARE = 0.07
 _FLUSHES_SHARE = 0.08
 _SHRUNK_SHARE_MIN = 0.14  # Of those three together.
 _SPARE_SHARES = (0.02, 0.15)  # The least and the most, for the battery and for columns that have no range.
+_RESERVE_FACTOR = 4
+_DETAIL_BYTES_FIRST = 100_000  # These come before that reserve.
 _DETAIL_BYTES_MAX = 400_000  # Fetching as much takes 50 s.
 _STATE_BYTES = 120  # Counters and the radio's usage, logged as often as a contact.
 _CONTACT_S_MIN = 10
@@ -93,7 +95,8 @@ class Budget:
         spare = min(spare_most, spare_least + left / 2, _SPARE_SHARES[1] * limit)
         self.spare_bytes_a_s = float(f"{spare / sampled_s:.4g}")
         left -= spare - spare_least
-        self.detail_bytes = detail = int(min(left, _DETAIL_BYTES_MAX))
+        reserve = _RESERVE_FACTOR * samples_bytes if self.sample_ms else 0  # For a shorter interval in mid-season.
+        self.detail_bytes = detail = int(min(left, max(left - reserve, _DETAIL_BYTES_FIRST), _DETAIL_BYTES_MAX))
         self.samples_max = int((samples_bytes + left - detail) / row_bytes)  # Beside all else that is planned.
         self.windows_ms = _windows_ms(plan)
         planned = samples_bytes / _TIME_MARGIN + (per_s + block_bytes / flush_s) * duration_s + events + detail

@@ -24,6 +24,7 @@ from hubbub_host.scenario.problem import make_problem
 from hubbub_host.scenario.sensor import sensing_of
 from hubbub_node.core.port import Config
 
+_PACED_BY_SLEEP = ("log.every_ms", "measurements.every_ms", "algorithm.period_ms")  # These follow from other keys.
 _MAY_CHANGE = "In mid-season you can add nodes, and change sensor.calibration and sensor.every_ms."
 
 
@@ -88,7 +89,7 @@ def _refuse_fixed_changes(deployment: Deployment, last: CheckedScenario, today: 
     meta, scenario = deployment.meta, today.plan.scenario
     fixed = replace(last, keys=_with_free_keys(last.keys, scenario.keys))
     dumps = [of.keys.model_dump() | {"algorithm": of.algorithm.model_dump()} for of in (fixed, scenario)]
-    key = next(_differences(*dumps), None)
+    key = min(_differences(*dumps), key=_PACED_BY_SLEEP.__contains__, default=None)
     try:  # Keys without effect may have been allowed then, so they are not refused here.
         is_same = key is None or today.fingerprint == _package_of(fixed, deployment).fingerprint
     except HubbubError:
