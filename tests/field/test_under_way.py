@@ -13,8 +13,8 @@ from hubbub_host.field.package import Package
 from hubbub_host.field.roster import Board, Deployment
 from hubbub_host.field.under_way import as_edited, other_protocol
 from hubbub_host.planning import plan as planning
-from hubbub_host.planning.algorithms import averaging
 from hubbub_host.planning.load import load_scenario
+from hubbub_host.planning.scaling import readings
 from hubbub_node.algorithms.averaging.average import Average
 from hubbub_node.core.layout import Layout
 
@@ -52,7 +52,7 @@ def upgrade(monkeypatch):
 
     def apply():
         monkeypatch.setattr(planning, "_configs", configs)
-        monkeypatch.setattr(averaging, "_READING_BITS", 20)
+        monkeypatch.setattr(readings, "LINEAR", 1 << 20)
 
     first_configs = planning._configs
     return apply
