@@ -91,6 +91,7 @@ VALUES = {
     "measurements.drift": 0.3,
     "measurements.jumps": [{"at_s": 2, "weights": [5, 6]}],
     "algorithm.period_ms": 130,
+    "algorithm.statistics": ["max", "p10"],
     "algorithm.step": 0.07,
     "algorithm.step_halved_after": 2,
     "algorithm.node_periods_ms": {"2": 170},

@@ -143,6 +143,8 @@ class Mishaps:
                     link.to.node.receive(payload)
 
     def _new_reading(self) -> None:
-        node, value = self._rng.choice(self._nodes), self._rng.uniform(*self._trial.plan.setup.scaling.value_range)
+        scaling, values = self._trial.plan.setup.scaling, self._trial.plan.problem.value
+        span = (values.min(), values.max()) if scaling.wide else scaling.value_range
+        node, value = self._rng.choice(self._nodes), self._rng.uniform(*span)
         self._tell(f"node {node} reads {value:g}")
         self._trial.set_reading(node, value)

@@ -127,7 +127,7 @@ def readings(
         named = {key: given for key, given in (("node", node), ("regressors", regressors)) if given is not None}
         frame = values.reset_index(drop=not any(values.index.names))
         return GivenTable(_AS_WRITTEN | named | keys, {"file": frame}, [])
-    if isinstance(values, Mapping) and values and all(map(pd.api.types.is_list_like, values.values())):
+    if isinstance(values, Mapping) and set(map(pd.api.types.is_list_like, values.values())) == {True}:
         return _quantities({str(name): readings(values[name], node, time_s, regressors, **keys) for name in values})
     if isinstance(values, Mapping | pd.Series) and node is None and not is_sparse(values):
         node, values = list(values.keys()), [value for _, value in values.items()]

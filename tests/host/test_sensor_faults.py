@@ -106,12 +106,11 @@ def test_a_lie_costs_no_precision_before_it_or_after_its_end(algorithm, lie):
     ).run()
     for time_s in (40, 140):
         assert result.at(time_s) == pytest.approx(np.mean(values), abs=1e-3 * np.ptp(values))
-    assert ("The faulty sensors saturate" in result.verdict) == (lie > 122)
-    assert (
-        result.at(79) == pytest.approx((sum(values) - 20.9 + 122) / 4, abs=0.1)
-        if lie == 122
-        else (result.at(79) > 70).all()
-    )
+    assert ("The faulty sensors saturate" in result.verdict) == (saturates := lie > 122 and algorithm != "average")
+    if saturates:
+        assert (result.at(79) > 70).all()
+    else:
+        assert result.at(79) == pytest.approx((sum(values) - 20.9 + lie) / 4, abs=0.1, rel=4e-6)
 
 
 def test_a_plausible_lie_that_costs_precision_is_said_to():
