@@ -50,7 +50,7 @@ class EspNowRadio:
         self.queue_end = 0
         self.is_on = True
         self.is_busy = False  # True while a frame may be queued or in flight.
-        self.heard: list[Any] = [None, bytearray(espnow.MAX_DATA_LEN), 0, 0]
+        self.heard: list[Any] = [None, self._espnow._data[1], 0, 0]  # The module's own buffer, of up to 1,470 bytes.
         self.switch_on()
         self._first_stats = self._espnow.stats()
 

@@ -4,6 +4,7 @@ import traceback
 import pytest
 
 from hubbub_host.boards.link import link
+from hubbub_host.boards.prune import Exports
 from hubbub_host.boards.shrink import shrunk
 from hubbub_host.field.program import PROGRAM, in_source_terms
 
@@ -46,7 +47,9 @@ class Driver:
 @pytest.fixture
 def program():
     modules = link(SOURCES, ["kit.main", "kit.shapes"], ["kit.other"])
-    return shrunk(modules, {"Driver", "step", "crash"}, {"side": "_0", "area": "_1", "text": "_0"}, "begin")
+    return shrunk(
+        modules, Exports({"kit.main:Driver"}, {"step", "crash"}), {"side": "_0", "area": "_1", "text": "_0"}, "begin"
+    )
 
 
 def loaded(program):

@@ -52,7 +52,7 @@ class Chip:
     active = same
 
     def ESPNow(self) -> "EspNow":
-        self.espnow.data = bytearray(self.MAX_DATA_LEN)  # The real module makes this when it is imported.
+        self.espnow._data = [None, bytearray(self.MAX_DATA_LEN)]  # The real module makes this when it is imported.
         return self.espnow
 
     def poll(self) -> "Poller":
@@ -153,7 +153,7 @@ class EspNow:
         self.views = [memoryview(self.frame)[:size] for size in range(251)]
         self.macs = [bytes((2, 0, 0, 0, node >> 8, node & 255)) for node in range(nodes + 1)]
         self.writable, self.peers_table = [(self, POLLOUT)], {}
-        self.ring = self.data = None
+        self.ring = self._data = None
         self.ring_bytes = self.heard = self.sent = self.next_ms = 0
         self.read_next()
 

@@ -33,7 +33,7 @@ class Bench:
     def __init__(self) -> None:
         self.stdin = self.stdout = self.buffer = self
         self.ticks = TICKS_MASK - 20_000
-        self.ring = None
+        self.ring = self._data = None
         self.peers_table = {}
         self.ticks_add, self.ticks_diff = time.ticks_add, time.ticks_diff
         self.ticks_ms, self.sleep_ms = self.ticks_ms, self.sleep_ms  # `from time import` takes no method.
@@ -51,7 +51,11 @@ class Bench:
     def same(self, *_: object, **__: object) -> "Bench":
         return self
 
-    WLAN = ESPNow = NVS = WDT = set_i32 = commit = same
+    WLAN = NVS = WDT = set_i32 = commit = same
+
+    def ESPNow(self) -> "Bench":
+        self._data = [None, bytearray(self.MAX_DATA_LEN)]  # The real module makes this when it is imported.
+        return self
 
     def active(self, _: bool = True) -> bool:
         return True

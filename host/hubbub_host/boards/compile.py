@@ -17,7 +17,7 @@ import mpy_cross  # type: ignore[import-untyped]
 
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.firmware import MAIN, PACKAGES
-from hubbub_host.boards.parsing import PARSING
+from hubbub_host.boards.parsing import PARSING, kept_on_disk
 
 _ARCHITECTURES = {1: "x86", 2: "x64", 10: "xtensawin", 11: "rv32imc"}
 _RISC_V_SOUND_FROM = (1, 28)  # 1.24 and 1.25 write code that crashes, and 1.26 and 1.27 spoil a ptr32's index.
@@ -115,6 +115,12 @@ def _name_in_tracebacks(path: str) -> str:
 
 @cache
 def _compile(path: str, source: bytes, march: str | None) -> bytes:
+    """Users' own files leave nothing in the cache folder."""
+    is_ours = path.lstrip("/").partition("/")[0] in PACKAGES
+    return (_run_once if is_ours else _run)(path, source, march, _mpy_cross_version())
+
+
+def _run(path: str, source: bytes, march: str | None, _version: object) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "module.py").write_bytes(source)
         arguments = ["-s", _name_in_tracebacks(path), *([f"-march={march}"] if march else []), "module.py"]
@@ -124,3 +130,6 @@ def _compile(path: str, source: bytes, march: str | None) -> bytes:
             cause = "MicroPython cannot compile it: " + ", ".join(line.strip() for line in lines[-2:])
             raise HubbubError(path.lstrip("/"), cause, "Mend that line.")
         return Path(folder, "module.mpy").read_bytes()
+
+
+_run_once = kept_on_disk(_run)

@@ -7,7 +7,7 @@ from importlib import metadata, resources
 from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
-from hubbub_host.boards.parsing import parsed_once
+from hubbub_host.boards.parsing import kept_on_disk, parsed_once
 from hubbub_host.boards.slim import aliases_of_globals, is_of_self, slim
 
 PACKAGES = ("hubbub_node", "hubbub_board")
@@ -58,7 +58,12 @@ def _for_boards(sources: Mapping[str, bytes]) -> dict[str, bytes]:
 @parsed_once
 def node_attributes() -> dict[str, list[str]]:
     """For each of the node's classes, the attributes of an instance: its base's first, in the order of the source."""
-    trees = [ast.parse(text) for path, text in _as_written().items() if path.startswith("/hubbub_node/")]
+    return _attributes([text for path, text in _as_written().items() if path.startswith("/hubbub_node/")])
+
+
+@kept_on_disk
+def _attributes(sources: list[bytes]) -> dict[str, list[str]]:
+    trees = [ast.parse(text) for text in sources]
     classes = {node.name: node for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)}
 
     def attributes(name: str) -> list[str]:

@@ -13,7 +13,8 @@ from hubbub_board.protocol import ABOUT_MARK
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.compile import firmware_files
 from hubbub_host.boards.console import BOOT_MARK, SerialConsole, reconnect, traceback_in
-from hubbub_host.boards.firmware import MAIN, MANIFEST, ONLY_LINKED, PACKAGES, Manifest, manifest_of, short_hash
+from hubbub_host.boards.desk_program import as_installed
+from hubbub_host.boards.firmware import MAIN, MANIFEST, PACKAGES, Manifest, manifest_of, short_hash
 from hubbub_host.boards.identity import HASH, Identity, read_identity
 from hubbub_host.boards.kernel_checks import kernel_fault
 from hubbub_host.boards.repl import ExchangeError, FlashFullError, RawRepl, with_retries
@@ -63,7 +64,7 @@ def install(
     Return the board as it then is, and whether anything had to change. The user's own main.py is renamed only if it
     is still the one in `board`, which they were asked about.
     """
-    installed = {path: source for path, source in sources.items() if not path.endswith(ONLY_LINKED)}
+    installed = as_installed(sources)
     changed = False
 
     def attempt(plain: bool) -> Manifest:

@@ -6,6 +6,7 @@ named as "hubbub_node.maths.fixed:mul", and each statement has its `place` in th
 
 import ast
 from collections.abc import Collection, Iterator, Mapping
+from copy import copy
 
 from hubbub_host.boards.slim import module_of
 
@@ -19,6 +20,16 @@ def link(sources: Mapping[str, bytes], roots: Collection[str], unused: Collectio
     for module in roots:
         linker.add(module, is_late=True)
     return [module.resolved() for module in linker.modules.values()]
+
+
+def what_runs(tree: ast.Module, path: str = "") -> ast.Module:
+    """Changes the tree in place."""
+    _WhatRuns(path).visit(tree)
+    return tree
+
+
+def plain(linked_name: str) -> str:
+    return linked_name.rpartition(":")[2]
 
 
 def bound_by(statement: ast.stmt) -> list[str]:
@@ -72,8 +83,7 @@ class _Module(ast.NodeTransformer):
     def __init__(self, linker: _Linker, name: str) -> None:
         self._linker, self._name = linker, name
         path, source = linker.sources[name]
-        self.tree = ast.parse(source)
-        _WhatRuns(path).visit(self.tree)
+        self.tree = what_runs(ast.parse(source), path)
         found = (each for node in ast.walk(self.tree) for each in linker.imports_in(node))
         self.imported = {local: (origin, there) for local, origin, there in found}
         self.defined = {name for statement in self.tree.body for name in bound_by(statement)}
@@ -92,7 +102,11 @@ class _Module(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         outer = self._arguments
         self._arguments = outer | {argument.arg for argument in node.args.args}
+        stores = {each for each in ast.walk(node) if isinstance(each, ast.Attribute) and type(each.ctx) is ast.Store}
+        modules = {name for name, (_, there) in self.imported.items() if there is None}
+        linked = [self.visit(copy(each)).id for each in stores if ast.unparse(each.value) in modules]
         self.generic_visit(node)
+        node.body[:0] = [ast.Global(sorted(linked))] if linked else []  # It assigns to another module's globals.
         self._arguments = outer
         return node
 

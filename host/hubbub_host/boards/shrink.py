@@ -2,32 +2,35 @@
 
 import ast
 import builtins
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from itertools import count
+from collections.abc import Iterator, Mapping
 
-from hubbub_host.boards.link import bound_by
-from hubbub_host.boards.slim import names_in_strings
+from hubbub_host.boards.link import bound_by, plain
+from hubbub_host.boards.prune import Exports, classes_in, drop_unused, mentions, merge_bases
+from hubbub_host.boards.short_names import short_names
+from hubbub_host.boards.slim import names_in, names_in_strings
 
 _ONE_BYTE_NAMES = 128
 _RUN_LATER = ast.FunctionDef | ast.Lambda | ast.GeneratorExp
 
 
-def shrunk(modules: list[list[ast.stmt]], exported: Collection[str], aliases: Mapping[str, str], boot: str) -> str:
+def shrunk(modules: list[list[ast.stmt]], exports: Exports, aliases: Mapping[str, str], boot: str | None) -> str:
     """Each statement's line ends in a comment that gives its place in the source.
 
-    Code outside the program may use the globals and attributes in `exported`. `aliases` renames attributes. `boot` is
-    the method, called once, that makes the program's objects: what only it needs is forgotten when it returns.
+    `aliases` renames attributes. `boot` is the method, called once, that makes the program's objects: what only it
+    needs is forgotten when it returns.
     """
     # Garbage that lay between the classes as they are made would later leave holes in the heap.
     program = ast.parse("import gc")
     for statements in modules:
         program.body += statements + _parsed("gc.collect()") * any(type(each) is ast.ClassDef for each in statements)
-    while _drop_unused(program, exported):
-        pass
-    _forget_after(boot, program, exported)
-    _shorten(program, exported, aliases)
-    program.body[:0] = _preamble(program)
+    drop_unused(program, exports)
+    merge_bases(program, exports)
+    drop_unused(program, exports)
+    forgotten = _forget_after(boot, program, exports) if boot else set()
+    _shorten(program, exports, aliases)
+    program.body[:0] = _preamble(program, forgotten)
     return _with_places(program)
 
 
@@ -35,53 +38,25 @@ def _parsed(text: str) -> list[ast.stmt]:
     return ast.parse(text).body
 
 
-def _plain(name: str) -> str:
-    return name.rpartition(":")[2]
-
-
-def _mentions(tree: ast.AST) -> dict[ast.AST, str]:
-    """The variables that the code reads, and the attributes that it uses."""
-    found: dict[ast.AST, str] = {node: node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    return found | {node: node.id for node in ast.walk(tree) if type(node) is ast.Name and type(node.ctx) is ast.Load}
-
-
-def _classes(program: ast.Module) -> list[ast.ClassDef]:
-    return [node for node in program.body if isinstance(node, ast.ClassDef)]
-
-
-def _drop_unused(program: ast.Module, exported: Collection[str]) -> bool:
-    """Drop the globals and the methods that nothing mentions, and return whether there were any."""
-    used, has_dropped = {*_mentions(program).values(), *names_in_strings(program)}, False
-    scopes: list[ast.Module | ast.ClassDef] = [program, *_classes(program)]
-    for scope in scopes:
-        for statement in list(scope.body):
-            names = bound_by(statement)
-            if names and not any(name in used or _plain(name) in exported or name[:2] == "__" for name in names):
-                scope.body.remove(statement)
-                has_dropped = True
-        scope.body = scope.body or [ast.Pass()]
-    return has_dropped
-
-
-def _forget_after(boot: str, program: ast.Module, exported: Collection[str]) -> None:
+def _forget_after(boot: str, program: ast.Module, exports: Exports) -> set[ast.FunctionDef]:
     """A function is needed later if it is exported, is passed on as a callback, or is called by one that is needed."""
     functions = list(_functions(program))
     calls = [node for node in ast.walk(program) if isinstance(node, ast.Call)]
-    classes = {node.name: node for node in _classes(program)}
+    classes = {node.name: node for node in classes_in(program)}
     callees: set[ast.AST] = {call.func for call in calls}
-    needed = {name for node, name in _mentions(program).items() if node not in callees} & {
+    needed = {name for node, name in mentions(program).items() if node not in callees} & {
         name for name, *_ in functions
     } - {*classes}
-    needed |= {name for name, *_ in functions if _plain(name) in exported and name not in classes}
+    needed |= {name for name, *_ in functions if name in {*exports.globals, *exports.attributes} - {*classes}}
     needed |= names_in_strings(program)
     for name, _, function in functions:  # Inner functions and generators run when others choose.
         inner = [node for statement in function.body for node in ast.walk(statement)]
         needed |= {name} if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in inner) else set()
-        needed |= {used for node in inner if isinstance(node, _RUN_LATER) for used in _mentions(node).values()}
-    users = [(name, {*_mentions(function).values()} - {boot}) for name, _, function in functions]
-    users += [(name, {*_mentions(ast.Tuple(node.bases)).values()}) for name, node in classes.items()]
+        needed |= {used for node in inner if isinstance(node, _RUN_LATER) for used in mentions(node).values()}
+    users = [(name, {*mentions(function).values()} - {boot}) for name, _, function in functions]
+    users += [(name, {*mentions(ast.Tuple(node.bases)).values()}) for name, node in classes.items()]
     assignments = (node for node in program.body if isinstance(node, ast.Assign) and type(node.value) is not ast.Call)
-    users += [(name, {*_mentions(node).values()}) for node in assignments for name in bound_by(node)]
+    users += [(name, {*mentions(node).values()}) for node in assignments for name in bound_by(node)]
     while more := set().union(*(used for name, used in users if name in needed)) - needed:
         needed |= more
     # Deleting a method would leave its code in the class's table.
@@ -101,59 +76,87 @@ def _forget_after(boot: str, program: ast.Module, exported: Collection[str]) -> 
     (call,) = (call for call in calls if isinstance(call.func, ast.Attribute) and call.func.attr == boot)
     (statement,) = (node for node in ast.walk(program) if isinstance(node, ast.Expr) and node.value is call)
     statement.value = ast.Tuple([call, ast.Call(ast.Name("forget", ast.Load()), [], [])], ast.Load())
+    return {function for *_, function in forgotten}
 
 
 def _functions(program: ast.Module) -> Iterator[tuple[str, str | None, ast.FunctionDef]]:
     """Each with the name by which it is called, and its class."""
     yield from ((node.name, None, node) for node in program.body if isinstance(node, ast.FunctionDef))
-    for owner in _classes(program):
+    for owner in classes_in(program):
         for method in (node for node in owner.body if isinstance(node, ast.FunctionDef)):
             yield owner.name if method.name == "__init__" else method.name, owner.name, method
 
 
-def _shorten(program: ast.Module, exported: Collection[str], aliases: Mapping[str, str]) -> None:
-    names = {node.name: _plain(node.name) for node in _classes(program)}  # A stored state labels objects with them.
-    # Arguments and a class's attributes, whose aliases are lower, would hide a global of the same name.
-    stock = (f"_{number}" for number in count(1 + max(int(alias[1:]) for alias in aliases.values())))
-
-    def short(name: str) -> str:
-        if ":" in name and name not in names:
-            names[name] = _plain(name) if _plain(name) in exported else next(stock)
-        return names.get(name, name)
-
-    for statement in (statement for node in _classes(program) for statement in node.body):
+def _shorten(program: ast.Module, exports: Exports, aliases: Mapping[str, str]) -> None:
+    members = [statement for node in classes_in(program) for statement in node.body]
+    attributes = {node.attr for node in ast.walk(program) if isinstance(node, ast.Attribute)}
+    unused = short_names({*attributes, *aliases.values(), *exports.attributes})
+    aliases = {**aliases, **{name: next(unused) for name in sorted(attributes) if ":" in name}}  # Of merged classes.
+    for statement in members:
         if isinstance(statement, ast.FunctionDef):
             statement.name = aliases.get(statement.name, statement.name)
         for target in statement.targets if isinstance(statement, ast.Assign) else []:
             assert isinstance(target, ast.Name)
-            target.id = aliases.get(_plain(target.id), _plain(target.id))
+            target.id = aliases.get(plain(target.id), plain(target.id))
+    names = _short_globals(program, exports, members)
     for node in ast.walk(program):
         if isinstance(node, ast.Name):
-            node.id = short(node.id)
+            node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-            node.name = short(node.name)
+            node.name = names.get(node.name, node.name)
         elif isinstance(node, ast.Global):
-            node.names = [*map(short, node.names)]
+            node.names = [names.get(name, name) for name in node.names]
         elif isinstance(node, ast.Attribute):
             node.attr = aliases.get(node.attr, node.attr)
 
 
-def _preamble(program: ast.Module) -> list[ast.stmt]:
+def _short_globals(program: ast.Module, exports: Exports, members: list[ast.stmt]) -> dict[str, str]:
+    """Globals take the same names as attributes, the commonest first, unless a variable would then hide one."""
+    # A stored state labels objects with their classes' names.
+    names = {name: plain(name) for name in (*exports.globals, *(node.name for node in classes_in(program)))}
+    assert len({*names.values()}) == len(names), "two modules give the same name to a class or an export"
+    nodes = list(ast.walk(program))
+    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    uses.update(node.name for node in program.body if isinstance(node, ast.FunctionDef))
+    taken = {*uses, *names.values(), *(node.arg for node in nodes if isinstance(node, ast.arg))}
+    taken |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    heads = [member.args if isinstance(member, ast.FunctionDef) else member for member in members]
+    read_in_classes = set().union(*(names_in(head, ast.Load) for head in heads))
+    names_of_members = {name for member in members for name in bound_by(member)}
+    for name, _ in uses.most_common():
+        if ":" in name and name not in names:
+            names[name] = next(short_names(taken | names_of_members if name in read_in_classes else taken))
+            taken.add(names[name])
+    return names
+
+
+def _preamble(program: ast.Module, forgotten: set[ast.FunctionDef]) -> list[ast.stmt]:
     """Bytecode gives each of a module's first 128 names in one byte, and later ones in two. So mention the commonest.
 
     And MicroPython searches all of a full table of globals before it turns to the built-ins, so copy those into it.
     """
     uses: Counter[str] = Counter()
+    variables: set[str] = set()
     for *_, function in _functions(program):
+        if function in forgotten or "viper" in ast.unparse(ast.Tuple(function.decorator_list)):
+            continue
         arguments = [argument.arg for argument in function.args.args]
         stores = (node for node in ast.walk(function) if isinstance(node, ast.Name) and type(node.ctx) is ast.Store)
         local = {*arguments, *(node.id for node in stores)}
-        found = (name for node, name in _mentions(function).items() if type(node) is ast.Attribute or name not in local)
-        uses.update([function.name, *arguments, *found])
+        body = mentions(ast.Module(function.body, [])).items()
+        read = [name for node, name in body if type(node) is ast.Name and name not in local]
+        uses.update([function.name, *arguments, *read, *(name for node, name in body if type(node) is ast.Attribute)])
+        variables.update(read)
     commonest = ".".join(name for name, _ in uses.most_common(_ONE_BYTE_NAMES))
-    variables = {name for node, name in _mentions(program).items() if isinstance(node, ast.Name)}
     built_in = sorted(name for name in variables & {*vars(builtins)} - {"super"} if name.islower() and name[0] != "_")
     return _parsed(f"__name__ or __name__.{commonest}\n" + "".join(f"{name} = {name}\n" for name in built_in))
+
+
+def in_source_terms(traceback: str, program: str, file: str) -> str:
+    """Give each frame in `file`, whose text is `program`, as its place in the source."""
+    places = {str(number): line.partition("  # ")[2] for number, line in enumerate(program.split("\n"), 1)}
+    frames = rf'File "{re.escape(file)}", line (\d+)(, in \S+)?'
+    return re.sub(frames, lambda frame: places.get(frame[1]) or frame[0], traceback)
 
 
 def _with_places(program: ast.Module) -> str:

@@ -10,9 +10,11 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count
 from string import ascii_letters
 from typing import TypeGuard
+
+from hubbub_host.boards.parsing import kept_on_disk
+from hubbub_host.boards.short_names import short_names
 
 Edit = tuple[int, int, int, int, str]  # First line and column, last line and column, and the new text.
 _MARK = b"# Host only."
@@ -25,6 +27,7 @@ _PUBLIC = {"hubbub_node.user"}
 _INNER = ("hubbub_node.links.", "hubbub_node.algorithms.")
 
 
+@kept_on_disk
 def slim(sources: Mapping[str, bytes], shortens_attributes: bool = True) -> dict[str, bytes]:
     """`sources` is by path on the board."""
     sources = {path: _without_host_only(source) for path, source in sources.items()}
@@ -46,6 +49,7 @@ def slim(sources: Mapping[str, bytes], shortens_attributes: bool = True) -> dict
     return slimmed
 
 
+@kept_on_disk
 def aliases_of_globals(sources: Mapping[str, bytes]) -> dict[str, str]:
     """The names that `slim` gives to modules' classes, functions and tables."""
     trees = {module_of(path): ast.parse(_without_host_only(source)) for path, source in sources.items()}
@@ -196,12 +200,13 @@ def _aliases(trees: dict[str, ast.Module], may_change: Callable[[str], bool]) ->
     def with_inherited(name: str) -> set[str]:
         return own[name].union(*map(with_inherited, bases[name] - {name}))
 
+    in_use = {node.attr for node in everything if isinstance(node, ast.Attribute)}
     families = [with_inherited(name) for name in list(own)]
     aliases: dict[str, str] = {}
     for name in sorted(set().union(*families).difference(*map(names_in_strings, trees.values()))):
         if may_change(name) and not name.startswith("__"):
-            taken = {aliases.get(other) for family in families if name in family for other in family}
-            aliases[name] = next(alias for number in count() if (alias := f"_{number}") not in taken)
+            taken = {aliases.get(other, other) for family in families if name in family for other in family}
+            aliases[name] = next(short_names(taken | in_use))
     return aliases
 
 
@@ -240,7 +245,7 @@ def _rename_arguments(tree: ast.Module, kept: set[str | None]) -> Iterator[Edit]
     bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.ClassDef))]
     for function in (node for body in bodies for node in body if isinstance(node, ast.FunctionDef)):
         names = [argument.arg for argument in function.args.args if argument.arg not in kept]
-        aliases = {name: f"_{number}" for number, name in enumerate(names)}
+        aliases = dict(zip(names, short_names(), strict=False))
         for node in (inner for outer in (*function.args.args, *function.body) for inner in _code_in(outer)):
             if isinstance(node, ast.Name) and node.id in aliases:
                 yield _replace(node, aliases[node.id])

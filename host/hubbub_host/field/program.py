@@ -3,14 +3,15 @@
 import array
 import ast
 import io
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib import resources
 
+from hubbub_host.boards import shrink
 from hubbub_host.boards.firmware import sources_to_link
 from hubbub_host.boards.link import link
-from hubbub_host.boards.shrink import shrunk
+from hubbub_host.boards.parsing import kept_on_disk
+from hubbub_host.boards.prune import Exports
 from hubbub_host.boards.slim import aliases_of_attributes, names_in
 from hubbub_host.fleets.memory import modules_named_in
 from hubbub_node.core.port import Config
@@ -21,9 +22,8 @@ _USER = "/hubbub_node/user.py"
 _AFTER_A_CRASH = ("/hubbub_board/crash.py", "/hubbub_board/recovery.py")
 # The modules that the program stands for, with what main.py, `collect` and a user's algorithm take from them.
 _DRIVER, _BRIDGE = "hubbub_board.deployed", "hubbub_node.user_bridge"
-_EXPORTED = {"DeployedDriver", "serve", "stopped", "maker"}
-_OTHERS_ATTRIBUTES = {"encrypt", "on_row"}  # Of `cryptolib.aes`, and of a user's algorithm.
-_FRAME = re.compile(rf'File "{PROGRAM[1:]}", line (\d+)(, in \S+)?')
+_GLOBALS = (f"{_DRIVER}:DeployedDriver", f"{_DRIVER}:stopped", "hubbub_board.loop:serve", f"{_BRIDGE}:maker")
+_OTHERS_ATTRIBUTES = {"encrypt", "_data", "on_row"}  # Of `cryptolib.aes`, of ESP-NOW, and of a user's algorithm.
 
 
 def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
@@ -39,29 +39,36 @@ def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
         "hubbub_node.links.crowding": any(each["nodes"] > each["neighbours_max"] + 1 for each in configs),
         "hubbub_node.core.cmac": not config.get("encrypt"),
     }
-    unused = tuple(module for module in is_used if not is_used[module])
-    return _program(tuple(sorted(modules_named_in(configs))), unused, has_own_algorithm)
+    unused = [module for module in is_used if not is_used[module]]
+    return _program(sources_to_link(), program_aliases(), sorted(modules_named_in(configs)), unused, has_own_algorithm)
 
 
-@cache
-def _program(named: tuple[str, ...], unused: tuple[str, ...], has_own_algorithm: bool) -> str:
-    sources = {path: source for path, source in sources_to_link().items() if path not in (_USER, *_AFTER_A_CRASH)}
+@kept_on_disk
+def _program(
+    firmware: Mapping[str, bytes], aliases: dict[str, str], named: list[str], unused: list[str], has_own_algorithm: bool
+) -> str:
+    sources = {path: source for path, source in firmware.items() if path not in (_USER, *_AFTER_A_CRASH)}
     stands_for = [_DRIVER, *[_BRIDGE] * has_own_algorithm]
-    exported = _EXPORTED | _attributes_in(*_AFTER_A_CRASH, *[_USER] * has_own_algorithm)
-    text = shrunk(link(sources, [*stands_for, *named], unused), exported, program_aliases(), "_start")
+    exports = Exports(_GLOBALS, _attributes_in(firmware, *_AFTER_A_CRASH, *[_USER] * has_own_algorithm))
+    text = shrink.shrunk(link(sources, [*stands_for, *named], unused), exports, aliases, "_start")
     return text + "".join(f"sys.modules[{module!r}] = sys.modules[__name__]\n" for module in stands_for)
 
 
 @cache
 def program_aliases() -> dict[str, str]:
     """The short names under which the program knows the firmware's attributes."""
-    trees = {path: ast.parse(source) for path, source in sources_to_link().items()}
-    kept = {*_foreign_attributes(), *_attributes_in(*_AFTER_A_CRASH), *names_in(trees[_USER]), *_OTHERS_ATTRIBUTES}
+    return _aliases(sources_to_link(), sorted({*_foreign_attributes()}))
+
+
+@kept_on_disk
+def _aliases(firmware: Mapping[str, bytes], foreign: list[str]) -> dict[str, str]:
+    trees = {path: ast.parse(source) for path, source in firmware.items()}
+    kept = {*foreign, *_attributes_in(firmware, *_AFTER_A_CRASH), *names_in(trees[_USER]), *_OTHERS_ATTRIBUTES}
     return aliases_of_attributes(trees, kept)
 
 
-def _attributes_in(*paths: str) -> set[str]:
-    trees = (ast.parse(sources_to_link()[path]) for path in paths)
+def _attributes_in(firmware: Mapping[str, bytes], *paths: str) -> set[str]:
+    trees = (ast.parse(firmware[path]) for path in paths)
     return {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
 
 
@@ -77,5 +84,4 @@ def _foreign_attributes() -> Iterator[str]:
 
 def in_source_terms(traceback: str, program: str) -> str:
     """Give each of the program's frames as its place in the firmware's source."""
-    places = {str(number): line.partition("  # ")[2] for number, line in enumerate(program.split("\n"), 1)}
-    return _FRAME.sub(lambda frame: places.get(frame[1]) or frame[0], traceback)
+    return shrink.in_source_terms(traceback, program, PROGRAM[1:])

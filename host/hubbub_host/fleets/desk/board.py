@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from hubbub_board import protocol
 from hubbub_host.boards.console import Diagnosis, diagnose, diagnose_sharing
+from hubbub_host.boards.desk_program import in_source_terms
 from hubbub_host.boards.repl import RESTART
 from hubbub_host.boards.wire import PROMPT, About, LogLine, Text, message
 from hubbub_host.fleets.desk.connection import Arrival, Connection
@@ -211,6 +212,7 @@ class DeskBoard:
             self._restart()
 
     def _on_traceback(self, traceback: str, time_s: float) -> None:
+        traceback = in_source_terms(traceback)
         last_line = traceback.rstrip().rpartition("\n")[2]
         self.crash, self._has_reported_crash = (time_s, traceback), True
         self._log.notice(time_s, self.node, "crash", f"crashed: {last_line}", traceback=traceback)
@@ -218,7 +220,7 @@ class DeskBoard:
     def _on_stored_crash(self, end_of_traceback: bytes) -> None:
         traceback = "\n".join(map(self.console.clean, end_of_traceback.splitlines()))
         if not self.resets:
-            self._log.event(0.0, self.node, "earlier_crash", traceback=traceback)
+            self._log.event(0.0, self.node, "earlier_crash", traceback=in_source_terms(traceback))
         elif not self._has_reported_crash:
             self._on_traceback(traceback, self.down_since_s or self._log.run_time_s())
         self._has_reported_crash = False

@@ -10,7 +10,8 @@ from platformdirs import user_cache_path
 from hubbub_board.protocol import BODY_MAX
 from hubbub_host.base.errors import HubbubError, InputError
 from hubbub_host.boards.discovery import Port, candidate_ports, find_ports
-from hubbub_host.boards.firmware import firmware_digest, short_hash
+from hubbub_host.boards.desk_program import as_installed
+from hubbub_host.boards.firmware import firmware_sources, firmware_digest, short_hash
 from hubbub_host.boards.flash import ensure_firmware
 from hubbub_host.fleets.desk.connecting import ConnectedBoard, PortSearch, connect_all, greet_again
 from hubbub_host.fleets.desk.connection import Connection
@@ -129,7 +130,7 @@ def _assign(plan: Plan, given: dict[int, str], found: Collection[str], failures:
 def flashed_image() -> bytes:
     """The flash of a virtual board with the firmware. It is cached, since installing takes ten seconds."""
     interpreter = board_interpreter()
-    name = short_hash(f"{firmware_digest()} {interpreter} {interpreter.stat().st_mtime_ns}".encode())
+    name = short_hash(f"{as_installed(firmware_sources())} {interpreter} {interpreter.stat().st_mtime_ns}".encode())
     path = user_cache_path("hubbub") / "flashed" / f"{name}.image"
     with suppress(OSError, zlib.error):  # zlib's checksum also refuses a file that is half written.
         return zlib.decompress(path.read_bytes())
