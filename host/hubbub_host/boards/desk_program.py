@@ -14,13 +14,17 @@ from hubbub_host.boards.prune import Exports
 from hubbub_host.boards.slim import module_of, names_in, names_in_strings
 
 _DESK = "/hubbub_board/desk.py"
+# A file takes 4 KB of flash from a deployment's log, and nothing loads these without the program.
+_ONLY_WITHIN = tuple(f"/hubbub_board/{name}.py" for name in ("line", "links", "loop", "protocol"))
 _MEASURED_BY = {"step"}  # What only the tools call.
 
 
 def as_installed(sources: Mapping[str, bytes]) -> dict[str, bytes]:
     """The files that a board gets of the slimmed firmware."""
     installed = {path: source for path, source in sources.items() if not path.endswith(ONLY_LINKED)}
-    return installed | ({_DESK: _program(installed).encode()} if _DESK in installed else {})
+    if _DESK in installed:
+        installed[_DESK] = _program(installed).encode()
+    return {path: source for path, source in installed.items() if path not in _ONLY_WITHIN}
 
 
 def in_source_terms(traceback: str) -> str:
@@ -39,7 +43,9 @@ def _program(files: dict[str, bytes]) -> str:
     names = ((module, name) for module in stands_for for each in trees[module].body for name in bound_by(each))
     exported = [f"{module}:{name}" for module, name in names if len(name) > 1 and name[0] != "_"]
     attributes = _MEASURED_BY.union(*map(names_in, outside), *map(names_in_strings, outside))
-    modules = link({path: source for path, source in files.items() if module_of(path) in inside}, [module_of(_DESK)], ())
+    modules = link(
+        {path: source for path, source in files.items() if module_of(path) in inside}, [module_of(_DESK)], ()
+    )
     text = shrink.shrunk(modules, Exports(exported, attributes), {}, None)
     return text + "".join(f"sys.modules[{module!r}] = sys.modules[__name__]\n" for module in stands_for)
 

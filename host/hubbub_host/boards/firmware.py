@@ -17,7 +17,7 @@ MANIFEST = "/hubbub_firmware.json"
 _LEFT_OUT = ("_cpython.py", "/port.py", "/__init__.py")
 
 # These reach a board only within a deployment's program.
-ONLY_LINKED = ("/deployed.py", "/logging_node.py", "/clocks.py", "/input_log.py", "/stored_rows.py", "/state.py")
+ONLY_LINKED = ("/deployed.py", "/logging_node.py", "/clocks.py", "/input_log.py", "/stored_rows.py", "/state.py", "/sensor.py", "/recall.py", "/flash_log.py", "/log_records.py", "/naps.py")
 
 
 class Manifest(NamedTuple):
