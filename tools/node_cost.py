@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hubbub_host.boards.compile import board_files
-from hubbub_host.boards.desk_program import as_installed
+from hubbub_host.boards.installed import as_installed
 from hubbub_host.boards.firmware import firmware_sources
 from hubbub_host.fleets.emulated import EmulatedFleet
 from hubbub_host.fleets.runner import run_plan
@@ -35,8 +35,9 @@ def micropython(*arguments: object, interpreter: Path | None = None, heap_kb: in
 
 
 def compile_firmware(folder: Path, interpreter: Path | None = None) -> Path:
+    """With the files that a board lacks too, so that a node also runs without a driver."""
     mpy = int(micropython("-c", "import sys; print(sys.implementation._mpy)", interpreter=interpreter))
-    for path, content in board_files(as_installed(firmware_sources()), mpy).items():
+    for path, content in board_files({**firmware_sources(), **as_installed(firmware_sources())}, mpy).items():
         (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         (folder / path[1:]).write_bytes(content)
     return folder

@@ -36,8 +36,8 @@ def test_a_sleeping_node_of_20_keeps_the_budget_through_a_gateways_visit_and_a_r
     first, second = board.boot(SPAN_S, FREE_KB, weighings=20), board.boot(12, FREE_KB, probes=5, weighings=20)
     assert first["senders"] == 20 and first["wakes"] > 3 and min(first["sent"], second["sent"]) > 20
     assert max(first["held"], second["held"]) <= 1024 * HELD_KB_MAX
-    assert HeapEstimate(board.plan).held_kb(True) == pytest.approx(first["held"] / 1024, abs=2.5)
-    assert HeapEstimate(board.plan).needed_kb(True) <= HEAP_NEEDED_KB <= FREE_KB
+    assert HeapEstimate(board.package.plan).held_kb(True) == pytest.approx(first["held"] / 1024, abs=2.5)
+    assert HeapEstimate(board.package.plan).needed_kb(True) <= HEAP_NEEDED_KB <= FREE_KB
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,12 @@ def test_a_sleeping_node_of_20_keeps_the_budget_through_a_gateways_visit_and_a_r
 )
 def test_a_large_node_runs_in_the_room_that_was_estimated(tmp_path, firmware, setting, is_deployed):
     board = board_for(setting, is_deployed, tmp_path, firmware)
-    result = board.boot(12, HeapEstimate(board.plan).needed_kb(is_deployed), weighings=10)
-    assert HeapEstimate(board.plan).held_kb(is_deployed) == pytest.approx(result["held"] / 1024, abs=4)
+    result = board.boot(12, HeapEstimate(board.package.plan).needed_kb(is_deployed), weighings=10)
+    assert HeapEstimate(board.package.plan).held_kb(is_deployed) == pytest.approx(result["held"] / 1024, abs=4)
 
 
-def test_50_weights_are_not_deployed_unless_the_boards_are_larger_but_are_rehearsed(capsys):
-    Path("fit.toml").write_text(f"duration_s = 2\n{FIT.format([1.0] * 50)}")
+def test_50_weights_in_8_tokens_are_not_deployed_unless_the_boards_are_larger_but_are_rehearsed(capsys):
+    Path("fit.toml").write_text(f"duration_s = 2\n{FIT.format([1.0] * 50)}tokens = 8\n")
     status, _, errors = hubbub(capsys, "deploy", "fit.toml")
     needed = re.search(
         r"would need about (\d+) KB of memory, but a board has 106\. Use fewer weights", one_line(errors)
@@ -65,7 +65,7 @@ def test_50_weights_are_not_deployed_unless_the_boards_are_larger_but_are_rehear
     assert status == 2 and needed and not list(Path("deployments").glob("*/key"))
     status, output, _ = hubbub(capsys, "deploy", "fit.toml", "--rehearse", "run")
     assert status == 0 and "would not fit on boards" in one_line(output)
-    Path("fit.toml").write_text(f"duration_s = 2\n{FIT.format([1.0] * 50)}[boards]\nheap_kb = {needed[1]}\n")
+    Path("fit.toml").write_text(f"duration_s = 2\n{FIT.format([1.0] * 50)}tokens = 8\n[boards]\nheap_kb = {needed[1]}\n")
     assert "memory" not in hubbub(capsys, "deploy", "fit.toml")[2]
 
 

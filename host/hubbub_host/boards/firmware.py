@@ -16,9 +16,6 @@ MANIFEST = "/hubbub_firmware.json"
 # Files that no board needs: CPython's own, types, and packages' docstrings. Each would cost it flash or heap.
 _LEFT_OUT = ("_cpython.py", "/port.py", "/__init__.py")
 
-# These reach a board only within a deployment's program.
-ONLY_LINKED = ("/deployed.py", "/logging_node.py", "/clocks.py", "/input_log.py", "/stored_rows.py", "/state.py", "/sensor.py", "/recall.py", "/flash_log.py", "/log_records.py", "/naps.py")
-
 
 class Manifest(NamedTuple):
     """What a board's MANIFEST holds. It is written last, so it stands for a complete, verified install."""

@@ -86,6 +86,12 @@ class _Module(ast.NodeTransformer):
         self.tree = what_runs(ast.parse(source), path)
         found = (each for node in ast.walk(self.tree) for each in linker.imports_in(node))
         self.imported = {local: (origin, there) for local, origin, there in found}
+        # Slimming gives the same letter to globals of different modules, so those from outside need linked names too.
+        imports = (node for node in self.tree.body if isinstance(node, ast.ImportFrom))
+        for node in (node for node in imports if node.module not in linker.sources):
+            for alias in (alias for alias in node.names if len(alias.name) == 1):
+                self.imported[alias.asname or alias.name] = str(node.module), alias.name
+                alias.asname = f"{node.module}:{alias.name}"
         self.defined = {name for statement in self.tree.body for name in bound_by(statement)}
         self._arguments: set[str] = set()
 

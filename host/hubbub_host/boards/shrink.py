@@ -104,6 +104,8 @@ def _shorten(program: ast.Module, exports: Exports, aliases: Mapping[str, str]) 
             node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             node.name = names.get(node.name, node.name)
+        elif isinstance(node, ast.alias) and node.asname:
+            node.asname = names.get(node.asname, node.asname)
         elif isinstance(node, ast.Global):
             node.names = [names.get(name, name) for name in node.names]
         elif isinstance(node, ast.Attribute):
@@ -113,13 +115,14 @@ def _shorten(program: ast.Module, exports: Exports, aliases: Mapping[str, str]) 
 def _short_globals(program: ast.Module, exports: Exports, members: list[ast.stmt]) -> dict[str, str]:
     """Globals take the same names as attributes, the commonest first, unless a variable would then hide one."""
     # A stored state labels objects with their classes' names.
-    names = {name: plain(name) for name in (*exports.globals, *(node.name for node in classes_in(program)))}
+    labels = (node.name for node in classes_in(program) if len(plain(node.name)) > 1)
+    names = {name: plain(name) for name in (*exports.globals, *labels)}
     assert len({*names.values()}) == len(names), "two modules give the same name to a class or an export"
     nodes = list(ast.walk(program))
     uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
-    uses.update(node.name for node in program.body if isinstance(node, ast.FunctionDef))
+    uses.update(name for statement in program.body for name in bound_by(statement))
+    uses.update(node.asname or node.name for node in nodes if isinstance(node, ast.alias))
     taken = {*uses, *names.values(), *(node.arg for node in nodes if isinstance(node, ast.arg))}
-    taken |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
     heads = [member.args if isinstance(member, ast.FunctionDef) else member for member in members]
     read_in_classes = set().union(*(names_in(head, ast.Load) for head in heads))
     names_of_members = {name for member in members for name in bound_by(member)}

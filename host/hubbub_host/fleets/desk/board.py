@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from hubbub_board import protocol
 from hubbub_host.boards.console import Diagnosis, diagnose, diagnose_sharing
-from hubbub_host.boards.desk_program import in_source_terms
+from hubbub_host.boards.installed import in_source_terms
 from hubbub_host.boards.repl import RESTART
 from hubbub_host.boards.wire import PROMPT, About, LogLine, Text, message
 from hubbub_host.fleets.desk.connection import Arrival, Connection
