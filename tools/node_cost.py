@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from hubbub_host.boards.compile import board_files
-from hubbub_host.boards.installed import as_installed
 from hubbub_host.boards.firmware import firmware_sources
+from hubbub_host.boards.installed import as_installed
 from hubbub_host.fleets.emulated import EmulatedFleet
 from hubbub_host.fleets.runner import run_plan
 from hubbub_host.planning.algorithms import known_algorithms

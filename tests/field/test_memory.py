@@ -65,7 +65,9 @@ def test_50_weights_in_8_tokens_are_not_deployed_unless_the_boards_are_larger_bu
     assert status == 2 and needed and not list(Path("deployments").glob("*/key"))
     status, output, _ = hubbub(capsys, "deploy", "fit.toml", "--rehearse", "run")
     assert status == 0 and "would not fit on boards" in one_line(output)
-    Path("fit.toml").write_text(f"duration_s = 2\n{FIT.format([1.0] * 50)}tokens = 8\n[boards]\nheap_kb = {needed[1]}\n")
+    Path("fit.toml").write_text(
+        f"duration_s = 2\n{FIT.format([1.0] * 50)}tokens = 8\n[boards]\nheap_kb = {needed[1]}\n"
+    )
     assert "memory" not in hubbub(capsys, "deploy", "fit.toml")[2]
 
 

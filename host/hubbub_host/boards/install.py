@@ -13,9 +13,9 @@ from hubbub_board.protocol import ABOUT_MARK
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.compile import firmware_files
 from hubbub_host.boards.console import BOOT_MARK, SerialConsole, reconnect, traceback_in
-from hubbub_host.boards.installed import as_installed
 from hubbub_host.boards.firmware import MAIN, MANIFEST, PACKAGES, Manifest, manifest_of, short_hash
 from hubbub_host.boards.identity import HASH, Identity, read_identity
+from hubbub_host.boards.installed import as_installed
 from hubbub_host.boards.kernel_checks import kernel_fault
 from hubbub_host.boards.repl import ExchangeError, FlashFullError, RawRepl, with_retries
 from hubbub_host.boards.wire import PROMPT

@@ -9,10 +9,10 @@ from platformdirs import user_cache_path
 
 from hubbub_board.protocol import BODY_MAX
 from hubbub_host.base.errors import HubbubError, InputError
-from hubbub_host.boards.installed import as_installed
 from hubbub_host.boards.discovery import Port, candidate_ports, find_ports
 from hubbub_host.boards.firmware import firmware_sources, short_hash
 from hubbub_host.boards.flash import ensure_firmware
+from hubbub_host.boards.installed import as_installed
 from hubbub_host.fleets.desk.connecting import ConnectedBoard, PortSearch, connect_all, greet_again
 from hubbub_host.fleets.desk.connection import Connection
 from hubbub_host.fleets.desk.fleet import BoardFleet
