@@ -3,6 +3,7 @@
 import re
 import time
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -10,7 +11,9 @@ from commands import hubbub
 from field_heap import FREE_KB, HELD_KB_MAX, Board, room
 from heap_estimates import EXAMPLES, board_for
 from hubbub_host.base.limits import ROOM_KB
+from hubbub_host.boards.discovery import Port
 from hubbub_host.boards.wifi_memory import measure_memory
+from hubbub_host.fleets.desk.connecting import _connect
 from hubbub_host.fleets.doctor import HEAP_NEEDED_KB
 from hubbub_host.fleets.memory import HeapEstimate
 from hubbub_host.planning.algorithms import known_algorithms
@@ -119,3 +122,14 @@ def test_boards_with_94_kb_are_deployed_collected_and_reset(capsys, box):
     assert status == 0 and "crash" not in output, output + errors
     with open_log(Path("run")) as log:
         assert not log.events.of("crash") and len(log.events.of("boot")) >= 6
+
+
+def test_a_board_that_gave_its_algorithms_to_the_log_gets_them_back_on_a_desk(capsys, box):
+    (board,) = box(1)
+    Path("one.toml").write_text("[measurements]\nvalues = [1, 2]\n[field]\nlog_kb = 1500\n")
+    for command in (["deploy", "one.toml"], ["collect", "--erase"]):
+        status, output, errors = hubbub(capsys, *command)
+        assert status == 0, output + errors
+    _connect(Port(board.port).confirmed(), Event()).connection.close()
+    with prompt(board) as repl:
+        assert "averaging" in repl.evaluate("os.listdir('/hubbub_node/algorithms')", "import os")

@@ -9,7 +9,7 @@ from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.chips import CHIPS, chip_name
 from hubbub_host.boards.console import BOOT_MARK, SerialConsole
 from hubbub_host.boards.discovery import Port
-from hubbub_host.boards.firmware import MANIFEST, Manifest
+from hubbub_host.boards.firmware import IN_PART, MANIFEST, Manifest
 from hubbub_host.boards.repl import DEPLOYED_CONFIG, RawRepl, with_retries
 from hubbub_host.boards.sleepers import longest_nap_s
 from hubbub_host.boards.wire import PROBE, PROMPT, About, about_in
@@ -72,7 +72,9 @@ class Identity:
     @property
     def installed_digest(self) -> str | None:
         """The digest of hubbub's firmware, if the board has it and main.py starts it."""
-        return str(self.firmware.digest) if self.firmware and self.firmware.main == self.main_hash else None
+        if not self.firmware or self.firmware.main != self.main_hash:
+            return None
+        return str(self.firmware.digest).removesuffix(IN_PART * self.is_deployed)
 
     @property
     def unfit_because(self) -> str | None:

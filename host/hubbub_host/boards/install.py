@@ -13,7 +13,7 @@ from hubbub_board.protocol import ABOUT_MARK
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.compile import firmware_files
 from hubbub_host.boards.console import BOOT_MARK, SerialConsole, reconnect, traceback_in
-from hubbub_host.boards.firmware import MAIN, MANIFEST, PACKAGES, Manifest, manifest_of, short_hash
+from hubbub_host.boards.firmware import FOR_A_DESK, IN_PART, MAIN, MANIFEST, PACKAGES, Manifest, manifest_of, short_hash
 from hubbub_host.boards.identity import HASH, Identity, read_identity
 from hubbub_host.boards.installed import as_installed
 from hubbub_host.boards.kernel_checks import kernel_fault
@@ -39,6 +39,15 @@ def _remove(*paths):
  for path in paths:
   try:os.remove(path)
   except OSError:pass
+"""
+_REMOVE_FOLDERS = """
+import os
+def _remove(path):
+ try:
+  if os.stat(path)[0]&0x4000:
+   for name in os.listdir(path):_remove(path+'/'+name)
+  os.remove(path)
+ except OSError:pass
 """
 _SET_MAIN_ASIDE = """
 name='/main_before_hubbub'
@@ -112,6 +121,15 @@ def install(
     if port.is_native_usb:  # It is still disconnected when the firmware prints its first line, so start that again.
         port = reconnect(port, cancelled, _restart)
     return replace(board, port=port, firmware=manifest, main_hash=manifest.main), changed
+
+
+def remove_desk_modules(repl: RawRepl, manifest: Manifest) -> None:
+    """The manifest changes first, so that it never claims files that are gone."""
+    in_part = manifest._replace(digest=manifest.digest.removesuffix(IN_PART) + IN_PART)
+    repl.put(MANIFEST, json.dumps(in_part._asdict()).encode())
+    repl.run(_REMOVE_FOLDERS)
+    for folder in FOR_A_DESK:
+        repl.run(f"_remove({folder!r})")
 
 
 def _check_kernels(repl: RawRepl, sources: Mapping[str, bytes]) -> None:

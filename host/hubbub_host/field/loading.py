@@ -13,10 +13,10 @@ from hubbub_host.boards.chips import CHIPS
 from hubbub_host.boards.compile import board_files, firmware_files
 from hubbub_host.boards.console import SerialConsole
 from hubbub_host.boards.discovery import Port
-from hubbub_host.boards.firmware import firmware_digest
+from hubbub_host.boards.firmware import IN_PART, firmware_digest
 from hubbub_host.boards.flash import Flashed, flash_boards
 from hubbub_host.boards.identity import HASH, Identity, probe
-from hubbub_host.boards.install import verify
+from hubbub_host.boards.install import remove_desk_modules, verify
 from hubbub_host.boards.parallel import on_each
 from hubbub_host.boards.wifi_memory import measure_memory
 from hubbub_host.field.fetching import Progress, deployment_of, fetch_log, note_visit
@@ -130,9 +130,9 @@ def _inspect(
         about = probe(console)
         held = about and about.deployed
         if about and (not held or (keeps_its_node(*held[:2]) and is_ready(deployment.roster.boards[held[1]]))):
-            return Inspection(about.mac, about.firmware == firmware_digest(), bool(held), about.has_crashed)
+            return Inspection(about.mac, _is_current(about.firmware), bool(held), about.has_crashed)
         with stop_board(console) as stopped:
-            mac, is_current = stopped.identity.mac, stopped.identity.installed_digest == firmware_digest()
+            mac, is_current = stopped.identity.mac, _is_current(stopped.identity.installed_digest)
             if stopped.assignment is None:
                 return Inspection(mac, is_current, False)
             if keeps_its_node(*stopped.assignment):  # It has news, or a command was stopped before it had started it.
@@ -292,13 +292,25 @@ def _check_memory(package: Package, stopped: StoppedBoard) -> None:
         raise HubbubError(stopped.port, cause, mend)
 
 
-def _fit_log(package: Package, stopped: StoppedBoard, files: dict[str, bytes]) -> None:
-    """The default log gives up some of its margin on a board that has less room, but none of the run."""
+def _is_current(digest: str | None) -> bool:
+    return digest in (firmware_digest(), firmware_digest() + IN_PART)
+
+
+def _log_room_kb(stopped: StoppedBoard, files: dict[str, bytes]) -> int:
     block_bytes, _, _, free_blocks = stopped.repl.evaluate("os.statvfs('/')[:4]", "import os")
     blocks = free_blocks - _SPARE_BLOCKS - sum(len(content) // (block_bytes - 16) + 1 for content in files.values())
-    room_kb, budget = blocks * (block_bytes - 16) // 1000, package.budget
+    return int(blocks * (block_bytes - 16) // 1000)
+
+
+def _fit_log(package: Package, stopped: StoppedBoard, files: dict[str, bytes]) -> None:
+    """The default log gives up some of its margin on a board that has less room, but none of the run."""
+    room_kb, budget = _log_room_kb(stopped, files), package.budget
     is_given = "log_kb" in package.plan.scenario.keys.field.model_fields_set
-    if 1000 * room_kb < (budget.limit_bytes if is_given else budget.planned_bytes):
+    needed_bytes = budget.limit_bytes if is_given else budget.planned_bytes
+    if 1000 * room_kb < needed_bytes and stopped.identity.firmware:
+        remove_desk_modules(stopped.repl, stopped.identity.firmware)
+        room_kb = _log_room_kb(stopped, files)
+    if 1000 * room_kb < needed_bytes:
         cause = f"beside its rows, board {stopped.identity.mac} has room for a log of only {max(room_kb, 0):,} kB."
         mend = "Set field.log_kb to that or less, store fewer rows, or delete the board's other files."
         raise package.plan.scenario.source.error("field.log_kb", cause, mend)

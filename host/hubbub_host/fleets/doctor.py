@@ -14,7 +14,7 @@ from hubbub_board.selftest import Pair
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.console import SerialConsole
 from hubbub_host.boards.discovery import Port
-from hubbub_host.boards.firmware import firmware_digest, firmware_sources
+from hubbub_host.boards.firmware import IN_PART, firmware_digest, firmware_sources
 from hubbub_host.boards.identity import Identity, NotABoardError, read_identity, require_signs_of_a_board
 from hubbub_host.boards.kernel_checks import kernel_fault
 from hubbub_host.boards.parallel import on_each
@@ -90,6 +90,10 @@ def check_boards(ports: Sequence[Port], channel: int, tx_power_dbm: float | None
     def check_chip(port: Port, cancelled: Event) -> None:
         results, repl = checked_boards[port].results, repls[port]
         results.append(_check_memory(repl))
+        identity = checked_boards[port].identity
+        if identity and identity.firmware and identity.firmware.digest.endswith(IN_PART):
+            results.append(CheckResult("kernels", "not checked: this board's log has taken the room of their files"))
+            return
         results.append(_check_kernels(repl))
         for result in _check_algorithms(repl):
             results.append(result)
