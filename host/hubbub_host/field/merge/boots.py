@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
 from hubbub_node.field.flash_log import HEAD, MARK, blocks_in, records_in
-from hubbub_node.field.log_records import ANCHOR, CONTACT, CRASHED, REPLACED_HEARD
+from hubbub_node.field.log_records import ANCHOR, CLOSED, CONTACT, CRASHED, REPLACED_HEARD
 
 MISSING = -1  # As a record's kind: blocks are missing here, and the body says how many.
 
@@ -48,6 +48,11 @@ class Boot:
     @property
     def contacts(self) -> np.ndarray:
         return np.frombuffer(b"".join(self.contact_bodies), _CONTACT)
+
+    @property
+    def is_closed(self) -> bool:
+        """Otherwise it ended in a power cut or a reset, and lost what it had not flushed."""
+        return any(kind == CLOSED.kind for _, kind, _ in self.records[-2:])
 
     @property
     def from_s(self) -> float:

@@ -30,7 +30,7 @@ from hubbub_node.core.layout import Layout
 from hubbub_node.core.records import COUNTS
 from hubbub_node.field.clocks import CLOCK, CLOCKS_PER_CONTACT
 from hubbub_node.field.frames import ORDER
-from hubbub_node.field.log_records import BACKED_OFF, CLOSED, NO_ALGORITHM
+from hubbub_node.field.log_records import BACKED_OFF, NO_ALGORITHM
 
 _UNSURE_S = 0.05  # Less is not worth a note.
 _BEHIND_S = 10.0  # Boards that are attached together are stopped within this time.
@@ -232,7 +232,7 @@ def _running(boot: Boot, unflushed_s: float) -> list[tuple[float, float]]:
         if order != runs:
             runs = not runs
             edges.append(float(boot.time_s(up_ms)))
-    if edges and edges[-1] == boot.to_s and not any(kind == CLOSED.kind for _, kind, _ in boot.records[-2:]):
+    if edges and edges[-1] == boot.to_s and not boot.is_closed:
         edges[-1] += unflushed_s
     return [(start, stop + _UNSURE_S) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 

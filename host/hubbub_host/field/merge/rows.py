@@ -51,12 +51,12 @@ class FlashLogReader:
         self._stored = np.flatnonzero(collected.plan.problem.node == node)
         self._samples = SampleReader(collected.sensed, collected)
         self._given_rows = 0
-        self._in_detail = self._is_closed = False
+        self._in_detail = False
         self._state: bytes | None = None
 
     def read(self, boot: Boot, times_s: Floats) -> None:
         """`times_s` has each record's, and for an estimate its moment's."""
-        self._in_detail = self._is_closed = False
+        self._in_detail = False
         self._boot, latest_s = boot, 0.0
         if self._collected.is_sensed:
             self._samples.begin_boot(self._config["source"])
@@ -76,7 +76,7 @@ class FlashLogReader:
                 if kind in SENSOR_KINDS and (self._collected.is_sensed or not self._is_replaced(time_s)):
                     self._take(round(time_s, 4), kind, body)
         self._end_span(min(boot.to_s, self._end_s))
-        if not self._is_closed and boot.to_s < self._end_s:
+        if boot.to_s < self._end_s and not boot.is_closed:
             self._count_unflushed(boot)
 
     def _sampler(self, time_s: float) -> int:
@@ -167,7 +167,6 @@ class FlashLogReader:
         elif kind == records.DROPPED.kind:
             event("log_gap", cause="too many events", records=unpack(records.DROPPED, body)[0][0])
         elif kind == records.CLOSED.kind:
-            self._is_closed = True
             if body[0] == records.FULL:
                 event("log_gap", cause="the log was full", records=None)
         elif kind == MISSING:
