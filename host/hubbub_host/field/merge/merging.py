@@ -17,6 +17,7 @@ from hubbub_host.base.files import writing_in
 from hubbub_host.base.wording import listed
 from hubbub_host.field.merge.alignment import Cluster, align
 from hubbub_host.field.merge.boots import Boot, find_heard_clocks, read_boots
+from hubbub_host.field.merge.cycles import tie_by_estimates
 from hubbub_host.field.merge.links import record_links
 from hubbub_host.field.merge.moments import Restarts, gather, last_whole_moment
 from hubbub_host.field.merge.replacements import Replacements
@@ -91,6 +92,7 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
     heard_clocks = replacements.between_nodes(heard_clocks)
     logged = [replacements.as_node[boot] for boot in whole_boots if boot in replacements.as_node]
 
+    tie_by_estimates(logged, settings, sleep_drift)
     every_s = settings["estimate_ms"] / 1000
     times_s, moments_s = _times(logged, every_s, settings["late_ms"] / 1000)
     sampled_s = [boot.to_s for boot in logged if _lacks_algorithm(boot)]  # Those have samples, but no estimates.
