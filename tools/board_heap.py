@@ -30,7 +30,7 @@ RECORDED_PERIODS = 40
 
 
 def room(
-    algorithm: dict[str, Any], duration_s: float, weights: int | None = None
+    algorithm: dict[str, Any], duration_s: float, weights: int | None = None, readings: dict[str, Any] | None = None
 ) -> tuple[Plan, list[tuple[float, bytes]]]:
     """The plan of an emulated room, and the frames that node 0 heard in it, with their times."""
     fits = known_algorithms()[algorithm["name"]].question.takes_rows
@@ -38,7 +38,7 @@ def room(
     tables = {
         "duration_s": duration_s,
         "network": {"kind": "complete", "nodes": NODES, "delivery": 1.0},
-        "measurements": {"weights": [1.0] * count, "rows": 20} if fits else {},
+        "measurements": {"weights": [1.0] * count, "rows": 20} if fits else readings or {},
         "algorithm": algorithm,
         "log": {"receptions": True},
     }

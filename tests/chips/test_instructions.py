@@ -2,13 +2,15 @@
 
 from statistics import geometric_mean
 
+import numpy as np
 import pytest
 
-from board_heap import room
+from board_heap import NODES, room
 from chip_costs import CASES, busy_over_counted, other_settings
 from hubbub_host.fleets.pace import longest_call_ms
 from hubbub_host.planning.chip_time import INSTRUCTIONS_A_MS
 from instructions import DURATION_S, counts, rig_firmware
+from running import write_csv
 
 pytestmark = pytest.mark.parametrize("rig", ["rv32imc"], indirect=True)
 
@@ -29,6 +31,16 @@ def test_a_frame_and_an_idle_pass_keep_their_budgets(firmware, name, duration_s,
         assert result["frame"] <= 80_000
         assert result["work"] <= all_work
         assert result["idle"] <= 17_000
+
+
+def test_a_frame_keeps_its_budget_with_the_greenhouses_six_statistics(firmware, tmp_path):
+    rows = np.random.default_rng(1).uniform(15, 70, (2, NODES)).round(2)
+    file = write_csv(tmp_path / "r.csv", node=range(1, NODES + 1), celsius=rows[0], humidity=rows[1])
+    readings = {"file": str(tmp_path / file), "value": ["celsius", "humidity"]}
+    plan, heard = room({"name": "average", "statistics": ["mean", "min", "max"]}, DURATION_S, readings=readings)
+    result = counts(firmware, plan, heard, "deployed")
+    print(result)
+    assert result["frame"] <= 80_000 and result["idle"] <= 17_000
 
 
 @pytest.mark.parametrize(("name", "weights"), [("token-lms", 50), ("token-rls", 8)])

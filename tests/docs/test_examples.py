@@ -62,6 +62,12 @@ def check_sleeping(result, values):
     assert np.abs(result.final - means.to_numpy()[:, None]).max(axis=1).min() < 1e-3 * np.ptp(samples.value)
 
 
+def check_greenhouse(result, values):
+    rounds = samples_of(result).groupby("time_s")
+    answers = rounds[["value", "value2"]].agg(["mean", "min", "max"]).to_numpy()[-3:]
+    assert np.abs(np.asarray(result.final) - answers[:, None]).max(axis=(1, 2)).min() < 1e-3
+
+
 def check_true_weights(*weights):
     def check(result, values):
         assert np.abs(result.final - weights).max() < 0.1
@@ -81,7 +87,7 @@ CHECKS = {
     "walking.toml": check_converged,
     "race.toml": check_converged,
     "week.toml": check_sleeping,
-    "field/greenhouse.toml": check_sleeping,  # The emulator makes up its sensors' readings.
+    "field/greenhouse.toml": check_greenhouse,  # The emulator makes up its sensors' readings.
     "walks.toml": check_true_weights(*[0.45] * 5),
     "float-lms/lms.toml": check_true_weights(1, -0.5, 0.25, 2),
     "partition.toml": check_partition,

@@ -2,6 +2,7 @@
 
 import re
 import time
+import tomllib
 from pathlib import Path
 from threading import Event
 
@@ -13,6 +14,7 @@ from heap_estimates import EXAMPLES, board_for
 from hubbub_host.base.limits import ROOM_KB
 from hubbub_host.boards.discovery import Port
 from hubbub_host.boards.wifi_memory import measure_memory
+from hubbub_host.field.merge.boots import read_boots
 from hubbub_host.fleets.desk.connecting import _connect
 from hubbub_host.fleets.doctor import HEAP_NEEDED_KB
 from hubbub_host.fleets.memory import HeapEstimate
@@ -20,10 +22,12 @@ from hubbub_host.planning.algorithms import known_algorithms
 from hubbub_host.runlog.log import open_log
 from hubbub_host.virtual.boards import VirtualBoards
 from hubbub_host.virtual.conditions import STAND_INS_KB
+from hubbub_node.field.log_records import SAMPLE
 from node_cost import compile_firmware
 from virtual.helpers import prompt
 
 SPAN_S = 28
+GREENHOUSES_OWN = ("measurements", "algorithm", "sensor")
 FIT = '[network]\nkind = "line"\nnodes = 2\n[measurements]\nrows = 60\nweights = {}\n[algorithm]\nname = "token-lms"\n'
 OWN = "from hubbub_node.user import Algorithm\n{}\nclass Own(Algorithm):\n    def on_period(self):\n        {}\n"
 
@@ -41,6 +45,34 @@ def test_a_sleeping_node_of_20_keeps_the_budget_through_a_gateways_visit_and_a_r
     assert max(first["held"], second["held"]) <= 1024 * HELD_KB_MAX
     assert HeapEstimate(board.package.plan).held_kb(True) == pytest.approx(first["held"] / 1024, abs=2.5)
     assert HeapEstimate(board.package.plan).needed_kb(True) <= HEAP_NEEDED_KB <= FREE_KB
+
+
+# Stands in for the SHT31's bus, with readings that change and the checksums of its data sheet.
+BUS = """
+Pin = int
+class I2C:
+    turn = 0
+    def __init__(self, *given, **pins): pass
+    def writeto(self, address, data): self.turn += 1
+    def readfrom(self, address, count): return [b"\\xbe\\xef\\x92", b"\\0\\0\\x81"][self.turn % 2] * 2
+"""
+
+
+def test_the_greenhouse_keeps_the_budget_with_its_six_statistics(tmp_path, mp32, firmware):
+    example = tomllib.loads((EXAMPLES / "field" / "greenhouse.toml").read_text())
+    assert (len(example["measurements"]["value"]), example["algorithm"]["statistics"]) == (2, ["mean", "min", "max"])
+    driver = (EXAMPLES / "field" / "sht31.py").read_text()
+    (tmp_path / "sht31.py").write_text(driver.replace("from machine import I2C, Pin", BUS))
+    example["sensor"]["ranges"]["celsius"] = [-45, 130]
+    tables = example | room({"name": "average"}, tmp_path) | {key: example[key] for key in GREENHOUSES_OWN}
+    board = Board(tables, tmp_path, mp32, firmware)
+    first, second = board.boot(SPAN_S, FREE_KB, weighings=20), board.boot(12, FREE_KB, probes=5, weighings=20)
+    assert first["senders"] == 20 and first["wakes"] > 3 and min(first["sent"], second["sent"]) > 20
+    assert max(first["held"], second["held"]) <= 1024 * HELD_KB_MAX
+    assert HeapEstimate(board.plan).held_kb(True) == pytest.approx(first["held"] / 1024, abs=2.5)
+    boots = read_boots(tmp_path / "flash" / "hubbub_field" / "log", 0, 0)
+    assert {len(body) for boot in boots for _, kind, body in boot.records if kind == SAMPLE} == {8}
+    print("HELD", first["held"], second["held"])
 
 
 @pytest.mark.parametrize(

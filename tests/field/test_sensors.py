@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,11 +19,14 @@ from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.exports import export_estimates, export_samples
 from hubbub_host.base.digits import as_read
 from hubbub_host.base.errors import InputError
+from hubbub_host.field.merge.boots import Boot
+from hubbub_host.field.merge.cycles import tie_by_estimates
 from hubbub_host.field.merge.stuck import find_stuck
 from hubbub_host.field.package import Package
 from hubbub_host.replay.replaying import replay_run
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import open_log
+from hubbub_node.core.records import ESTIMATE
 from hubbub_node.field.sampler import Sampler
 from running import plan_of
 
@@ -219,6 +223,20 @@ def test_a_seasons_log_holds_every_sample_and_lasts_a_quarter_longer(tmp_path):
     assert f"only in one sample of {math.ceil(gap)}" in note
 
 
+def test_clocks_that_swing_between_a_seasons_contacts_are_tied_by_their_estimates():
+    true_s, boots = np.arange(7200, 3 * DAY_S, 7200), []
+    for node in range(5):
+        swing_s = 15 * np.sin(node + 2 * np.pi * true_s / DAY_S) + (1000 if node == 4 else 0)  # The last is cut off.
+        records = [(round(1000 * own_s), ESTIMATE.kind, b"") for own_s in true_s + swing_s]
+        knots_ms = np.array([0, 3000.0 * DAY_S])
+        boots.append(Boot(node, 1, node, records, last_ms=3000 * DAY_S, knots_ms=knots_ms, offsets_ms=np.zeros(2)))
+    tie_by_estimates(boots, {"contact_ms": 130_000_000, "estimate_ms": 7_200_000}, 0.005)
+    *together, alone = (boot.time_s([record[0] for record in boot.records]) for boot in boots)
+    assert np.ptp(together, axis=0).max() < 0.002 and np.abs(together - true_s).max() <= 15
+    assert alone == pytest.approx(true_s + swing_s, abs=0.001)
+    assert all((boot.from_s, boot.to_s) == (0, 3 * DAY_S) for boot in boots)
+
+
 @pytest.mark.parametrize(
     ("tables", "words"),
     [
@@ -244,3 +262,34 @@ def test_the_examples_season_is_deployed_and_its_board_logs_every_column(capsys,
     status, output, errors = command(capsys, "deploy", "season.toml")
     assert status == 0, output + errors
     assert "reads celsius 21.37, humidity 55.1, battery_v 3.9, lux 0.3; its log has room" in " ".join(output.split())
+
+
+FAILING = """
+import machine
+count = 0
+def read():
+    global count
+    count += 1
+    volts = machine.ADC(machine.Pin(34), atten=machine.ADC.ATTN_11DB).read_uv() / 1e6
+    celsius = 21.37 if volts < 1 else 45 if count == 1 else None
+    return {"celsius": celsius, "humidity": 55.1, "count": count}
+"""
+
+
+def test_a_board_whose_thermometer_read_once_is_left_out_and_its_other_columns_are_kept(capsys, box):
+    for board, microvolts in zip(box(2), (500_000, 1_500_000), strict=True):
+        board.set_adc(34, microvolts)
+    Path("sensor.py").write_text(FAILING)
+    Path("two.toml").write_text(
+        "network.nodes = 2\nmeasurements.value = 'celsius'\nalgorithm.period_ms = 100\nlog.every_ms = 250\n"
+        "[sensor]\nfile = 'sensor.py'\nevery_ms = 200\nranges = { celsius = [-40, 125], humidity = [0, 100] }\n"
+    )
+    assert command(capsys, "deploy", "two.toml")[0] == 0
+    time.sleep(4)
+    status, output, errors = command(capsys, "collect", "--out", "run", "--no-report")
+    assert status == 0 and "the mean of 1 of 2 nodes" in " ".join(output.split()), output + errors
+    assert hubbub.open_run("run").final == pytest.approx([21.37] * 2, abs=1e-4)
+    samples = exported(Path(), dtype={"celsius": str, "humidity": str})
+    assert (set(samples.celsius.dropna()), set(samples.humidity)) == ({"21.37", "45.0"}, {"55.1"})
+    assert all(own.tolist() == list(range(1, len(own) + 1)) for _, own in samples.groupby("node")["count"])
+    assert not replay_run(Path("run"), Path("again")).differences
