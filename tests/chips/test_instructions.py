@@ -39,7 +39,6 @@ def test_a_frame_keeps_its_budget_with_the_greenhouses_six_statistics(firmware, 
     readings = {"file": str(tmp_path / file), "value": ["celsius", "humidity"]}
     plan, heard = room({"name": "average", "statistics": ["mean", "min", "max"]}, DURATION_S, readings=readings)
     result = counts(firmware, plan, heard, "deployed")
-    print(result)
     assert result["frame"] <= 80_000 and result["idle"] <= 17_000
 
 

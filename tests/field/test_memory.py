@@ -69,10 +69,9 @@ def test_the_greenhouse_keeps_the_budget_with_its_six_statistics(tmp_path, mp32,
     first, second = board.boot(SPAN_S, FREE_KB, weighings=20), board.boot(12, FREE_KB, probes=5, weighings=20)
     assert first["senders"] == 20 and first["wakes"] > 3 and min(first["sent"], second["sent"]) > 20
     assert max(first["held"], second["held"]) <= 1024 * HELD_KB_MAX
-    assert HeapEstimate(board.plan).held_kb(True) == pytest.approx(first["held"] / 1024, abs=2.5)
     boots = read_boots(tmp_path / "flash" / "hubbub_field" / "log", 0, 0)
     assert {len(body) for boot in boots for _, kind, body in boot.records if kind == SAMPLE} == {8}
-    print("HELD", first["held"], second["held"])
+    assert HeapEstimate(board.plan).held_kb(True) == pytest.approx(first["held"] / 1024, abs=2.5)
 
 
 @pytest.mark.parametrize(

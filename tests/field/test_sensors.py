@@ -270,16 +270,13 @@ count = 0
 def read():
     global count
     count += 1
-    volts = machine.ADC(machine.Pin(34), atten=machine.ADC.ATTN_11DB).read_uv() / 1e6
-    celsius = 21.37 if volts < 1 else 45 if count == 1 else None
+    celsius = 21.37 if machine.unique_id().hex() == "SOUND" else 45 if count == 1 else None
     return {"celsius": celsius, "humidity": 55.1, "count": count}
 """
 
 
 def test_a_board_whose_thermometer_read_once_is_left_out_and_its_other_columns_are_kept(capsys, box):
-    for board, microvolts in zip(box(2), (500_000, 1_500_000), strict=True):
-        board.set_adc(34, microvolts)
-    Path("sensor.py").write_text(FAILING)
+    Path("sensor.py").write_text(FAILING.replace("SOUND", box(2)[0].mac.replace(":", "")))
     Path("two.toml").write_text(
         "network.nodes = 2\nmeasurements.value = 'celsius'\nalgorithm.period_ms = 100\nlog.every_ms = 250\n"
         "[sensor]\nfile = 'sensor.py'\nevery_ms = 200\nranges = { celsius = [-40, 125], humidity = [0, 100] }\n"
