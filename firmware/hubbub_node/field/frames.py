@@ -19,7 +19,8 @@ OVER = const(0xFFFE)  # As a call's `to`: the gateway has all that it waits for,
 PART_WORDS = const(24)
 # A status is these words, then `width` of the estimate (-1 where it is spoiled), then a survey's result if any.
 # After a crash, `log_percent >> 8` more words come before that result: the crashes, the parts that are off, and the
-# cause as text, three bytes in each.
+# cause as text, three bytes in each. A deployed node's `heard >> 16` words on its latest sample follow those: see
+# `Relay._sample_bytes`.
 HEALTH = "boot order up_s awake_s heard rejected saturations log_percent failed_reads width"
 
 WINDOW = Layout("window", 24, "cycle:i late_ms:i heard:H")  # At its close. `heard` counts nodes.

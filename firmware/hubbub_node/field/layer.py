@@ -40,6 +40,7 @@ _GATEWAY_FRAMES = const(8)
 
 class FieldNode:
     record = None  # Only the inputs of its node are recorded.
+    rows_given = 0  # Of a deployed node's stored rows, as they fall due.
     sampler: "Sampler | None" = None  # Of a deployed node that has a sensor.
     trouble: Values = ()  # For the driver to set after a crash. It goes into each status.
     replaced_heard = 0  # 1 + the number of a node whose replaced board was heard in this boot.

@@ -5,6 +5,8 @@ and no loop can form. Whatever a round loses, the next one asks for again. Sleep
 says that the round is over, or until they have had nothing to do in it for most of a window.
 """
 
+from struct import pack, unpack_from
+
 from hubbub_node.compat import TYPE_CHECKING, const, words
 from hubbub_node.core.frames import EVERYONE
 from hubbub_node.core.port import Values
@@ -14,6 +16,8 @@ from hubbub_node.field.layer import AWAKE_S, UP_S
 from hubbub_node.maths.fixed import COUNTER_MASK
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from hubbub_node.field.layer import FieldNode
 
 _QUEUE_PARTS = const(4)  # A full queue takes nothing, and the sender tries again.
@@ -27,6 +31,8 @@ _OFFERS = const(20)  # In a crowd there are others, so each offers less.
 _OFFERS_MIN = const(3)
 _STAY_MS = const(50)
 _SETTLE_MS = const(200)  # Into a window: by then the neighbours have told their new readings.
+_TEXT_BYTES = const(80)
+_SAMPLE_BYTES = const(512)
 _NOBODY = const(0xFFFF)
 
 
@@ -143,7 +149,8 @@ class Relay:
         add(layer.order)
         add(layer.usage[UP_S])
         add(layer.usage[AWAKE_S])
-        add(layer.heard_count())
+        sample = self._sample_bytes()
+        add(layer.heard_count() + (len(sample) >> 2 << 16))
         add(node.counts[FORGED] + node.counts[MALFORMED] & COUNTER_MASK)
         add(node.counts[SATURATIONS])
         add(layer.board_health[0] + (len(layer.trouble) << 8))
@@ -154,8 +161,29 @@ class Relay:
             add(value)
         for word in layer.trouble:
             add(word)
+        for at in range(0, len(sample) - 3, 4):
+            add(unpack_from("<i", sample, at)[0])
         if self._call[2]:
             layer.survey().describe(add)
+
+    def _sample_bytes(self) -> bytes:
+        """Of stored rows, how many have fallen due. Of a sensor: when it was read, how long ago, and the number of
+        columns; their values; their failed reads in a row; and then the last failure and the names that the host does
+        not know, each ended by a zero.
+        """
+        layer: Any = self._layer
+        sampler = layer.sampler
+        if not sampler or sampler.taken_ms < 0:
+            return pack("<i", layer.rows_given) if layer.rows_given else b""
+        age_ms = min(layer.flash_log.up_ms() - sampler.taken_ms, COUNTER_MASK)
+        data = pack("<iiB", sampler.taken_ms & COUNTER_MASK, age_ms, len(sampler.names)) + bytes(sampler.values)
+        for missed in sampler.missed:
+            data += pack("B", min(missed, 255))
+        data += sampler.failure[:_TEXT_BYTES].replace(b"\0", b" ") + b"\0"
+        for name in sampler.names[len(layer.config["source"]["columns"]) + bool(layer.config["source"]["battery"]) :]:
+            if len(data) < _SAMPLE_BYTES:
+                data += name.encode()[:_TEXT_BYTES].replace(b"\0", b" ") + b"\0"
+        return bytes(data + bytes(-len(data) & 3))
 
     def _add(self, word: int) -> None:
         if self._size == len(self._status):

@@ -52,6 +52,7 @@ class StoredRows:
                     layer.flash_log.add(layer.input_log.quota, STORED, (first, self._next - first))
                     layer.input_log.before_input()
                 return 0
+        layer.rows_given = end
         if end > first:
             layer.flash_log.add(CORE, STORED, (first, end - first))
         return self._row(end)[0] - run_ms if end < self._count else NEVER_MS

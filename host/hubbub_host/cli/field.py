@@ -1,5 +1,6 @@
 """The commands for boards that run on their own."""
 
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -108,15 +109,46 @@ def gateway(
     action: Annotated[Action, typer.Argument(help="Only ask the nodes, or start or stop the run.")] = Action.STATUS,
     scenario: Annotated[Path | None, typer.Argument(help="The deployed scenario. By default, the latest.")] = None,
     port: PortOption = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep asking until Ctrl-C.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep running, and print each round's table.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Keep running, and show the network in a browser.")] = False,
+    mqtt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Keep running, and publish to mqtt://USER@HOST or mqtts://USER@HOST, for Home Assistant too."
+            " The password comes from HUBBUB_MQTT_PASSWORD.",
+        ),
+    ] = None,
+    mqtt_ca: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate that signed the broker's, if it is your own.")
+    ] = None,
+    discovery_prefix: Annotated[
+        str | None, typer.Option(metavar="TOPIC", help="Home Assistant's. Default: homeassistant.")
+    ] = None,
 ) -> None:
-    """Reach a deployed run through one spare, attached board: see each node's estimate and health, start or stop."""
-    from hubbub_host.field.gateway import serve
+    """Reach a deployed run through one spare, attached board: see readings, estimates and health, start or stop."""
+    from hubbub_host.field.gateway.service import Outlet, ask_once, keep_serving, serving
     from hubbub_host.field.roster import find_running_deployment
 
+    if mqtt is None and (mqtt_ca or discovery_prefix is not None):
+        raise InputError("--mqtt-ca, --discovery-prefix", "they apply only with --mqtt.", "Name the broker too.")
     run = None if action == Action.STATUS else action == Action.START
-    if not serve(find_running_deployment(scenario), port or [], run, watch, console.print):
-        raise typer.Exit(1)
+    with serving(find_running_deployment(scenario), console.print) as network, ExitStack() as stack:
+        outlets: list[Outlet] = []
+        if mqtt is not None:
+            from hubbub_host.field.gateway.broker_address import BrokerAddress
+            from hubbub_host.field.gateway.topics import publishing
+
+            address = BrokerAddress.parse(mqtt, mqtt_ca, discovery_prefix)
+            outlets.append(stack.enter_context(publishing(network, address, console.print)))
+        if live:
+            from hubbub_host.live.deployed import showing
+
+            outlets.append(stack.enter_context(showing(network)))
+        if watch or outlets:
+            keep_serving(network, port or [], run, watch, outlets, console.print)
+        elif not ask_once(network, port or [], run, console.print):
+            raise typer.Exit(1)
 
 
 def deployments(

@@ -1,10 +1,13 @@
 """Finding the ports of deployed boards. One that sleeps on a battery has no native USB port until it wakes."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.discovery import ASLEEP_ON_NATIVE_USB, Port, are_there, find_ports
 from hubbub_host.boards.sleepers import longest_nap_s
+from hubbub_host.field.gateway.claim import gateways_ports
 from hubbub_host.field.roster import Deployment
 
 WAIT_S_MAX = 600
@@ -13,9 +16,21 @@ _SETTLE_S = 2.0  # The other boards wake at the same time, and an S3 that was re
 
 
 def await_ports(names: Sequence[str], deployments: Iterable[Deployment], notify: Callable[[str], None]) -> list[Port]:
-    """As `find_ports`. If the ports are missing, wait for the next wake window of boards that have native USB."""
-    if are_there(names):
-        ports = find_ports(names)
+    """As `find_ports`, but for the boards of running gateways. If the ports are missing, wait for the next wake
+    window of boards that have native USB.
+    """
+    held = set() if names else gateways_ports()
+
+    def find() -> list[Port]:
+        if ports := [port for port in find_ports(names) if os.path.realpath(port.name) not in held]:
+            return ports
+        raise HubbubError("USB", "No board was found but that of a running gateway.", "Plug the boards in.")
+
+    def is_any() -> bool:
+        return are_there(names) and any(os.path.realpath(port.name) not in held for port in find_ports(names))
+
+    if is_any():
+        ports = find()
         if (nap_s := longest_nap_s()) > _NAP_S_UNMENTIONED and not all(port.is_native_usb for port in ports):
             notify(f"A board that is asleep can take {nap_s:.0f} s to answer.")
         return ports
@@ -31,9 +46,9 @@ def await_ports(names: Sequence[str], deployments: Iterable[Deployment], notify:
             " window, and keeps its clock. On an S2 or S3, press reset now."
         )
         deadline = time.monotonic() + wait_s
-        while time.monotonic() < deadline and not are_there(names):
+        while time.monotonic() < deadline and not is_any():
             time.sleep(0.2)
         time.sleep(_SETTLE_S)
-    if any_sleeps and not are_there(names):
+    if any_sleeps and not is_any():
         notify(ASLEEP_ON_NATIVE_USB)
-    return find_ports(names)
+    return find()

@@ -15,7 +15,7 @@ from hubbub_host.base.arrays import Floats, Pair
 from hubbub_host.base.errors import HubbubError, InputError
 from hubbub_host.base.files import as_text, write_csv
 from hubbub_host.base.wording import counted, duration, listed, printable
-from hubbub_host.field.gateway import SILENT_S, AttachedBoards, Notify, free_boards, open_gateway
+from hubbub_host.field.gateway.board import SILENT_S, AttachedBoards, Gateway, Notify, free_boards
 from hubbub_host.field.roster import Deployment
 from hubbub_host.runlog.records import Status, Statuses
 from hubbub_host.scenario.keys import BoardsKeys
@@ -128,14 +128,14 @@ def through_gateway(deployed: Deployment, ports: Sequence[str], probes: int, not
     """Ctrl-C ends the wait for nodes that have not answered."""
     counts, span_s = LinkCounts(deployed.names, probes), span_ms(len(deployed.names), probes) / 1000
     number, over_at, rounds_after = 0, math.inf, 0
-    with suppress(KeyboardInterrupt), open_gateway(deployed, ports, notify, probes=probes) as rounds:
-        for survey, fresh in rounds:
-            if survey != number:
+    with suppress(KeyboardInterrupt), Gateway(deployed, ports, notify, probes=probes) as gateway:
+        for fresh in gateway.rounds():
+            if (survey := gateway.survey) != number:
                 number, over_at, rounds_after = survey, time.monotonic() + span_s, 0
                 counts = LinkCounts(deployed.names, probes)
                 notify(f"The nodes send {probes} probes each, which takes {duration(round(span_s))}.")
             known = len(counts.heard)
-            for status in fresh.values():
+            for status, _ in fresh.values():
                 counts.take(status, survey)
             if len(counts.heard) > known:
                 notify(f"{len(counts.heard)} of {len(deployed.names)} nodes have given their counts.")

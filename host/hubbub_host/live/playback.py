@@ -16,8 +16,8 @@ from hubbub_host.live.server import Answer
 from hubbub_host.live.traffic import LiveTraffic
 from hubbub_host.runlog.log import RunLog
 
-_POINTS = 240
-_CURVES_SHOWN = 50
+POINTS = 240
+CURVES_SHOWN = 50
 _TARGETS_SHOWN = 6
 _MARKS_SHOWN = 200
 
@@ -76,7 +76,7 @@ class Playback:
             "period_s": self._traffic.period_s,
             "every_s": self.snapshots.gap_s,
             "names": self.network.names,
-            "places": _listed(self._places),
+            "places": listed(self._places),
             "corners": self._corners(),
             "pairs": self.network.pairs,
             "takes_rows": question.takes_rows,
@@ -101,12 +101,12 @@ class Playback:
             "at_s": at_s,
             "since_s": since_s,
             "judged_s": snapshot.time_s,
-            "misfit": _listed(snapshot.misfit),
+            "misfit": listed(snapshot.misfit),
             "saturated": np.flatnonzero(snapshot.saturated).tolist(),
-            "error": _listed(np.fmax.reduce(np.abs(snapshot.estimate - snapshot.target), axis=None)),
+            "error": listed(np.fmax.reduce(np.abs(snapshot.estimate - snapshot.target), axis=None)),
             "within": self._within(snapshot),
             "groups": [len(group) for group in snapshot.groups],
-            "target": _listed(snapshot.target[snapshot.groups[0][0]]) if snapshot.groups else None,
+            "target": listed(snapshot.target[snapshot.groups[0][0]]) if snapshot.groups else None,
             "stopped": sorted(faults.stopped),
             "empty": sorted(faults.empty),
             "charge": None if call.node is None else self.network.charge_at(call.node, at_s),
@@ -130,8 +130,8 @@ class Playback:
             return answer
         error = np.fmax.reduce(np.abs(snapshot.estimate - snapshot.truth)[judged], axis=None, initial=np.nan)
         return answer | {
-            "truth": _listed(snapshot.truth[snapshot.groups[0][0]]),
-            "error" if targets.hidden.is_target else "truth_error": _listed(error),
+            "truth": listed(snapshot.truth[snapshot.groups[0][0]]),
+            "error" if targets.hidden.is_target else "truth_error": listed(error),
             "is_wrong": bool(error > targets.hidden.tolerance and not targets.follows_truth),
         }
 
@@ -146,7 +146,7 @@ class Playback:
         if self._tracks is None:
             return None
         places = self._tracks.at(time_s)
-        return _listed(np.where(np.isnan(places), self._places, places).round(3))
+        return listed(np.where(np.isnan(places), self._places, places).round(3))
 
     def _of_node(self, node: int, snapshot: Snapshot, at_s: float) -> Answer:
         wanted = node, self._log.samples.last_number
@@ -155,10 +155,10 @@ class Playback:
         rows = int(np.searchsorted(self._samples[:, 0], at_s, side="right"))
         return {
             "number": node,
-            "reading": _listed(self._samples[rows - 1, 1]) if rows and not self._question.takes_rows else None,
+            "reading": listed(self._samples[rows - 1, 1]) if rows and not self._question.takes_rows else None,
             "rows": rows,
-            "estimate": _listed(snapshot.estimate[node]),
-            "target": _listed(snapshot.target[node]),
+            "estimate": listed(snapshot.estimate[node]),
+            "target": listed(snapshot.target[node]),
         }
 
     def _history(self, call: calls.HistoryQuery) -> Answer:
@@ -166,7 +166,7 @@ class Playback:
         count, column = self.network.count, min(call.column, self.snapshots.width - 1)
         to_s = min(call.to_s, self.now_s)
         from_s = min(call.from_s, to_s)
-        snapshots = self.snapshots.between(from_s, to_s, _POINTS)
+        snapshots = self.snapshots.between(from_s, to_s, POINTS)
         estimates = np.array([snapshot.estimate[:, column] for snapshot in snapshots]).reshape(-1, count)
         misfits = np.array([snapshot.misfit for snapshot in snapshots]).reshape(-1, count)
         targets = np.full((_TARGETS_SHOWN, len(snapshots)), np.nan)
@@ -174,24 +174,24 @@ class Playback:
             firsts = [group[0] for group in snapshot.groups[:_TARGETS_SHOWN]]
             targets[: len(firsts), index] = snapshot.target[firsts, column]
         truth = [np.nan if it.truth is None or not it.groups else it.truth[it.groups[0][0], column] for it in snapshots]
-        load_s, _, load = self._traffic.load(from_s, to_s, _POINTS // 2)
+        load_s, _, load = self._traffic.load(from_s, to_s, POINTS // 2)
         marks = [mark for mark in self.network.marks if from_s <= mark.time_s <= to_s][-_MARKS_SHOWN:]
         return {
             "time_s": [snapshot.time_s for snapshot in snapshots],
-            "gap_s": max(self.snapshots.gap_s, (to_s - from_s) / _POINTS),
-            "curves": _listed(estimates.T[:: math.ceil(count / _CURVES_SHOWN)]),
-            "lowest": _listed(np.fmin.reduce(estimates, axis=1)),
-            "highest": _listed(np.fmax.reduce(estimates, axis=1)),
-            "middle": _listed(_medians(estimates)),
-            "targets": _listed(targets),
-            "truth": _listed(truth),
+            "gap_s": max(self.snapshots.gap_s, (to_s - from_s) / POINTS),
+            "curves": listed(estimates.T[:: math.ceil(count / CURVES_SHOWN)]),
+            "lowest": listed(np.fmin.reduce(estimates, axis=1)),
+            "highest": listed(np.fmax.reduce(estimates, axis=1)),
+            "middle": listed(medians(estimates)),
+            "targets": listed(targets),
+            "truth": listed(truth),
             "within": self._within(snapshots[-1]) if snapshots else 0,
-            "worst": _listed([snapshot.worst for snapshot in snapshots]),
-            "median": _listed(_medians(misfits)),
-            "curve": None if call.node is None else _listed(estimates[:, call.node]),
-            "misfit": None if call.node is None else _listed(misfits[:, call.node]),
-            "load_s": _listed(load_s),
-            "load": _listed(load),
+            "worst": listed([snapshot.worst for snapshot in snapshots]),
+            "median": listed(medians(misfits)),
+            "curve": None if call.node is None else listed(estimates[:, call.node]),
+            "misfit": None if call.node is None else listed(misfits[:, call.node]),
+            "load_s": listed(load_s),
+            "load": listed(load),
             "marks": [(mark.time_s, mark.kind) for mark in marks],
         }
 
@@ -204,12 +204,12 @@ class Playback:
         return float(np.max(errors / snapshot.misfit[off])) * self._question.tolerance
 
 
-def _medians(rows: Floats) -> Floats:
+def medians(rows: Floats) -> Floats:
     """The upper one, of the numbers in each row. NaN sorts last."""
     return np.asarray(np.sort(rows, axis=1)[np.arange(len(rows)), np.isfinite(rows).sum(axis=1) // 2])
 
 
-def _listed(numbers: ArrayLike) -> Any:
+def listed(numbers: ArrayLike) -> Any:
     """For JSON, which has no NaN."""
     array = np.asarray(numbers, dtype=float)
     return np.where(np.isfinite(array), array, np.array(None)).tolist()

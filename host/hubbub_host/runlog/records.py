@@ -162,6 +162,7 @@ class Status:
     raw_estimate: list[int]
     survey: list[int]  # As Survey.describe gives it.
     trouble: str = ""  # Its crashes, their last cause, and what it does without.
+    sample: bytes = b""  # As the relay describes the node's latest.
 
     @property
     def is_running(self) -> bool:
@@ -195,8 +196,10 @@ class Statuses:
         end = len(_HEALTH) + max(0, health["width"])
         trouble_words = max(0, health["log_percent"]) >> 8
         health["log_percent"] -= trouble_words << 8
-        trouble, survey = whole[end : end + trouble_words], whole[end + trouble_words :]
-        return Status(node, number, hops, health, whole[len(_HEALTH) : end], survey, _trouble_text(trouble))
+        sample_words, health["heard"] = divmod(health["heard"], 1 << 16)
+        trouble, rest = _trouble_text(whole[end : end + trouble_words]), whole[end + trouble_words :]
+        sample, survey = np.array(rest[:sample_words], dtype="<i4").tobytes(), rest[sample_words:]
+        return Status(node, number, hops, health, whole[len(_HEALTH) : end], survey, trouble, sample)
 
 
 def parts_off(off: int) -> list[str]:

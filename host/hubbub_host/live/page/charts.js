@@ -107,7 +107,7 @@ export class Charts {
       this.#line(surface, y, logs(worst), { colour: colour.off, width: 0.17 * rem });
       if (misfit) this.#line(surface, y, logs(misfit), { colour: colour.selected, width: 0.17 * rem });
       [pen.fillStyle, pen.textAlign] = [colour.on, "left"];
-      pen.fillText("on target", this.left + 0.6 * rem, Math.max(y(goal) + 0.6 * rem, y(low) - 0.8 * rem));
+      pen.fillText(this.setup.on_text ?? "on target", this.left + 0.6 * rem, Math.max(y(goal) + 0.6 * rem, y(low) - 0.8 * rem));
     });
   }
 

@@ -1,9 +1,10 @@
 // Asks hubbub what to show, and passes on what the person does.
 
 import { Charts } from "./charts.js";
+import * as deployed from "./deployed.js";
 import { Network } from "./network.js";
 import { clamp } from "./paint.js";
-import { element, showCard, showSetup, showView, tell, write } from "./panels.js";
+import { element, showCard, showMarks, showSetup, showView, tell, write } from "./panels.js";
 import { Playhead } from "./playhead.js";
 import { watchPointer } from "./pointer.js";
 import { clock, rough } from "./format.js";
@@ -55,6 +56,7 @@ const setup = await ask({ do: "setup" }).catch((error) => {
 export const network = new Network(element("links"), element("network"), setup);
 const charts = new Charts(["estimates", "errors", "loads"].map(element), setup);
 const playhead = new Playhead(Boolean(setup.live));
+const isDeployed = setup.on === "field" && Boolean(setup.live);
 let view = null;
 let speedShown = 1;
 let historyAsked = { key: "", ms: -Infinity };
@@ -139,7 +141,7 @@ function listen() {
 
 function showControls() {
   const now = pace();
-  document.body.classList.toggle("acting", Boolean(view.live) && playhead.following);
+  document.body.classList.toggle("acting", Boolean(view.live) && playhead.following && !isDeployed);
   element("pause").disabled = element("speed").disabled = !now;
   write("pause", now?.paused ? "Play" : "Pause");
   if (speedShown !== now?.speed) element("speed").value = now?.speed ?? 1; // Else it would fight an open menu.
@@ -179,9 +181,11 @@ async function watch() {
     const ended = setup.live && view.finished;
     network.show(view, clamp(performance.now() - shownMs, VIEW_EVERY_MS, 1000));
     shownMs = performance.now();
-    showView(setup, view, column());
+    if (isDeployed) setup.duration_s = Math.max(view.now_s, 10); // It has no end.
+    (isDeployed ? deployed.showView : showView)(setup, view, column());
+    showMarks(view);
     if (view.node?.number === network.selected) {
-      showCard(setup, view, column(), isolated(network.selected));
+      (isDeployed ? deployed.showCard : showCard)(setup, view, column(), isolated(network.selected));
       element("card").hidden = false;
     }
     showControls();
@@ -198,6 +202,7 @@ function animate(nowMs) {
 }
 
 showSetup(setup);
+if (isDeployed) deployed.showSetup();
 element("span").value = setup.live ? "recent" : "whole";
 listen();
 requestAnimationFrame(animate);

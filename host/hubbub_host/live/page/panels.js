@@ -3,7 +3,7 @@
 import { RAMP, rgb } from "./paint.js";
 import { clock, counted, exact, percent, rough } from "./format.js";
 
-const PLACES = { sim: "in the emulator", virtual: "on virtual boards", boards: "on boards" };
+const PLACES = { sim: "in the emulator", virtual: "on virtual boards", boards: "on boards", field: "in the field" };
 
 export const element = (id) => document.getElementById(id);
 
@@ -11,13 +11,13 @@ export function write(id, text) {
   if (element(id).textContent !== text) element(id).textContent = text;
 }
 
-function make(tag, ...children) {
+export function make(tag, ...children) {
   const made = document.createElement(tag);
   made.append(...children);
   return made;
 }
 
-function fill(id, children) {
+export function fill(id, children) {
   const text = children.map((child) => child.textContent).join("");
   if (element(id).textContent !== text) element(id).replaceChildren(...children);
 }
@@ -74,8 +74,11 @@ export function showView(setup, view, column) {
   write("frames", view.load ? Math.round(view.load[0]).toLocaleString("en") : "–");
   write("load", view.load ? percent(view.load[1]) : "–");
   if (view.walks.length) element("token-key").hidden = false;
-  fill("marks", view.marks.map(([timeS, text]) => make("li", `${text} at ${clock(timeS)}`)));
   element("mend").disabled = !(view.stopped.length || view.cut.length || view.cut_off.length);
+}
+
+export function showMarks(view) {
+  fill("marks", view.marks.map(([timeS, text]) => make("li", `${text} at ${clock(timeS)}`)));
 }
 
 /** `isolated` says that all the node's links are cut. */
