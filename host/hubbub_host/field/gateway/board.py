@@ -9,12 +9,9 @@ from typing import NamedTuple, Self
 
 from hubbub_board import protocol
 from hubbub_host.base.errors import HubbubError, InputError
-from hubbub_host.base.files import as_text, writing
-from hubbub_host.base.wording import duration, listed, printable
+from hubbub_host.base.wording import duration, printable
 from hubbub_host.boards.discovery import Port, candidate_ports, find_ports
-from hubbub_host.boards.listing import table
 from hubbub_host.boards.wire import About, LogLine, message
-from hubbub_host.field.health import HEALTH_HEADINGS, health_cells
 from hubbub_host.field.roster import Deployment
 from hubbub_host.fleets.desk.connecting import ConnectedBoard, PortSearch, connect_all
 from hubbub_host.fleets.desk.connection import Arrival
@@ -26,7 +23,6 @@ from hubbub_host.runlog.records import Status, Statuses, unpack
 from hubbub_host.scenario.keys import BoardsKeys
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.port import Config, Values
-from hubbub_node.field.frames import HEALTH
 from hubbub_node.field.gateway import GATEWAY_RECORDS, PART, ROUND, TIME
 from hubbub_node.maths.fixed import ONE
 
