@@ -14,6 +14,8 @@ from gateways import CYCLE_S, START_S, Site
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.field.gateway import growing_csv
 from hubbub_host.field.gateway.claim import only_gateway
+from hubbub_host.field.gateway.network import News
+from hubbub_host.field.roster import BOOTS_PER_BOARD, Board
 
 
 def kept(site):
@@ -174,12 +176,28 @@ def test_it_says_when_a_node_dies_or_returns_and_when_a_sensor_is_silent_or_stuc
 def test_stored_rows_are_brought_as_they_fall_due(tmp_path):
     rows = [f"{time_s},{node},{node + time_s / 1000}" for time_s in (0, 700) for node in (1, 2, 3)]
     (tmp_path / "r.csv").write_text("\n".join(["time,node,level", *rows]))
-    scenario = '[network]\nlinks = "links.csv"\n[measurements]\nfile = "r.csv"\ntime = "time"\n[sleep]\n'
+    scenario = (
+        '[network]\nlinks = "links.csv"\n[measurements]\nfile = "r.csv"\ntime = "time"\nvalue = "level"\n[sleep]\n'
+    )
     site = Site(tmp_path, scenario="duration_s = 3000\n" + scenario)
     for _ in range(3):
         site.round()
     assert list(kept(site).level.dropna()) == [1, 2, 3, 1.7, 2.7, 3.7]
     assert site.network.answer() == pytest.approx([2.7])
+
+
+def test_a_board_that_the_roster_has_replaced_is_no_longer_heard(tmp_path):
+    site = Site(tmp_path, "12")
+    old = site.statuses()
+    site.round(old)
+    site.deployed.roster.boards.append(Board(mac="new", node=1, is_loaded=True))
+    site.deployed.save()
+    site.network.follow_roster(News())
+    assert [report.name for report in site.round(old).reports] == ["1"]
+    status = next(arrived.status for arrived in old if arrived.status.node == 1)
+    status = replace(status, health=status.health | {"boot": BOOTS_PER_BOARD + 1}, sample=b"\2" + status.sample[1:])
+    news = site.round([old[0]._replace(status=status)])
+    assert (told(news), news.reports[0].trouble) == ([("replaced", [1])], "has heard the replaced board of node 2")
 
 
 def test_a_second_gateway_is_refused(tmp_path):

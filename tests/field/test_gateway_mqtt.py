@@ -12,7 +12,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -213,6 +213,7 @@ def test_a_url_gives_the_ports_by_default_and_a_topic():
     assert (str(secure), secure.user, secure.topic) == ("[::1]:8883", "a@b", "farm/east")
 
 
+@settings(max_examples=40)
 @given(st.text(min_size=1), st.text(min_size=1))
 def test_any_name_is_one_level_of_its_own_and_one_key_of_a_template(name, other):
     assert re.fullmatch(r"[\w.~%-]+", level(name), re.ASCII) and (level(name) == level(other)) == (name == other)

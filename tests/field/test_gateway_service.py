@@ -49,7 +49,7 @@ def service(*arguments):
 
 
 def test_the_service_outlasts_its_board_and_the_nodes_and_keeps_each_sample_once(box, broker, capsys):
-    board, near, far = box(3, adc_uv={34: 715_000, 35: 1_850_000})
+    board, near, far, later = box(4, adc_uv={34: 715_000, 35: 1_850_000})
     Path("shed.toml").write_text(SCENARIO)
     status, output, errors = hubbub(capsys, "deploy", "shed.toml", "--port", near.port, "--port", far.port)
     assert status == 0, output + errors
@@ -79,6 +79,13 @@ def test_the_service_outlasts_its_board_and_the_nodes_and_keeps_each_sample_once
         eventually(lambda: [topic(f"nodes/{node}/availability") for node in "12"] == ["online", "offline"])
         far.restore_power()
         gateway.says("Node 2 returned")
+
+        Path("shed.toml").write_text(SCENARIO.replace("nodes = 2", "nodes = 3"))
+        status, output, errors = hubbub(capsys, "deploy", "shed.toml", "--port", later.port)
+        assert status == 0, output + errors
+        gateway.says("The roster now has node 3")
+        gateway.says("3 of 3 nodes answered")
+        eventually(lambda: topic("nodes/3/availability") == "online")
         gateway.send_signal(signal.SIGTERM)
         assert gateway.wait(PATIENCE_S) == 0
     eventually(lambda: topic("status") == "offline")

@@ -167,16 +167,17 @@ class Relay:
             layer.survey().describe(add)
 
     def _sample_bytes(self) -> bytes:
-        """Of stored rows, how many have fallen due. Of a sensor: when it was read, how long ago, and the number of
-        columns; their values; their failed reads in a row; and then the last failure and the names that the host does
-        not know, each ended by a zero.
+        """First `replaced_heard`. Then of stored rows, how many have fallen due. Or of a sensor: when it was read, how
+        long ago, and the number of columns; their values; their failed reads in a row; and the last failure and the
+        names that the host does not know, each ended by a zero.
         """
         layer: Any = self._layer
         sampler = layer.sampler
         if not sampler or sampler.taken_ms < 0:
-            return pack("<i", layer.rows_given) if layer.rows_given else b""
+            return pack("<HiH", layer.replaced_heard, layer.rows_given, 0) if layer.rows_given else b""
         age_ms = min(layer.flash_log.up_ms() - sampler.taken_ms, COUNTER_MASK)
-        data = pack("<iiB", sampler.taken_ms & COUNTER_MASK, age_ms, len(sampler.names)) + bytes(sampler.values)
+        data = pack("<HiiB", layer.replaced_heard, sampler.taken_ms & COUNTER_MASK, age_ms, len(sampler.names))
+        data += bytes(sampler.values)
         for missed in sampler.missed:
             data += pack("B", min(missed, 255))
         data += sampler.failure[:_TEXT_BYTES].replace(b"\0", b" ") + b"\0"

@@ -17,7 +17,7 @@ from hubbub_node.field.frames import HEALTH
 STATUSES_NAME = "gateway.csv"
 EVENTS_NAME = "gateway-events.csv"
 HEALTH_COLUMNS = [name for name in HEALTH.split() if name not in ("order", "width")]
-_IDS_KEPT = 8  # For each node. A replaced board may answer in turn with its successor.
+_IDS_KEPT = 8  # For each node. After a reset, stored rows may fall due again until the clock has caught up.
 _ID = re.compile(r"n\d+-\w+x")
 
 

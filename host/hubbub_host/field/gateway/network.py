@@ -17,7 +17,7 @@ from hubbub_host.field.gateway.journal import Journal
 from hubbub_host.field.gateway.reports import Report, ReportReader
 from hubbub_host.field.health import LOG_FULL_PERCENT
 from hubbub_host.field.merge.stuck import find_stuck
-from hubbub_host.field.roster import ROSTER_NAME, Deployment
+from hubbub_host.field.roster import BOOTS_PER_BOARD, ROSTER_NAME, Deployment
 from hubbub_node.field.sampler import BATTERY
 
 _SAMPLES_KEPT = 288  # Of each node and column, to tell a stuck sensor by.
@@ -87,7 +87,7 @@ class Network:
                     news.tell("added", added, f"The roster now has {self._named(added)}")
 
     def take(self, arrivals: Iterable[Arrived], news: News) -> None:
-        reports = [self._reader.read(it) for it in arrivals if it.status.node < len(self.names)]
+        reports = [self._reader.read(it) for it in arrivals if self._reader.is_of_a_node(it.status)]
         for report in sorted(reports, key=lambda report: report.status.node):
             report.is_new = self.journal.is_new(report)
             self.columns += [name for name in report.readings if name not in self.columns]
@@ -128,7 +128,9 @@ class Network:
     def _tell_changes(self, before: Report | None, report: Report, news: News) -> None:
         nodes, health = [report.status.node], report.status.health
         node = self._named(nodes, True)
-        if before and before.status.health["boot"] != health["boot"]:
+        if before and before.status.health["boot"] // BOOTS_PER_BOARD != health["boot"] // BOOTS_PER_BOARD:
+            news.tell("replaced", nodes, f"{node} has a new board")
+        elif before and before.status.health["boot"] != health["boot"]:
             cause = f"It has {report.status.trouble}." if report.status.trouble else ""
             news.tell("restarted", nodes, f"{node} restarted", cause)
         if report.faults != (before.faults if before else []):

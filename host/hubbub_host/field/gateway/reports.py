@@ -11,12 +11,12 @@ from hubbub_host.base.digits import as_read
 from hubbub_host.base.wording import printable
 from hubbub_host.field.gateway.board import Arrived
 from hubbub_host.field.health import troubles_in
-from hubbub_host.field.roster import Deployment
+from hubbub_host.field.roster import BOOTS_PER_BOARD, Deployment
 from hubbub_host.runlog.log import open_log
 from hubbub_host.runlog.records import Status
 from hubbub_node.field.sampler import BATTERY, MISSED_MAX
 
-_SAMPLE_HEAD = struct.Struct("<iiB")
+_SAMPLE_HEAD = struct.Struct("<HiiB")
 _SENSOR_DIGITS, _FILE_DIGITS = 7, 12
 
 
@@ -36,6 +36,7 @@ class Report:
     unix_s: float
     estimate: list[float | None]  # One for each of the run's columns.
     sample: Sample | None
+    replaced_heard: str = ""  # A node whose replaced board this one has heard.
     is_new: bool = False  # The gateway has not brought its sample before.
     faults: list[str] = field(default_factory=list)  # Of its sensor.
 
@@ -47,7 +48,10 @@ class Report:
     def own_trouble(self) -> str:
         """What the counters of its health do not show."""
         failure = self.sample.failure if self.sample else ""
-        return ", ".join(filter(None, [self.status.trouble, *self.faults, failure and f"last read: {failure}"]))
+        replaced = self.replaced_heard and f"has heard the replaced board of node {printable(self.replaced_heard)}"
+        return ", ".join(
+            filter(None, [self.status.trouble, *self.faults, failure and f"last read: {failure}", replaced])
+        )
 
     @property
     def trouble(self) -> str:
@@ -58,6 +62,11 @@ class ReportReader:
     def __init__(self, deployed: Deployment) -> None:
         self._names, self._meta = deployed.names, deployed.meta
         meta, source = self._meta, self._meta.configs[0]["source"]
+        self._first_boots = {
+            board.node: deployed.generation_of(number) * BOOTS_PER_BOARD % (1 << 16)
+            for number, board in enumerate(deployed.roster.boards)
+            if board.is_loaded
+        }
         self._is_sensed = "columns" in source
         self._rows: list[Floats] = []  # By node: its stored rows, less their times and the node.
         if self._is_sensed:
@@ -77,10 +86,16 @@ class ReportReader:
             words = [math.nan] * len(self._meta.columns)
         estimate = _numbers(float(f"{value:.{digits}g}") for value in words)
         sample = (self._sensed(arrived) if self._is_sensed else self._stored(status)) if status.sample else None
-        return Report(status, self._names[status.node], arrived.unix_s, estimate, sample)
+        heard = int.from_bytes(status.sample[:2], "little")
+        replaced = self._names[heard - 1] if 0 < heard <= len(self._names) else ""
+        return Report(status, self._names[status.node], arrived.unix_s, estimate, sample, replaced)
+
+    def is_of_a_node(self, status: Status) -> bool:
+        """A spare number is none, and nor is a replaced board that has not been told so yet."""
+        return status.node < len(self._names) and status.health["boot"] >= self._first_boots.get(status.node, 0)
 
     def _stored(self, status: Status) -> Sample | None:
-        rows, given = self._rows[status.node], int.from_bytes(status.sample[:4], "little")
+        rows, given = self._rows[status.node], int.from_bytes(status.sample[2:6], "little")
         if not 0 < given <= len(rows):
             return None
         values = dict(zip(self.columns, _numbers(rows[given - 1].tolist()), strict=False))
@@ -89,7 +104,7 @@ class ReportReader:
     def _sensed(self, arrived: Arrived) -> Sample | None:
         status, data = arrived.status, arrived.status.sample
         try:
-            taken_ms, age_ms, count = _SAMPLE_HEAD.unpack_from(data)
+            _, taken_ms, age_ms, count = _SAMPLE_HEAD.unpack_from(data)
             *floats, missed = struct.unpack_from(f"<{count}f{count}s", data, _SAMPLE_HEAD.size)
         except struct.error:
             return None
