@@ -20,7 +20,6 @@ _HEADS = ("/averaging/average.py", "/links/linked.py", "/links/tokens.py", "/fie
 # A board runs these only within the desk driver or a deployment's program.
 _NO_FILES = (
     *(f"/hubbub_board/{name}.py" for name in ("deployed", "line", "links", "loop")),
-    *(f"/core/{name}.py" for name in ("inbox", "node")),
     *(f"/field/{name}.py" for name in ("clocks", "flash_log", "input_log", "log_records", "logging_node")),
     *(f"/field/{name}.py" for name in ("recall", "sensor", "state", "stored_rows")),
 )
