@@ -281,9 +281,9 @@ def test_a_dead_board_is_replaced_and_a_new_deployment_saves_the_old_logs(box, c
     Path("other.toml").write_text("[measurements]\nvalues = [7.0, 8.0]\n")
     assert "is still node 1 of" in hubbub(capsys, "deploy", "other.toml", "--port", boards[0].port)[2]
     let_run([boards[0], boards[2]], 3)
-    succeeds(capsys, "deploy", "other.toml", "--new")
+    assert f"kept as {first.label}" in succeeds(capsys, "deploy", "other.toml", "--new")
     assert find_deployment().roster.id != first.roster.id
-    succeeds(capsys, "collect", "two.toml", "--no-boards", "--out", "run", "--no-report")
+    assert "Converged to 2.5" in succeeds(capsys, "collect", first.label, "--no-boards", "--out", "run", "--no-report")
     assert table("run", "estimates").estimate.iloc[-2:].tolist() == [2.5, 2.5]
 
     status, _, errors = hubbub(capsys, "collect", "--erase", "--out", "run")

@@ -44,17 +44,12 @@ def deploy_boards(scenario: Path, port_names: list[str], node: str | None, hold:
     with only_command():
         earlier = latest_deployment(scenario)
         if earlier and (edited := _going_on(earlier, checked, hold, new)):
-            check_for_boards(edited.package.plan)
             return _load(edited, earlier, port_names, node, new)
         plan = _checked_plan(checked)
         package = Package(plan, hold)
         for line in _notes_before_loading(plan, package):
             console.print(line)
-        status = _load(Edited(package, []), None, port_names, node, new)
-        if new and earlier and earlier.roster.started:
-            label = printable(earlier.label)
-            console.print(f"The run before is kept as {label}. `hubbub collect {label} --no-boards` merges its logs.")
-        return status
+        return _load(Edited(package, []), None, port_names, node, new)
 
 
 def _going_on(deployment: Deployment, scenario: CheckedScenario, hold: bool, new: bool) -> Edited | None:
@@ -105,6 +100,7 @@ def _load(edited: Edited, deployment: Deployment | None, port_names: list[str], 
     if changes:
         deployment.revise(package, changes)
         console.print(f"The run goes on, with these changes: {listed_changes(changes)}.")
+    erased = _erased_counts()
     try:
         with port_bars(ports) as progress:
             outcomes = load_boards(package, deployment, ports, number, new, progress)
@@ -119,10 +115,18 @@ def _load(edited: Edited, deployment: Deployment | None, port_names: list[str], 
         if loaded and isinstance(spare, SpareError):  # No failure: the gateway may well be attached too.
             console.print(f"{port}: {spare.cause} {spare.mend}")
             del outcomes[port]
+    for label, count in _erased_counts().items():
+        if count > erased.get(label, 0) and label != deployment.label:
+            command = f"`hubbub collect {printable(label)} --no-boards` merges them."
+            console.print(f"The logs of the boards' earlier run are kept as {printable(label)}. {command}")
     status = exit_status(outcomes)
     if deployment.roster.started:
         console.print(still_to_do(deployment, can_load=not other_protocol(deployment, package)))
     return status
+
+
+def _erased_counts() -> dict[str, int]:
+    return {found.label: sum(board.is_erased for board in found.roster.boards) for found in all_deployments()}
 
 
 def _notes_before_loading(plan: Plan, package: Package) -> Iterator[str]:
