@@ -98,6 +98,11 @@ class Result:
         return list(self._outcome.meta.notes)
 
     @property
+    def told(self) -> list[str]:
+        """What the nodes were told that they could not have known in a field."""
+        return list(self._outcome.meta.told)
+
+    @property
     def time_s(self) -> Floats:
         """The times at which estimates were logged."""
         return self._arrays.time_s

@@ -47,7 +47,7 @@ class Bursts:
     def __init__(self, link: Link, mean_us: float, events: EventQueue, rng: Random) -> None:
         self._link, self._mean_us, self._events, self._rng = link, mean_us, events, rng
         self._event: Event = [0.0, 0, nothing]
-        link.burst = rng.random() < link.delivery
+        link.burst = link.delivery > 0 and rng.random() < link.delivery  # A link that is yet to come draws nothing.
         self._switch()
 
     def follow(self, was: float) -> None:

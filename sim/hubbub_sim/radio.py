@@ -188,7 +188,7 @@ class Radio:
         channel, now_us, link = self._channel, self._events.now_us, self.links.get(receiver)
         self.free_us = free_us = now_us + _ACK_END_US
         random, rivals = self._random, None
-        if link is None:
+        if link is None or not link.delivery:  # A link that is yet to come must draw nothing.
             pass
         elif (
             channel.overlap_us >= self._start_us
@@ -207,7 +207,7 @@ class Radio:
             if channel.shared:
                 channel.carry(now_us, free_us, self.sensed_by | other.sensed_by, other)
             back = other.links.get(self.number)
-            is_acknowledged = back is not None and random() < back.chance
+            is_acknowledged = back is not None and back.delivery > 0 and random() < back.chance
             link.to.hear(link, frame, sealed, work_us)
             if is_acknowledged:
                 self._retire(receiver, frame)

@@ -111,7 +111,7 @@ def test_very_weak_links_do_not_slow_the_beacons(tmp_path):
     def beacon_ms(weak):
         pairs = [(a, b) for a in range(120) for b in range(a)]
         links = write_links(tmp_path / "links.csv", pairs, [0.9 if a - b == 1 else weak for a, b in pairs])
-        return plan_of(tmp_path, network={"links": links}).configs[0]["beacon_ms"]
+        return plan_of(tmp_path, network={"links": links}).beacon_ms
 
     assert (beacon_ms(0.0001), beacon_ms(0.2)) == (500, 6 * 119)
 

@@ -28,8 +28,8 @@ def tag(data):
 
 
 def test_a_frame_has_exactly_these_bytes():
-    frame = Sealer(KEY, 0x1234, 7, []).seal(HELLO, EVERYONE, 2, 0x010203, (9, 1, 0, 5, -1, 3), [0x8004, 6, 99], 2)
-    expected = bytes.fromhex("b1 01 3412 0700 ffff 0200 03020100  09 01 00 05000000 ffffffff 0300 02 0480 0600")
+    frame = Sealer(KEY, 0x1234, 7, []).seal(HELLO, EVERYONE, 2, 0x010203, (9, 1, 0, 5, -1, 3, 2), [0x8004, 6, 99], 2)
+    expected = bytes.fromhex("b1 01 3412 0700 ffff 0200 03020100  09 01 00 05000000 ffffffff 0300 02 02 0480 0600")
     assert frame == expected + tag(expected)[:4]
 
 

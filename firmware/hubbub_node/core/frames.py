@@ -21,7 +21,7 @@ SENDER = const(1)
 RECEIVER = const(2)
 SEQ = const(4)
 
-HELLO = Layout("hello", 1, "number:B degree:B flags:B epoch:i rank:i leader:H", "entry:H")
+HELLO = Layout("hello", 1, "number:B degree:B flags:B epoch:i rank:i leader:H crowd:B", "entry:H")
 PING = Layout("ping", 2)
 PONG = Layout("pong", 3)
 HANDSHAKE = Layout("handshake", 32, "your_boot:H asks:B")  # An algorithm's kinds end before this.

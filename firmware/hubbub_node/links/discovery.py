@@ -14,13 +14,14 @@ from hubbub_node.links.neighbours import FREE, NO_SLOT, Neighbours
 if TYPE_CHECKING:
     from hubbub_node.links.linked import BaseLinkedAlgorithm
 
+BEACON_MS_PER_NODE_HEARD = const(6)  # Keeps the hellos of a crowded room under a quarter of the channel.
 # Times are in beacons. A node sends a hello at every beacon while something is changing, else at every eighth.
 _IDLE_GAP = const(8)
 _NEWS_REPEATS = const(6)
 _OFFER_LASTS = const(48)
 _NEWCOMER = const(64)  # Longer than any neighbour takes to notice a crash, and to search.
 _PINGS_PER_BEACON = const(2)  # A ping to a dead node costs six airtimes.
-_ENTRIES_AT = const(7)
+_ENTRIES_AT = const(8)
 _SEARCHES_MAX = const(32)  # In a hello, if the table is full.
 _ENTRIES_MAX = const(108)
 _LINKED = const(0x8000)  # Marks a hello's entry whose consent the sender has seen.
@@ -29,7 +30,7 @@ _LINKED = const(0x8000)  # Marks a hello's entry whose consent the sender has se
 class Discovery:
     """A hello's entries are the wanted nodes, and then the searches: a node's number, with the state above 12 bits.
 
-    Its flags are 1 if the sender's election is stable, plus twice the number of searches.
+    Its flags are 1 if the sender's election is stable, plus twice the number of searches. pacing.py sets its crowd.
     """
 
     def __init__(self, node: Node, algorithm: "BaseLinkedAlgorithm") -> None:
@@ -40,7 +41,8 @@ class Discovery:
         self.judge = Judge(node, algorithm.patience, algorithm.most_lenience)
         self._offers = bytearray(table.capacity)  # How long an unanswered offer still stands.
         self._places = bytearray(table.capacity)  # Where each one's last hello listed us.
-        self.hello = [0] * 6
+        self.hello = [0] * 7
+        self.beacon_ms: int = node.config["beacon_ms"]
         self._entries = array("H", bytes(2 * min(table.capacity + _SEARCHES_MAX, _ENTRIES_MAX)))
         self._gap = 1
         self._age = 0
@@ -49,14 +51,16 @@ class Discovery:
         if table.told is None and node.config["nodes"] > table.capacity + 1:
             self._crowding = load("hubbub_node.links.crowding").Crowding(node, self)
         self._timer = node.add_timer(self._on_beacon)
-        node.listen(HELLO, self._on_hello)
+        node.listen(HELLO, self.on_hello)
+        if BEACON_MS_PER_NODE_HEARD * node.config["nodes"] > self.beacon_ms:
+            self._pacing = load("hubbub_node.links.pacing").Pacing(node, self, BEACON_MS_PER_NODE_HEARD)
         node.listen(PING, self._on_ping)
         node.listen(PONG, algorithm.on_pong)
         node.inbox.on_reboot.append(self._on_reboot)
 
     def start(self) -> None:
         self._gap = 1
-        self._node.port.set_timer(self._timer, 1 + self._node.rng.below(self._node.config["beacon_ms"]))
+        self._node.port.set_timer(self._timer, 1 + self._node.rng.below(self.beacon_ms))
 
     def doubt(self, slot: int) -> None:
         """This neighbour does not answer: find out soon whether it is gone."""
@@ -65,7 +69,7 @@ class Discovery:
 
     def hear_election(self, epoch: int, rank: int, leader: int) -> None:
         if self.election.hear(epoch, rank, leader):
-            self._spread_news()
+            self.spread_news()
 
     def _on_beacon(self) -> None:
         node, election, gap = self._node, self.election, self._gap
@@ -94,7 +98,7 @@ class Discovery:
             self._gap = self._next_hello if self._next_hello > 0 else _IDLE_GAP
         if self._news_hellos or self._next_hello <= 0:
             self._send_hello()
-        node.port.set_timer(self._timer, node.rng.around(self._gap * node.config["beacon_ms"]))
+        node.port.set_timer(self._timer, node.rng.around(self._gap * self.beacon_ms))
 
     def _ping_or_drop(self, doubted: "tuple[int, ...]") -> None:
         first = self._node.rng.below(len(doubted))
@@ -128,11 +132,11 @@ class Discovery:
         self._next_hello = _IDLE_GAP
         self._news_hellos = max(0, self._news_hellos - 1)
 
-    def _on_hello(self, sender: int, body: Values) -> None:
+    def on_hello(self, sender: int, body: Values) -> None:
         table, election = self.table, self.election
         slot = table.link_of[sender]
         place = 255 if slot == NO_SLOT else self._places[slot]
-        if body[2] > 1 or place >= body[6] or body[_ENTRIES_AT + place] != self._node.id | _LINKED:
+        if body[2] > 1 or place >= body[7] or body[_ENTRIES_AT + place] != self._node.id | _LINKED:
             slot = self._read_entries(sender, body)
             if slot == NO_SLOT:
                 return
@@ -145,7 +149,7 @@ class Discovery:
     def _read_entries(self, sender: int, body: Values) -> int:
         """Return the sender's slot, if it is linked now."""
         table, own_id = self.table, self._node.id
-        place, end = _ENTRIES_AT, _ENTRIES_AT + max(body[6] - (body[2] >> 1), 0)
+        place, end = _ENTRIES_AT, _ENTRIES_AT + max(body[7] - (body[2] >> 1), 0)
         while place < end and body[place] & 0x7FFF != own_id:
             place += 1
         slot = table.slot_of[sender]
@@ -162,9 +166,9 @@ class Discovery:
             self.judge.take(sender)
             self._announce(sender, slot, 1)
         if not body[place] & _LINKED:
-            self._spread_news()
+            self.spread_news()
         if body[3] == self.election.epoch:
-            for place in range(end, _ENTRIES_AT + body[6]):
+            for place in range(end, _ENTRIES_AT + body[7]):
                 self._hear_search(body[place] & 0xFFF, body[place] >> 12)
         return slot
 
@@ -191,7 +195,7 @@ class Discovery:
         passes = judge.passes(sender, hello[0], bridge or (offered and has_room), bridge and offered)
         is_on_trial = bridge or judge.is_on_trial(sender)
         if is_on_trial:  # The other end is judging us too, and needs hellos to go by.
-            self._spread_news()
+            self.spread_news()
         if passes and (has_room or self._crowding.make_room(sender, is_on_trial, bridge, offered)):
             return self._want(sender)
         return NO_SLOT
@@ -199,7 +203,7 @@ class Discovery:
     def _want(self, node_id: int) -> int:
         slot = self.table.want(node_id)
         self._offers[slot] = _OFFER_LASTS
-        self._spread_news()
+        self.spread_news()
         return slot
 
     def drop(self, slot: int) -> None:
@@ -215,7 +219,7 @@ class Discovery:
 
     def _announce(self, node_id: int, slot: int, up: int) -> None:
         self._node.port.log(LINK, (node_id, up))
-        self._spread_news()
+        self.spread_news()
         self._algorithm.on_link(slot, up == 1)
 
     def _on_reboot(self, node_id: int) -> None:
@@ -223,10 +227,10 @@ class Discovery:
             self.drop(self.table.slot_of[node_id])
         if self.election.searches and self.election.searches[node_id]:  # What it held is lost, wherever it is.
             self.election.reopen()
-            self._spread_news()
+            self.spread_news()
         self.judge.forget(node_id)
 
-    def _spread_news(self) -> None:
+    def spread_news(self) -> None:
         self._news_hellos = max(self._news_hellos, _NEWS_REPEATS)
         self._quicken()
 

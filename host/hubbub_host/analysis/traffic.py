@@ -23,7 +23,7 @@ class Traffic:
         is_offered = np.ones(256, dtype=bool)
         is_offered[_SLEEP_KINDS] = not meta.is_emulated
         span_s = (log.end_s if to_s is None else to_s) - from_s or 1.0
-        bins = int(np.clip(span_s / (4e-3 * meta.configs[0]["beacon_ms"]), 1, BINS))  # Each spans a few periods.
+        bins = int(np.clip(span_s / (4 * meta.beacon_s), 1, BINS))  # Each spans a few periods.
         totals = np.zeros((3, bins * count * len(names)))
         so_far = np.zeros((2, len(marks_s) + 1))
         keys = np.append(pairs[:, 0] * 8192 + pairs[:, 1] + 1, 1 << 26)

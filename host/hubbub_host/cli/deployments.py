@@ -34,6 +34,7 @@ from hubbub_host.fleets.own_checks import check_for_boards
 from hubbub_host.inputs.names import node_number
 from hubbub_host.planning.load import CheckedScenario, load_scenario
 from hubbub_host.planning.plan import Plan, make_plan
+from hubbub_host.planning.told import require_measured_links
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import REPORT_NAME, refuse_earlier_run
 
@@ -87,6 +88,7 @@ def rehearse_deployment(scenario: Path, folder: Path) -> None:
 def _checked_plan(scenario: CheckedScenario) -> Plan:
     plan = make_plan(scenario)
     check_for_boards(plan)
+    require_measured_links(plan)
     return plan
 
 

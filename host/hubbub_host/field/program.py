@@ -15,6 +15,7 @@ from hubbub_host.boards.prune import Exports
 from hubbub_host.boards.slim import aliases_of_attributes, names_in
 from hubbub_host.fleets.memory import modules_named_in
 from hubbub_node.core.port import Config
+from hubbub_node.links.discovery import BEACON_MS_PER_NODE_HEARD
 
 PROGRAM = "/hubbub_field/program.py"
 # These stay modules of their own: one under the names that users know, and those that only a crash calls for.
@@ -37,6 +38,7 @@ def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
         "hubbub_node.field.state": config["deployed"]["windows_ms"],
         "hubbub_node.field.windows": config["field"]["sleep"],
         "hubbub_node.links.crowding": any(each["nodes"] > each["neighbours_max"] + 1 for each in configs),
+        "hubbub_node.links.pacing": BEACON_MS_PER_NODE_HEARD * config["nodes"] > config["beacon_ms"],
         "hubbub_node.core.cmac": not config.get("encrypt"),
     }
     unused = [module for module in is_used if not is_used[module]]

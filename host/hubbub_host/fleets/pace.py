@@ -43,7 +43,7 @@ def may_be_busy(plan: Plan, senders: int) -> bool:
     frame_us = max([chip.other_frame_us, *chip.frame_us.values()]) + FRAME_BYTES_MAX * chip.byte_us
     timer_us = max(map(max, chip.timer_us)) + chip.send_us + FRAME_BYTES_MAX * chip.byte_us
     hellos_us = plan.problem.most_heard() * chip.frame_us.get(HELLO.kind, chip.other_frame_us)
-    a_ms = (senders * (frame_us + chip.send_us) + 2 * timer_us) / config["period_ms"] + hellos_us / config["beacon_ms"]
+    a_ms = (senders * (frame_us + chip.send_us) + 2 * timer_us) / config["period_ms"] + hellos_us / plan.beacon_ms
     return bool(a_ms / 1e3 + rows_a_second(plan).max() * chip.sample_us / 1e6 >= BUSY_CHIP)
 
 

@@ -14,6 +14,7 @@ from hubbub_host.fleets.own_errors import locating_interrupts
 from hubbub_host.fleets.pace import check_period, chip_on, may_be_busy, processor_note, rows_a_second
 from hubbub_host.planning.battery import capacities_mah, capacity_in_words, life_days, life_in_words
 from hubbub_host.planning.plan import Plan
+from hubbub_host.planning.told import from_links
 from hubbub_host.scenario.links import (
     BUSY_SHARE,
     GOOD_LINK,
@@ -115,6 +116,7 @@ def check(plan: Plan, platform: str, extra_ms: float = 0.0) -> list[str]:
         demand = _demand(plan, platform)
     lines = [
         _connection(plan),
+        *(told.sentence for told in from_links(plan)),
         _channel(plan, platform, demand),
         processor_note(plan, platform, demand.busy if demand else None),
     ]
@@ -139,7 +141,7 @@ def _rounds(plan: Plan, platform: str) -> list[str]:
 
 def _demand(plan: Plan, platform: str) -> Demand | None:
     """None where the emulated run itself would be slowed by a trial, and channel and chips have room to spare."""
-    period_s, beacon_s = (plan.configs[0][key] / 1000 for key in ("period_ms", "beacon_ms"))
+    period_s, beacon_s = plan.configs[0]["period_ms"] / 1000, plan.beacon_ms / 1000
     span_s = beacon_s * np.clip(_TRIAL_RECEPTIONS / (len(plan.problem.delivery) or 1), _LINKING_BEACONS, _TRIAL_BEACONS)
     if platform == "sim":
         senders = getattr(plan.scenario.algorithm, "tokens", None) or plan.problem.most_heard() + 1

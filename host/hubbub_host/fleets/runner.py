@@ -67,8 +67,7 @@ def _usual_pulse_ms(plan: Plan, fleet: Fleet) -> float:
     sleep = plan.scenario.keys.sleep
     if sleep:
         return 1000 * sleep.every_s
-    beacon_ms = plan.configs[0]["beacon_ms"]
-    return float(min(_PULSE_BEACONS * beacon_ms, 1000) * np.clip(_PULSE_NODES // len(plan.configs), 1, 10))
+    return float(min(_PULSE_BEACONS * plan.beacon_ms, 1000) * np.clip(_PULSE_NODES // len(plan.configs), 1, 10))
 
 
 class Runner:

@@ -35,8 +35,8 @@ def table_name(setup: Setup) -> str:
 
 
 def sizes_of(problem: Problem, configs: list[Config]) -> dict[str, Floats]:
-    """By node, each size that a cost may grow with."""
-    receivers = [to for (_, to), chance in problem.usual_delivery().items() if chance >= GOOD_LINK]
+    """By node, each size that a cost may grow with. Links count as at the start, lest later ones act early."""
+    receivers = [to for (_, to), chance in problem.delivery.items() if chance >= GOOD_LINK]
     heard = np.bincount(receivers, minlength=len(configs)).astype(float)
     neighbours = np.minimum(heard, [config["neighbours_max"] for config in configs])
     weights = np.full(len(configs), float(problem.regressors.shape[1]))

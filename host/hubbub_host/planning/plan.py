@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
-from hubbub_host.planning.algorithms.base import Setup
+from hubbub_host.planning.algorithms.base import DEFAULT_SLOTS, Setup
 from hubbub_host.planning.battery import capacities_mah
 from hubbub_host.planning.chip_time import chip_time
 from hubbub_host.planning.idle_keys import refuse_idle_keys
@@ -19,16 +20,16 @@ from hubbub_host.scenario.links import good_links, graph_of, groups_of
 from hubbub_host.scenario.problem import Problem, make_problem
 from hubbub_host.scenario.seeds import stream
 from hubbub_node.core.port import Config
+from hubbub_node.links.discovery import BEACON_MS_PER_NODE_HEARD
 from hubbub_node.links.neighbours import SLOTS_MAX
 from hubbub_node.maths.fixed import ONE
 from hubbub_sim.chip import ChipTime
 from hubbub_sim.field import GATEWAY_MODULE
 
-DEFAULT_SLOTS = 32
 ROUND_MS = 5000  # Of a gateway, without sleep.
 _ROUND_MS_PER_NODE = 100
 _SPARE_SLOTS = 8
-_BEACON_MS_PER_NODE_HEARD = 6  # Keeps the hellos of a crowded room under a quarter of the channel.
+_RULES_WITHOUT_LINKS = ("average", "flooding")
 
 
 @dataclass
@@ -41,6 +42,12 @@ class Plan:
     configs: list[Config]  # Without `key` and `run`, which each fleet makes in its own way.
     chip_time: ChipTime  # In the emulator.
     capacities_mah: list[float | None] | None  # By node, with None on mains. None if the run has no batteries.
+
+    @cached_property
+    def beacon_ms(self) -> int:
+        """The interval on which the nodes can be expected to settle. They are told only the least."""
+        crowd = 0 if self.problem.is_in_rounds else self.problem.most_heard()
+        return max(int(self.configs[0]["beacon_ms"]), BEACON_MS_PER_NODE_HEARD * crowd)
 
 
 def make_plan(scenario: CheckedScenario, live: bool = False, first: Sequence[str] = ()) -> Plan:
@@ -102,8 +109,8 @@ def _configs(problem: Problem, setup: Setup, period_ms: int) -> list[Config]:
     if problem.is_in_rounds:  # Rounds have no link protocol, and so no limit on neighbours.
         slots, beacon_ms = [count] * count, period_ms
     else:
-        slots = _slots(problem, [len(row) for row in told])
-        beacon_ms = max(period_ms, setup.beacon_floor_ms, _BEACON_MS_PER_NODE_HEARD * problem.most_heard())
+        slots = _slots(problem, setup, [len(row) for row in told])
+        beacon_ms = max(period_ms, setup.beacon_floor_ms)
     seeds = stream(problem.seed, "nodes").integers(ONE, size=count).tolist()
     configs = []
     for number in range(count):
@@ -123,10 +130,11 @@ def _configs(problem: Problem, setup: Setup, period_ms: int) -> list[Config]:
     return configs
 
 
-def _slots(problem: Problem, told_counts: list[int]) -> list[int]:
-    """The size of each node's table: 32, or more for a hub on which more nodes than that depend."""
+def _slots(problem: Problem, setup: Setup, told_counts: list[int]) -> list[int]:
+    """The size of each node's table: 32, or more for a hub on which more nodes than that depend at the start."""
     needed = told_counts
-    if problem.transition is None and problem.most_heard() > DEFAULT_SLOTS - _SPARE_SLOTS:
+    has_table = setup.rule not in _RULES_WITHOUT_LINKS and setup.settings.get("service", True)
+    if problem.transition is None and has_table and len(problem.names) > DEFAULT_SLOTS + 1:
         needed = _degrees_in_a_tree(problem)
     for name, count in zip(problem.names, needed, strict=True):
         if count > SLOTS_MAX:
@@ -134,17 +142,15 @@ def _slots(problem: Problem, told_counts: list[int]) -> list[int]:
             raise problem.source.error("network", cause, "Give its neighbours other links, or it fewer.")
     if problem.transition is not None:
         return [max(count, 1) for count in needed]
-    return [min(max(DEFAULT_SLOTS, count + _SPARE_SLOTS), SLOTS_MAX) for count in needed]
+    return [min(count + _SPARE_SLOTS, SLOTS_MAX) if count > DEFAULT_SLOTS else DEFAULT_SLOTS for count in needed]
 
 
 def _degrees_in_a_tree(problem: Problem) -> list[int]:
     """A depth-first tree of the good links branches only where it has to."""
-    good = good_links(problem.delivery)
     onward: dict[int, list[int]] = {}
-    for a, b in problem.delivery:
-        if (a, b) in good or (b, a) in good:
-            onward.setdefault(a, []).append(b)
-            onward.setdefault(b, []).append(a)
+    for a, b in sorted(good_links(problem.delivery)):
+        onward.setdefault(a, []).append(b)
+        onward.setdefault(b, []).append(a)
     degrees = [0] * len(problem.names)
     untried = {node: iter(others) for node, others in onward.items()}
     for root in onward:

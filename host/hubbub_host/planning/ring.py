@@ -5,6 +5,7 @@ from random import Random
 
 import networkx as nx
 
+from hubbub_host.base.arrays import Pair
 from hubbub_host.scenario.links import GOOD_LINK
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.core.port import Config
@@ -43,11 +44,21 @@ def ring_configs(problem: Problem, settings: Config) -> dict[int, Config]:
 
 
 def _usable_links(problem: Problem) -> "nx.Graph[int]":
-    """Those that are good in both directions at some time of the run, or else those that have weights."""
-    best = problem.history.best()
+    """Those of the start, unless later ones bring in nodes that the ring would otherwise leave out for good."""
+    first = _good_or_weighted(problem, problem.delivery)
+    if not problem.link_changes or nx.is_connected(first):
+        return first
+    ever = _good_or_weighted(problem, problem.history.best())
+    if nx.number_connected_components(ever) == nx.number_connected_components(first):
+        return first
+    problem.notes.append("The links at the start do not join all nodes, so the ring is planned on later ones too.")
+    return ever
+
+
+def _good_or_weighted(problem: Problem, delivery: dict[Pair, float]) -> "nx.Graph[int]":
     graph: nx.Graph[int] = nx.empty_graph(len(problem.names))
-    for (a, b), chance in best.items():
-        worse = min(chance, best.get((b, a), 0))
+    for (a, b), chance in sorted(delivery.items()):
+        worse = min(chance, delivery.get((b, a), 0))
         if worse >= GOOD_LINK if problem.transition is None else (a, b) in problem.transition:
             graph.add_edge(a, b, delivery=worse)
     return graph

@@ -20,6 +20,7 @@ from hubbub_host.planning.load import CheckedScenario
 from hubbub_host.planning.own.file import OwnFile, load
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.protocol import PROTOCOL, frames_of
+from hubbub_host.planning.told import told_sentences
 from hubbub_host.questions import question_named
 from hubbub_host.runlog.log import RunLog, create_log
 from hubbub_host.runlog.meta import Meta, Own
@@ -64,6 +65,8 @@ def _store(log: RunLog, plan: Plan, platform: str) -> None:
         versions={"hubbub": version("hubbub"), "python": python_version(), "numpy": np.__version__},
         files={path.name: digest_of(path) for path in problem.files},
         notes=problem.notes,
+        told=told_sentences(plan),
+        beacon_ms=plan.beacon_ms,
         left_out=problem.left_out,
         value_name=problem.value_name,
         further_names=problem.further_names,

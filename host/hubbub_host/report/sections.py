@@ -152,6 +152,10 @@ def _counts(outcome: Outcome) -> TextSection | None:
     )
 
 
+def _told(outcome: Outcome) -> TextSection | None:
+    return TextSection("What the nodes were told", outcome.meta.told) if outcome.meta.told else None
+
+
 def _scenario(outcome: Outcome) -> TextSection:
     meta = outcome.meta
     versions = ", ".join(f"{name} {version}" for name, version in meta.versions.items())
@@ -169,6 +173,7 @@ SECTIONS: list[tuple[str, Callable[[Outcome], TextSection | None]]] = [
     ("Timeline", _events),
     ("Charge", battery_section),
     ("Charge", gateway_section),
+    ("end", _told),
     ("end", _nodes),
     ("end", _kinds),
     ("end", _counts),

@@ -67,6 +67,8 @@ class Meta(BaseModel):
 
     # The nodes' set-up.
     configs: list[Config] = Field(min_length=1)
+    told: list[str] = []  # Sentences: what they could not have known in a field.
+    beacon_ms: int = 0  # Where the nodes are crowded, the longer interval that they can be expected to take.
     protection: dict[str, bool] = {}  # What boards had in their configs besides: `encrypt` and `handshake`.
     chip_time: dict[str, Any] | None = None  # Of an emulated run: the fields of its ChipTime.
     columns: list[str]  # Of the estimates.
@@ -124,7 +126,7 @@ class Meta(BaseModel):
 
     @property
     def beacon_s(self) -> float:
-        return float(self.configs[0]["beacon_ms"] / 1000)
+        return float(max(self.configs[0]["beacon_ms"], self.beacon_ms) / 1000)
 
     @property
     def every_s(self) -> float:

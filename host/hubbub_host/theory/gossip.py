@@ -56,6 +56,10 @@ def predict(log: RunLog) -> Prediction:
                 "There is no predicted curve: the paper's differential equation needs a small, given step, "
                 "and without one each node takes the largest that it can."
             )
+        elif meta.algorithm["reference"] == "distributed" and len(set(meta.settings.get("divisors", ()))) > 1:
+            prediction.caveats.append(
+                "There is no predicted curve, as the nodes tune the distributed reference's gain."
+            )
         elif start_s < log.end_s:
             _add_course(prediction, gossip, _rl_course(gossip, meta, group, log.end_s - start_s), start_s)
     if prediction.error_curve is not None:
@@ -116,6 +120,8 @@ def _chain_facts(gossip: Gossip, second: float, gap: float) -> list[tuple[str, s
 
 def _gossip(meta: Meta, group: list[int], matrix: Floats, readings: Floats) -> Gossip:
     configs, keys = [meta.configs[node] for node in group], meta.algorithm
+    first = configs[0]["settings"]
+    rises_after, last_q29 = first.get("growth", (0, 0))
     return Gossip(
         matrix,
         readings,
@@ -126,6 +132,8 @@ def _gossip(meta: Meta, group: list[int], matrix: Floats, readings: Floats) -> G
         two_hop_share=keys["two_hop_share"] if keys["hops"] == 2 else 0,
         noise_variance=keys["noise_variance"],
         delay_s=keys["delay_ms"] / 1000,
+        doubled_after_s=rises_after * configs[0]["period_ms"] / 1000 / np.log2(9 / 8) if rises_after else np.inf,
+        growth_max=last_q29 / first["step_q29"] if rises_after else 1.0,
     )
 
 

@@ -32,6 +32,8 @@ class Gossip:
     two_hop_share: float = 0.0
     noise_variance: float = 0.0
     delay_s: float = 0.0
+    doubled_after_s: float = np.inf  # Where the steps grow, up to `growth_max` times their first size.
+    growth_max: float = 1.0
 
     @cached_property
     def eta(self) -> Floats:
@@ -52,7 +54,8 @@ class Gossip:
         return _for_products(self.matrix**2 / np.where(polling > 0, polling, 1))
 
     def steps_at(self, time_s: float) -> Floats:
-        return np.asarray(self.steps / (1 + self.rates * time_s / self.halved_after))
+        growth = 2 ** min(time_s / self.doubled_after_s, np.log2(self.growth_max))
+        return np.asarray(growth * self.steps / (1 + self.rates * time_s / self.halved_after))
 
     def first_pull(self, values: Floats) -> Floats:
         """(P - I) values: the expected difference that each node pulls over one hop."""
@@ -95,7 +98,8 @@ def pull_course(gossip: Gossip, duration_s: float) -> Course:
         return np.asarray(1 / (1 / (gossip.rates * gossip.steps_at(time_s)) + gossip.delay_s))
 
     start = gossip.readings - gossip.target
-    time_s, bias = _integrate(lambda at_s, z: speeds(at_s) * gossip.pull(z), start, duration_s, speeds(0).max())
+    quickest = max(speeds(0).max(), speeds(duration_s).max())
+    time_s, bias = _integrate(lambda at_s, z: speeds(at_s) * gossip.pull(z), start, duration_s, quickest)
     growth, jitter = [], []
     noise = gossip.sample_variance(np.zeros(len(start))) / (2 - 2 * np.diag(gossip.matrix) + 1e-12)
     worst = NormalDist().inv_cdf(1 - 0.6 / len(start))

@@ -10,7 +10,7 @@ from hubbub_node.links.linked import BaseLinkedAlgorithm
 from hubbub_node.maths.fixed import NO_READING, clamp
 
 POLL = Layout("poll", 8)
-ANSWER = Layout("answer", 9, "z:i relayed:i known:B")
+ANSWER = Layout("answer", 9, "z:i relayed:i known:B")  # 0 without a z, else 1 + the times that the step has risen.
 
 # The limit depends on the first steps, so all nodes take them together, once the links have their weights.
 WAITING_BEACONS = const(20)
@@ -37,12 +37,12 @@ class PullGossip(BaseLinkedAlgorithm):
         self._answer = [0, 0, 0]
         self._known = False
         self._begun = False
-        self._owed = 0
+        self._owed = self._waited_ms = 0
 
     def start(self) -> None:
         super().start()
-        wait_ms = WAITING_BEACONS * self.node.config["beacon_ms"]
-        self.node.port.set_timer(self.timer, wait_ms + self.node.rng.below(self.period_ms))
+        self._waited_ms = WAITING_BEACONS * self.discovery.beacon_ms
+        self.node.port.set_timer(self.timer, self._waited_ms + self.node.rng.below(self.period_ms))
 
     def on_sample(self, sample: Values) -> None:
         if not (self._known and self._begun and self.neighbours.degree):
@@ -60,6 +60,11 @@ class PullGossip(BaseLinkedAlgorithm):
         return self._columns if self._known else None
 
     def on_period(self) -> None:
+        rest_ms = WAITING_BEACONS * self.discovery.beacon_ms - self._waited_ms
+        if rest_ms and not self._begun:  # The nodes have turned out to be crowded, and links take longer.
+            self._waited_ms += rest_ms
+            self.node.port.set_timer(self.timer, rest_ms)
+            return
         self._begun = True
         if self._known:
             self._owed = min(self._owed + 1, _OWED_MAX)
@@ -67,13 +72,15 @@ class PullGossip(BaseLinkedAlgorithm):
 
     def on_poll(self, sender: int, body: Values) -> None:
         answer = self._answer
-        answer[0], answer[1], answer[2] = self.to_send(), self._polling.to_relay(self.z), int(self._known)
+        answer[0], answer[1] = self.to_send(), self._polling.to_relay(self.z)
+        answer[2] = 1 + self._steps.rises if self._known else 0
         self.node.send(ANSWER, sender, answer)
 
     def on_answer(self, sender: int, body: Values) -> None:
         if not self._polling.is_answered_by(sender):
             return
         if body[2]:
+            self._steps.rise_to(body[2] - 2)  # A newcomer with a smaller step would outweigh the others.
             self.update(self.received(body[0]), self.received(body[1]) if self._relays else 0)
         else:
             self.update(self.z, self.z)

@@ -12,6 +12,9 @@ from hubbub_node.maths.fixed import COUNTER_MASK, LIMIT, ONE, clamp, divide, mul
 
 _NEWS_PERIODS = const(32)
 _STILL_PERIODS = const(32)
+# y is still while its steps are no more than rounding makes, or tiny beside the reading's distance from the mean.
+_STILL_STEP = const(8)
+_STILL_BITS = const(11)
 _STALE_PERIODS = const(3)
 
 
@@ -67,7 +70,6 @@ class RlGossip(BaseRlGossip):
         super().__init__(node, settings)
         self._rule = Relaxation(self, settings)
         self._news = _NEWS_PERIODS
-        self._still_step: int = settings.get("still_step", 0)  # Logs of 0.1.0 have none.
         self._still = 0
         self._kept_beat = 0
         self._stale = 0  # Periods without a new reference.
@@ -90,7 +92,7 @@ class RlGossip(BaseRlGossip):
         self.move(step)
         if self.discovery.judge.lenience:
             self._keep_flows(step)
-        if not -self._still_step < step < self._still_step:
+        if abs(step) >= _STILL_STEP + (abs((self.reading or 0) - self.reference) >> _STILL_BITS):
             self._still = 0
         elif self._still < _STILL_PERIODS:
             self._still += 1

@@ -34,7 +34,7 @@ class BaseRlGossip(BaseLinkedAlgorithm):
         if not self.pulls and node.config["period_ms"] <= node.config["beacon_ms"]:
             self.patience = 8  # Neighbours are heard at every beacon.
         super().__init__(node, settings)
-        self._feedback_divisor: int = settings["feedback_divisor"]
+        self.feedback_divisor: int = settings["feedback_divisor"]
         self.reading: int | None = None
         self.y = 0
         self.reference = 0
@@ -101,8 +101,8 @@ class BaseRlGossip(BaseLinkedAlgorithm):
 
     def share_of(self, change: int) -> int:
         total = self._unfed + change
-        self._unfed = total % self._feedback_divisor
-        return total // self._feedback_divisor
+        self._unfed = total % self.feedback_divisor
+        return total // self.feedback_divisor
 
     def send_state(self, layout: Layout, receiver: int) -> None:
         raise NotImplementedError

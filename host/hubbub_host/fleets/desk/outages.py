@@ -45,7 +45,7 @@ class Outages:
 
     def finish(self, board: DeskBoard, end_s: float) -> None:
         if board.node in self._stops and board.down_since_s is not None and not board.has_lost_ram:
-            beacon_s = self._transcript.plan.configs[board.node]["beacon_ms"] / 1000
+            beacon_s = self._transcript.plan.beacon_ms / 1000
             heard_s = self._stops[board.node][1]
             outlived_its_line = heard_s > board.down_since_s + _ALIVE_WITHIN_S
             if outlived_its_line and end_s - heard_s < max(_ALIVE_WITHIN_S, _ALIVE_WITHIN_BEACONS * beacon_s):

@@ -15,6 +15,7 @@ from hubbub_host.scenario.problem import Problem
 from hubbub_node.core.port import Config
 
 PERIOD_MS_MAX = 3_600_000
+DEFAULT_SLOTS = 32  # In a node's table of neighbours.
 
 
 @dataclass

@@ -13,10 +13,10 @@ from hubbub_host.inputs.names import node_name
 from hubbub_host.planning.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
 from hubbub_host.planning.algorithms.gossip_gains import (
     Gains,
-    expected_matrix,
+    given_matrix,
     growth_of_differences,
+    largest_correction,
     local_reference_gains,
-    pull_step,
 )
 from hubbub_host.planning.scaling.readings import scale_readings
 from hubbub_host.scenario.keys import Between, NodeName
@@ -34,8 +34,12 @@ _DELAY_PERIODS_MAX = 100
 _CHOSEN_MAX = 16
 _NOISY_MEMORY = 8
 _ROOTS_HEADROOM = 6  # p / q stays below this in a full table.
-_STILL_SHARE = 1e-4  # Of the readings' spread.
-_STILL_STEP_MIN = 8  # More than rounding makes.
+_PULL_STEPS = (0.01, 0.5)
+_PULL_RISES = 120  # Of the step, by an eighth each, in a run's length. It reaches its limit after 34.
+_LOCAL_RELAXATION = 3 / 4  # Two iterates that both swing need more margin.
+_SLOWNESS_MAX = 1000
+_LEAST_DIVISOR = 4  # Of the distributed reference, where y takes whole steps.
+_DIVISOR_PER_NODE = 16
 _DEFAULT_SETTINGS = ("exchange", "relaxation_q27", "hurries", "feedback_divisor")
 _REFERENCES = ("elected", "distributed")
 _RL = "hubbub_node.algorithms.gossip.rl"
@@ -111,12 +115,31 @@ class PullGossipKeys(GossipKeys):
     def set_up(self, problem: Problem) -> Setup:
         setup = self.setup_for(problem, "hubbub_node.algorithms.gossip.pull", {}, self._scaling(problem))
         setup.columns += ["running_mean"] * self.running_mean
-        updates = problem.duration_s * 1000 / max(self._periods_ms(problem))
-        step = self.step or pull_step(expected_matrix(problem), updates, self.sampling == "sqrt")
         if self._is_studied():
             setup.module += "_varied"
-        self._vary(setup, problem, step)
+        largest = _PULL_STEPS[1]
+        if self.sampling == "sqrt" and problem.transition is not None:  # Metropolis weights never enlarge a step.
+            largest /= largest_correction(given_matrix(problem))
+        self._vary(setup, problem, self.step or (largest if self.step_halved_after else min(_PULL_STEPS[0], largest)))
+        if not (self.step or self.step_halved_after):
+            self._grow_steps(setup, problem, largest)
         return setup
+
+    def _grow_steps(self, setup: Setup, problem: Problem, largest: float) -> None:
+        """The limit scatters with the step and with the nodes' differences, and a slow network needs large steps.
+
+        So the step starts small and grows: each network does most of its agreeing at about the step that suits it.
+        """
+        rise_ms = 1000 * problem.duration_s / _PULL_RISES
+        factor = largest * ONE / setup.settings["step_q29"]
+
+        def growing(settings: Config, period_ms: int) -> Config:
+            updates = min(max(round(rise_ms / period_ms), 1), ONE)
+            return settings | {"growth": [updates, round(factor * settings["step_q29"])]}
+
+        for own in setup.overrides.values():
+            own["settings"] = growing(own.get("settings", setup.settings), own["period_ms"])
+        setup.settings = growing(setup.settings, self.period_ms)
 
 
 class RlGossipKeys(GossipKeys):
@@ -128,7 +151,7 @@ class RlGossipKeys(GossipKeys):
         settings = self._feedback(problem, chosen)
         growth = growth_of_differences(problem)
         if self.reference == "distributed":  # Groups that are apart for a while drift 1 / kappa spreads apart.
-            growth = max(growth, 2 * settings["feedback_divisor"])
+            growth = max(growth, 2 * settings["divisors"][1])
         if self.step and self.sampling == "sqrt":
             growth *= _ROOTS_HEADROOM
         setup = self.setup_for(problem, _RL, settings, self._scaling(problem, ONE / growth))
@@ -143,7 +166,6 @@ class RlGossipKeys(GossipKeys):
         self._vary(setup, problem, self.step)
         if setup.module == _RL:  # Each key costs a node heap.
             setup.settings = {key: setup.settings[key] for key in _DEFAULT_SETTINGS}
-            setup.settings["still_step"] = _still_step(problem, setup.scaling)
         return setup
 
     def _chosen(self, problem: Problem) -> list[int]:
@@ -156,14 +178,13 @@ class RlGossipKeys(GossipKeys):
         return sorted({problem.number_of(name, "algorithm.reference") for name in names})
 
     def _feedback(self, problem: Problem, chosen: list[int]) -> Config:
-        picked, module = Gains(divisor=1) if self.step else Gains(), None
+        picked = Gains(divisor=(1 if self.step else Gains.divisor) * max(len(chosen), 1))
+        module, tuning = "hubbub_node.algorithms.gossip.mean_reference" if len(chosen) > 1 else None, {}
         if self.reference == "distributed":
-            picked = local_reference_gains(expected_matrix(problem), self.step, self.exchange == "pull")
+            picked, divisors = self._local_gains(problem)
             module = "hubbub_node.algorithms.gossip.local_reference"
-        elif len(chosen) > 1:
-            picked = replace(picked, divisor=picked.divisor * len(chosen))
-            module = "hubbub_node.algorithms.gossip.mean_reference"
-        return {
+            tuning = {"divisors": divisors, "slowness": min(round(1 / (self.step or 1)), _SLOWNESS_MAX)}
+        return tuning | {
             "exchange": self.exchange,
             "relaxation_q27": round(picked.relaxation * ONE / 4),
             "hurries": problem.transition is None and self.exchange == "broadcast" and self.reference != "distributed",
@@ -174,13 +195,13 @@ class RlGossipKeys(GossipKeys):
             "least_memory": math.ceil(2 / self.step) if self.step else _NOISY_MEMORY * bool(self.noise_variance),
         }
 
-
-def _still_step(problem: Problem, scaling: Scaling) -> int:
-    """A step of y below this counts as none. Wild readings would make the whole range too coarse a measure."""
-    value = problem.value[~np.isnan(problem.value)]
-    first, third = np.percentile(value, [25, 75])
-    spread = min(2 * float(third - first) or math.inf, float(np.ptp(value))) * float(scaling.encoder[0, 0])
-    return max(_STILL_STEP_MIN, round(min(spread, 2**_READING_BITS) * _STILL_SHARE))
+    def _local_gains(self, problem: Problem) -> tuple[Gains, list[int]]:
+        """The distributed reference's first gains, and the least and the most to which a node may tune its divisor."""
+        if problem.transition is not None:
+            picked = local_reference_gains(given_matrix(problem), self.step, self.exchange == "pull")
+            return picked, [picked.divisor] * 2
+        least = max(round(_LEAST_DIVISOR * (self.step or 1)), 1)
+        return Gains(4 * least, _LOCAL_RELAXATION), [least, _DIVISOR_PER_NODE * len(problem.names)]
 
 
 ALGORITHMS = {"pull-gossip": PullGossipKeys, "rl-gossip": RlGossipKeys}

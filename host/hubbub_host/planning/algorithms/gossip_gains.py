@@ -1,4 +1,4 @@
-"""The steps, gains and headroom that gossip needs on a given network. None depends on a reading."""
+"""The steps, gains and headroom that gossip needs. They come from the links only if those have given weights."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -6,13 +6,11 @@ from itertools import product
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
-from hubbub_host.chains import metropolis_matrix, other_eigenvalues, root_sampling, stationary, transition_matrix
-from hubbub_host.scenario.links import GOOD_LINK, graph_of, groups_of
+from hubbub_host.chains import other_eigenvalues, root_sampling, stationary, transition_matrix
+from hubbub_host.planning.algorithms.base import DEFAULT_SLOTS
+from hubbub_host.scenario.links import graph_of, groups_of
 from hubbub_host.scenario.problem import Problem
-from hubbub_node.links.neighbours import SLOTS_MAX
 
-_PULL_FOLDS = 16  # Disagreement falls by e this many times in a run.
-_PULL_STEPS = (0.01, 0.5)
 _PACES = (1.0, 0.5, 0.25)
 _RELAXATIONS = (15 / 16, 3 / 4, 1 / 2)
 _DIVISORS = np.unique(np.rint(np.geomspace(1, 2**16, 60)))
@@ -26,39 +24,28 @@ class Gains:
     pace: float = 1.0  # Slows y, and not r.
 
 
-def expected_matrix(problem: Problem) -> Floats:
-    """P of the largest group, as it will be if all goes well."""
-    count = len(problem.names)
-    if problem.transition is not None:
-        matrix = transition_matrix(count, problem.transition)
-    else:
-        good = np.zeros((count, count), dtype=bool)
-        for pair, chance in problem.usual_delivery().items():
-            good[pair] = chance >= GOOD_LINK
-        matrix = metropolis_matrix(good & good.T)
-    group = groups_of(graph_of(count, np.argwhere(matrix > 0).tolist()))[0]
+def given_matrix(problem: Problem) -> Floats:
+    """P of the largest group."""
+    assert problem.transition is not None
+    matrix = transition_matrix(len(problem.names), problem.transition)
+    group = groups_of(graph_of(len(matrix), np.argwhere(matrix > 0).tolist()))[0]
     return matrix[np.ix_(group, group)]
 
 
-def rate_gains(matrix: Floats) -> Floats:
-    """The factor by which each node makes up for its self-loop."""
-    return np.asarray(1 / np.maximum(1 - np.diag(matrix), 1 / 3))
-
-
-def pull_step(matrix: Floats, updates: float, by_roots: bool) -> float:
-    """The limit scatters with the root of the step, so take the least that lets the nodes agree in time."""
-    gap = float((1 - other_eigenvalues(matrix).real).min(initial=1))
-    ratio = (matrix / np.maximum(root_sampling(matrix), 1e-12)).max() if by_roots else 1
-    return float(np.clip(_PULL_FOLDS / max(gap * updates, 1), _PULL_STEPS[0], _PULL_STEPS[1] / ratio))
+def largest_correction(matrix: Floats) -> float:
+    """Importance sampling multiplies a step by p / q."""
+    return float((matrix / np.maximum(root_sampling(matrix), 1e-12)).max())
 
 
 def local_reference_gains(matrix: Floats, step: float | None, pulls: bool) -> Gains:
     """The gains that make the distributed reference's slowest mode fastest.
 
+    Nodes cannot tune them here: P may have complex eigenvalues, and too large a gain then diverges.
+
     In a mode of I - P with eigenvalue l, y changes by -a (l y + r), and r by -b l r + kappa (change of y).
     All nodes are taken to step at once: taking turns, as they do, only adds damping.
     """
-    rates = rate_gains(matrix)
+    rates = 1 / np.maximum(1 - np.diag(matrix), 1 / 3)  # By which each node makes up for its self-loop.
     roots, identity = np.sqrt(rates / rates.mean()), np.eye(len(matrix))
     modes = 1 - other_eigenvalues(identity - roots[:, None] * (identity - matrix) * roots)
     staleness = 1 + pulls * np.count_nonzero(matrix) / len(matrix) / 4
@@ -85,7 +72,7 @@ def growth_of_differences(problem: Problem) -> float:
     At worst, half the nodes' surplus crosses one link of the least weight. Given weights can be far smaller.
     """
     count = len(problem.names)
-    growth = float(count * (min(problem.most_heard(), SLOTS_MAX) + 1))
+    growth = float(count * min(count, DEFAULT_SLOTS + 1))
     if problem.transition:
         matrix = transition_matrix(count, problem.transition)
         fundamental = np.linalg.pinv(np.eye(count) - matrix + stationary(matrix))
