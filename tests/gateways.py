@@ -1,6 +1,7 @@
 """A deployment in the emulator whose statuses reach the gateway's host code, as those from its board do."""
 
 import json
+from itertools import pairwise
 
 from hubbub_host.field.gateway.board import Arrived
 from hubbub_host.field.gateway.journal import Journal
@@ -38,7 +39,7 @@ class Site:
 
     def __init__(self, folder, names=("1", "2", "3"), scenario=GREENHOUSE):
         cells = [json.dumps(name, ensure_ascii=False) for name in names]
-        links = "".join(f"{a},{b},1\n{b},{a},1\n" for a, b in zip(cells, cells[1:], strict=False))
+        links = "".join(f"{a},{b},1\n{b},{a},1\n" for a, b in pairwise(cells))
         (folder / "links.csv").write_text("from,to,delivery\n" + links, encoding="utf-8")
         (folder / "sensor.py").write_text("def read(): pass\n")
         (folder / "greenhouse.toml").write_text(scenario, encoding="utf-8")
@@ -63,7 +64,7 @@ class Site:
     def restart_host(self):
         journal = Journal(self.deployed.folder, self.deployed.meta.columns, self.notices.append)
         self.network = Network(self.deployed, journal)
-        self.network.is_attached = True
+        self.network.attach()
 
     def statuses(self, seconds=CYCLE_S):
         self.time_s += seconds
@@ -76,7 +77,7 @@ class Site:
     def round(self, arrivals=None):
         """One cycle, as the service takes it in and files it."""
         news, network = News(), self.network
-        network.listen(CYCLE_S, 3 * CYCLE_S + 8, News() if arrivals else news)
+        network.listen(CYCLE_S, 3 * CYCLE_S + 8, news)
         network.take(arrivals or self.statuses(), news)
         network.journal.add_reports(news.reports, network.names, network.columns)
         return news

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import hubbub
-from field_rig import Field, Links, both_ways, line, room
+from field_rig import Field, Links, both_ways, grid, line, room
 from hubbub_host.scenario.faults import border
 
 CYCLE_S = 300
@@ -62,7 +62,7 @@ def field_of(count: int, links: Links, seed: int) -> Field:
 
 
 def step_row(count: int, links: Links, seeds: Sequence[int]) -> str:
-    start_s, awake, rejoined, arrived, frames = [], [], [], [], []
+    start_s, awake, rejoined = [], [], []
     for seed in seeds:
         field = field_of(count, links | both_ways([(0, count)]), seed).start(within_s=2 * CYCLE_S)
         field.run(28 * CYCLE_S)
@@ -74,19 +74,57 @@ def step_row(count: int, links: Links, seeds: Sequence[int]) -> str:
         from_s = field.time_s
         field.start([count // 2]).run(12 * CYCLE_S)
         rejoined.append(min((row[0] - from_s) / CYCLE_S for row in field.records("joined", from_s) or [(np.inf,)]))
-        field.attach()
-        field.run(11 * CYCLE_S)
-        arrived.append(sum(status.round <= 10 for status in field.statuses()) / (10 * count))
-        relayed = sum(5 <= frame[5][1] <= 7 for frame in field.emulator.channel.sent)
-        frames.append(relayed / len(field.records("round")))
-    step = f"{max(start_s):.0f} s | {max(awake):.2%} | {max(rejoined):.1f}"
-    return f"{step} | {np.mean(arrived):.0%} | {np.mean(frames):.0f}"
+    return f"{max(start_s):.0f} s | {max(awake):.2%} | {max(rejoined):.1f}"
 
 
 def step(seeds: Sequence[int], _: float) -> None:
-    print("network | awake in 30 cycles | then | cycles to rejoin | statuses that arrive | frames a round")
+    print("network | awake in 30 cycles | then | cycles to rejoin")
     for name, network in NETWORKS.items():
         print(f"{name} | {step_row(*network, seeds)}", flush=True)
+
+
+def awake_with_new_readings(field: Field, cycles: int, nodes: int) -> tuple[float, int, int]:
+    """The worst node's seconds awake in a cycle; the statuses that arrived, and those that held the exact mean."""
+    before, arrived, exact = np.array(field.all_awake_s()[:nodes]), 0, 0
+    for _ in range(cycles):
+        readings = [field.rng.randrange(1000) * nodes for _ in range(nodes)]
+        for node, reading in enumerate(readings):
+            field.layer(node).on_sample([reading])
+        field.emulator.records.clear()
+        field.run(CYCLE_S)
+        arrived += len(statuses := field.statuses())
+        exact += sum(status.raw_estimate == [sum(readings) // nodes] for status in statuses)
+    return max(field.all_awake_s()[:nodes] - before) / cycles, arrived, exact
+
+
+def gateway_row(count: int, links: Links, seeds: Sequence[int], dead: int = 0, rounds: int = 16) -> str:
+    alone, attached, first, frames, totals = [], [], [], [], np.zeros(2)
+    for seed in seeds:
+        field, alive = field_of(count, both_ways([(0, count)]) | links, seed).start(), count - dead
+        field.run(12.5 * CYCLE_S)
+        for node in range(alive, count):
+            field.emulator.set_cut([link for link in links if node in link], True)
+        field.run(4 * CYCLE_S)
+        alone.append(awake_with_new_readings(field, 8, alive)[0])
+        field.attach()
+        answered = [awake_with_new_readings(field, 1, alive)[1] for _ in range(8)]
+        first.append(answered.index(alive) + 1 if alive in answered else np.inf)
+        field.emulator.channel.sent.clear()
+        awake_s, *counts = awake_with_new_readings(field, rounds, alive)
+        attached.append(awake_s)
+        totals += counts
+        frames.append(sum(5 <= frame[5][1] <= 7 for frame in field.emulator.channel.sent) / rounds)
+    shares = f"{totals[0] / (alive * rounds * len(seeds)):.1%} | {totals[1] / totals[0]:.1%}"
+    awake = " | ".join(f"{max(it):.2f} s, {max(it) / CYCLE_S:.2%}" for it in (alone, attached))
+    return f"{awake} | {max(first):.0f} | {shares} | {np.mean(frames):.0f}"
+
+
+def gateway(seeds: Sequence[int], _: float) -> None:
+    print("network | awake alone | with a gateway | rounds to reach all | statuses that arrive | exact | frames")
+    networks = {"20 in a grid, 90%": (20, grid(5, 4, 0.9)), "20 in a room with the gateway, 90%": (20, room(21, 0.9))}
+    for name, network in (networks | NETWORKS).items():
+        print(f"{name} | {gateway_row(*network, seeds)}", flush=True)
+    print(f"The grid, with one node lost | {gateway_row(20, grid(5, 4, 0.9), seeds, dead=1)}")
 
 
 def cycles_to_merge(seed: int, cycles_apart: int) -> float:
@@ -110,7 +148,7 @@ def merge(seeds: Sequence[int], _: float) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (awake, step, merge)}
+    parts = {part.__name__: part for part in (awake, step, gateway, merge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=100)

@@ -123,6 +123,13 @@ def test_rows_wait_while_the_disk_is_full_and_only_so_many(site_and_rounds, monk
     assert ["No space left" in site.notices[0], "3 rows did not fit" in site.notices[1]] == [True] * len(site.notices)
 
 
+def test_a_node_is_not_called_silent_while_the_rounds_still_reach_further(site_and_rounds):
+    site, rounds = site_and_rounds
+    nearest_first = sorted(rounds[0], key=lambda arrived: arrived.status.hops)
+    events = [told(site.round(nearest_first[:count])) for count in (1, 1, 1, 2, 2, 2, 2, 2)]
+    assert events == [[]] * 7 + [[("silent", [2])]]
+
+
 def test_a_senseless_sample_costs_no_more_than_itself(site_and_rounds):
     site, rounds = site_and_rounds
     first = rounds[0][0]

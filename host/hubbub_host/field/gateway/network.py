@@ -57,6 +57,8 @@ class Network:
         self.is_attached = False  # Whether the gateway's board is.
         self._listened_s = 0.0  # No node is blamed for the time in which nobody listened.
         self._heard_s: dict[int, float] = {}
+        self._reached: set[int] = set()  # Since the board was attached.
+        self._reached_s = 0.0  # When that last grew.
         self._recent: dict[str, dict[int, deque[tuple[float, int, float]]]] = defaultdict(dict)
 
     @property
@@ -75,6 +77,10 @@ class Network:
         columns = ([row[at] for row in estimates] for at in range(len(self.deployed.meta.columns)))
         known = ([value for value in column if value is not None] for column in columns)
         return [median_low(values) if values else None for values in known]
+
+    def attach(self) -> None:
+        """A sleeping network is reached bit by bit. While that goes on, the nodes beyond are not silent."""
+        self.is_attached, self._reached, self._reached_s = True, set(), self._listened_s
 
     def follow_roster(self, news: News) -> None:
         """Take up what `deploy` and `collect` have changed. One that is at work on the folder is met next time."""
@@ -101,6 +107,9 @@ class Network:
             report.faults += [f"{printable(name)} is stuck" for name in stuck.get(node, ()) if name not in silent]
             self._tell_changes(self.latest.get(node), report, news)
             self.latest[node], self._heard_s[node] = report, self._listened_s
+            if node not in self._reached:
+                self._reached.add(node)
+                self._reached_s = self._listened_s
         if back := sorted(self.silent & {report.status.node for report in reports}):
             self.silent -= set(back)
             news.tell("returned", back, f"{self._named(back, True)} returned")
@@ -112,7 +121,8 @@ class Network:
         for node in range(len(self.names)):
             if node not in self._heard_s and self.deployed.board_of(node):
                 self._heard_s[node] = self._listened_s
-            if node not in self.silent and self._listened_s - self._heard_s.get(node, np.inf) > patience_s:
+            since_s = max(self._heard_s.get(node, np.inf), 0 if node in self._reached else self._reached_s)
+            if node not in self.silent and self._listened_s - since_s > patience_s:
                 lost.append(node)
         if lost:
             self.silent.update(lost)

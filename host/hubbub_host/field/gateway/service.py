@@ -46,11 +46,11 @@ def ask_once(network: Network, ports: Sequence[str], run: bool | None, notify: N
     with suppress(KeyboardInterrupt), Gateway(network.deployed, ports, notify, run) as gateway:
         note_port(network.deployed.folder, gateway.port)
         for count, fresh in enumerate(gateway.rounds(), 1):
-            news = News()
+            news, known = News(), len(latest)
             network.take(fresh.values(), news)
             network.journal.add_reports(news.reports, names, network.columns)
             notify(f"{datetime.now():%H:%M:%S}  {len(news.reports)} of {len(names)} nodes answered.")
-            if not pending() or count == ROUNDS_MAX:
+            if not pending() or (count >= ROUNDS_MAX and len(latest) == known):
                 break
     if latest:
         notify(_table(network))
@@ -106,7 +106,7 @@ class Service:
                 note_port(network.deployed.folder, None)
                 news.tell("gateway_lost", [], "The gateway is lost", f"{error.cause} Waiting for it on any port.")
         if gateway.port and not network.is_attached:
-            network.is_attached = True
+            network.attach()
             note_port(network.deployed.folder, gateway.port)
             kind, text = ("gateway_back", "is back") if self._has_begun else ("gateway_started", "has started")
             news.tell(kind, [], f"The gateway {text}, on {gateway.port}")
