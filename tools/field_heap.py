@@ -42,7 +42,8 @@ FREE_KB = 94
 STARTED_MAX = 64  # Of a large network, the rest stay switched off.
 STAND_INS_KB = 48  # And each node's MAC. What they leave is filled, which slows the allocator.
 DAY_S = 86_400
-SENSOR = "import random\ndef read():\n return {name: random.random() for name in %r}\n"
+SECRETS = bytes(range(18)).hex()
+SENSOR = "import random\nrandom.seed(1)\ndef read():\n return {name: random.random() for name in %r}\n"
 
 
 def room(algorithm: dict[str, Any], folder: Path, weights: int = 3, nodes: int = 20) -> dict[str, Any]:
@@ -68,6 +69,10 @@ class Board:
         plan = make_plan(check_scenario(tables, Source(folder / "room.toml")))
         self.plan, self.package = plan, Package(plan)
         self.rehearsal = rehearsal = Rehearsal(plan, self.package, folder / "deployments")
+        # With a random key, frames and so the heap's gaps would differ from run to run.
+        (rehearsal.deployment.folder / "key").write_text(SECRETS)
+        for config in rehearsal.configs:
+            config |= rehearsal.deployment.secrets
         self._interpreter, self._flash = interpreter, shutil.copytree(firmware, folder / "flash")
         mpy = int(micropython("-c", "import sys; print(sys.implementation._mpy)", interpreter=interpreter))
         files = self.files(mpy) | board_files({"/played_board.py": (SCRIPTS / "played_board.py").read_bytes()}, mpy)

@@ -89,6 +89,7 @@ def _deployed_files(plan: Plan, setup: BoardSetup, logs_inputs: bool) -> dict[st
     package, keys = Package(replace(plan, problem=replace(plan.problem, duration_s=WEEK_S))), plan.scenario.keys.boards
     board: dict[str, Any] = {"identity": ["", 0], "announces": False, "channel": 1, "usb": ()}
     config = package.plan.configs[0] | keys.protection | {"key": setup.key, "run": setup.run}
+    config["nodes"] = len(plan.configs)  # The recording was made without spare numbers.
     config["board"] = board | {"tx_power_dbm": None, "pin": None}
     config["deployed"]["boots_bytes"] = config["deployed"]["limit_bytes"] * logs_inputs
     (program,) = board_files({PROGRAM: program_for([config], False).encode()}, rig_mpy()).values()

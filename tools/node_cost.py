@@ -34,10 +34,12 @@ def micropython(*arguments: object, interpreter: Path | None = None, heap_kb: in
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=600).stdout
 
 
-def compile_firmware(folder: Path, interpreter: Path | None = None) -> Path:
-    """With the files that a board lacks too, so that a node also runs without a driver."""
+def compile_firmware(folder: Path, interpreter: Path | None = None, is_linked: bool = True) -> Path:
+    """As a board has it. Only if it is not linked does a node run without a driver."""
     mpy = int(micropython("-c", "import sys; print(sys.implementation._mpy)", interpreter=interpreter))
-    for path, content in board_files({**firmware_sources(), **as_installed(firmware_sources())}, mpy).items():
+    for path, content in board_files(
+        as_installed(firmware_sources()) if is_linked else firmware_sources(), mpy
+    ).items():
         (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         (folder / path[1:]).write_bytes(content)
     return folder
@@ -76,7 +78,7 @@ def main() -> None:
     cases += [{"name": "rl-gossip", "exchange": "pull"}, {"name": "token-lms", "step": 0.01}]
     print("| algorithm | heap (KB) | µs a frame | bytes allocated a frame |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        firmware = compile_firmware(Path(folder))
+        firmware = compile_firmware(Path(folder), is_linked=False)
         for algorithm in cases:
             fits = known_algorithms()[algorithm["name"]].question.takes_rows
             count = 5 if algorithm["name"] == "token-rls" else WEIGHTS

@@ -81,3 +81,43 @@ def test_a_traceback_of_the_program_leads_to_the_source(program):
         driver.crash()
     text = in_source_terms("".join(traceback.format_exception(raised.value)), program)
     assert re.findall(r'File "kit/(.*)', text) == ['main.py", line 13, in crash', 'shapes.py", line 14, in fail']
+
+
+BASES = b"""class Base:
+    def __init__(self):
+        self.seen = []
+    def note(self, x):
+        if x < 0:
+            return
+        self.seen.append(x)
+    def name(self):
+        return "overridden"
+    def twice(self, x):
+        x = 2 * x
+        return x
+class Top(Base):
+    def __init__(self):
+        super().__init__()
+        self.seen.append("top")
+    def name(self):
+        return "top"
+    def note(self, x):
+        if x == 1:
+            self.seen.append("one")
+            return
+        super().note(x)
+    def run(self, x):
+        self.note(x)
+        y = self.twice(x)
+        return self.last(y - 1), x, self.name(), self.seen
+    def last(self, y):
+        return 12 // (y - 5)
+"""
+
+
+@pytest.mark.parametrize("x", [-1, 0, 1, 2])
+def test_merged_classes_and_inlined_methods_compute_what_python_makes_of_the_source(x):
+    aliases = {name: f"_{at}" for at, name in enumerate(["note", "name", "twice", "last"])}
+    program = shrunk(link({"/kit.py": BASES}, ["kit"], []), Exports({"kit:Top"}, {"run"}), aliases, None)
+    assert loaded(program)["Top"]().run(x) == loaded(BASES)["Top"]().run(x)
+    assert "overridden" not in program and program.count("class ") == 1 and program.count("def ") <= 4

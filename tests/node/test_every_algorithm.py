@@ -127,7 +127,7 @@ def test_no_senseless_frame_stops_a_node_even_with_a_valid_tag(tmp_path, micropy
 
 @pytest.fixture(scope="module")
 def compiled(mp32, tmp_path_factory):
-    return compile_firmware(tmp_path_factory.mktemp("firmware"))
+    return compile_firmware(tmp_path_factory.mktemp("firmware"), is_linked=False)
 
 
 @pytest.mark.parametrize("name", known_algorithms())

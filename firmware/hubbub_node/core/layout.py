@@ -21,16 +21,22 @@ class Layout:
     A decoded body holds the fields, then the count, then the vector's items from index `vector_at`.
     """
 
-    def __init__(self, name: str, kind: int, fields: str = "", vector: str = "") -> None:
-        self.name = name
-        self.kind = kind
+    name = ""
+    item_bytes = 0
+
+    def __init__(self, name: str, kind: int, fields: str = "", vector: str = "", shape: bytes = b"") -> None:
+        """Flashing gives the `shape` in place of the texts. An object of up to 4 attributes takes less heap."""
         codes = "".join(field[-1] for field in fields.split()) + ("B" if vector else "")
         self.fields, self.vector, self.codes = fields, vector, codes  # Host only.
-        widths = bytes(calcsize("<" + code) for code in codes)
-        self.fixed_bytes = sum(widths)
-        self.item_bytes = calcsize("<" + vector[-1]) if vector else 0
-        self.vector_at = len(widths)
-        self.shape = bytes((self.fixed_bytes, self.item_bytes, self.vector_at)) + widths  # For the kernels.
+        if not shape:
+            widths = bytes(calcsize("<" + code) for code in codes)
+            shape = bytes((sum(widths), calcsize("<" + vector[-1]) if vector else 0, len(widths))) + widths
+        self.kind, self.shape = kind, shape  # The shape is for the kernels.
+        self.fixed_bytes, self.vector_at = shape[_FIXED_BYTES], shape[_FIELDS]
+        if name:
+            self.name = name
+        if shape[_ITEM_BYTES]:
+            self.item_bytes = shape[_ITEM_BYTES]
 
     def names(self) -> list[str]:  # Host only.
         return [field[:-2] for field in self.fields.split()]

@@ -1,7 +1,9 @@
 """The firmware that this hubbub installs: its files, its version and its digest."""
 
+import array
 import ast
 import hashlib
+import io
 from collections.abc import Iterator, Mapping
 from importlib import metadata, resources
 from importlib.resources.abc import Traversable
@@ -74,6 +76,18 @@ def _attributes(sources: list[bytes]) -> dict[str, list[str]]:
         return list(dict.fromkeys([*(inherited for base in bases for inherited in attributes(base)), *own]))
 
     return {name: attributes(name) for name in classes}
+
+
+@parsed_once
+def foreign_attributes() -> list[str]:
+    """Those of objects that are not ours. The virtual boards' stand-ins have all that the chip's modules have."""
+    kinds = str, bytes, bytearray, memoryview, list, dict, set, int, array.array, OSError, io.FileIO, io.StringIO
+    names = {"encrypt", "_data"}.union(*map(dir, kinds))  # Those two are of `cryptolib.aes` and of ESP-NOW.
+    for file in (resources.files("hubbub_host.virtual") / "chip").iterdir():
+        for node in ast.parse(file.read_bytes()).body if file.name.endswith(".py") else []:
+            if isinstance(node, ast.ClassDef):
+                names |= {method.name for method in node.body if isinstance(method, ast.FunctionDef)}
+    return sorted(names)
 
 
 def _as_written() -> dict[str, bytes]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from hubbub_host.boards.inline import inline_single_calls
 from hubbub_host.boards.link import bound_by, plain
 from hubbub_host.boards.prune import Exports, classes_in, drop_unused, mentions, merge_bases
 from hubbub_host.boards.short_names import short_names
@@ -28,6 +29,8 @@ def shrunk(modules: list[list[ast.stmt]], exports: Exports, aliases: Mapping[str
     drop_unused(program, exports)
     merge_bases(program, exports)
     drop_unused(program, exports)
+    names = {*aliases, *(name for name in mentions(program).values() if ":" in name)}
+    inline_single_calls(program, names - {*exports.globals, *exports.attributes, boot})
     forgotten = _forget_after(boot, program, exports) if boot else set()
     _shorten(program, exports, aliases)
     program.body[:0] = _preamble(program, forgotten)

@@ -15,6 +15,7 @@ from typing import TypeGuard
 
 from hubbub_host.boards.parsing import kept_on_disk
 from hubbub_host.boards.short_names import short_names
+from hubbub_node.core.layout import Layout
 
 Edit = tuple[int, int, int, int, str]  # First line and column, last line and column, and the new text.
 _MARK = b"# Host only."
@@ -37,10 +38,11 @@ def slim(sources: Mapping[str, bytes], shortens_attributes: bool = True) -> dict
     aliases = _aliases_of_inner_attributes(trees) if shortens_attributes else {}
     globals_ = _aliases_of_globals(trees, constants) if shortens_attributes else {}
     keywords = {node.arg for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.keyword)}
+    handlers = {node.name for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     slimmed = {}
     for path, module in modules.items():
         tree = trees[module]
-        edits = [*_fold_constants(module, tree, constants, globals_), *_unname_layouts(module, tree)]
+        edits = [*_fold_constants(module, tree, constants, globals_), *_unname_layouts(tree, handlers)]
         edits += _rename_attributes(tree, aliases)
         edits += _bind_builtins(tree) if shortens_attributes else []  # Linking does both in its own way.
         if module not in _PUBLIC:
@@ -116,16 +118,18 @@ def _fold_constants(
         yield _replace(node, ast.unparse(ast.ImportFrom(node.module, kept, 0)) if kept else "pass")
 
 
-def _unname_layouts(module: str, tree: ast.Module) -> Iterator[Edit]:
-    """Only the host reads the names of records, and of any layout's fields: "epoch:i leader:H" becomes "i H"."""
+def _unname_layouts(tree: ast.Module, functions: set[str]) -> Iterator[Edit]:
+    """A board needs a layout's name only to find its handler, and of its declared fields only the shape."""
     for node in ast.walk(tree):
         match node:
-            case ast.Call(ast.Name("Layout"), [name, _, *declared]):
-                if module.endswith("records"):
-                    yield _replace(name, "''")
-                for text in declared:
-                    if isinstance(text, ast.Constant):
-                        yield _replace(text, repr(re.sub(r"\w+:", "", str(text.value))))
+            case ast.Call(ast.Name("Layout"), [ast.Constant(str(name)) as first, kind, *declared]):
+                if f"on_{name}" not in functions:
+                    yield _replace(first, "''")
+                texts = [str(text.value) for text in declared if isinstance(text, ast.Constant)]
+                if texts and len(texts) == len(declared) and not node.keywords:
+                    last, shape = declared[-1], Layout(name, 0, *texts).shape
+                    start = kind.end_lineno or 0, kind.end_col_offset or 0
+                    yield *start, last.end_lineno or 0, last.end_col_offset or 0, f", '', '', {shape!r}"
 
 
 def _bind_builtins(tree: ast.Module) -> Iterator[Edit]:

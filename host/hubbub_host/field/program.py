@@ -1,14 +1,11 @@
 """The program of a deployment's boards: those parts of the firmware that its nodes use, linked into one module."""
 
-import array
 import ast
-import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib import resources
 
 from hubbub_host.boards import shrink
-from hubbub_host.boards.firmware import sources_to_link
+from hubbub_host.boards.firmware import foreign_attributes, sources_to_link
 from hubbub_host.boards.link import link
 from hubbub_host.boards.parsing import kept_on_disk
 from hubbub_host.boards.prune import Exports
@@ -24,7 +21,7 @@ _AFTER_A_CRASH = ("/hubbub_board/crash.py", "/hubbub_board/recovery.py")
 # The modules that the program stands for, with what main.py, `collect` and a user's algorithm take from them.
 _DRIVER, _BRIDGE = "hubbub_board.deployed", "hubbub_node.user_bridge"
 _GLOBALS = (f"{_DRIVER}:DeployedDriver", f"{_DRIVER}:stopped", "hubbub_board.loop:serve", f"{_BRIDGE}:maker")
-_OTHERS_ATTRIBUTES = {"encrypt", "_data", "on_row"}  # Of `cryptolib.aes`, of ESP-NOW, and of a user's algorithm.
+_OTHERS_ATTRIBUTES = {"on_row"}  # Of a user's algorithm.
 
 
 def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
@@ -59,7 +56,7 @@ def _program(
 @cache
 def program_aliases() -> dict[str, str]:
     """The short names under which the program knows the firmware's attributes."""
-    return _aliases(sources_to_link(), sorted({*_foreign_attributes()}))
+    return _aliases(sources_to_link(), foreign_attributes())
 
 
 @kept_on_disk
@@ -72,16 +69,6 @@ def _aliases(firmware: Mapping[str, bytes], foreign: list[str]) -> dict[str, str
 def _attributes_in(firmware: Mapping[str, bytes], *paths: str) -> set[str]:
     trees = (ast.parse(firmware[path]) for path in paths)
     return {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-
-
-def _foreign_attributes() -> Iterator[str]:
-    """Those of objects that are not ours. The virtual boards' stand-ins have all that the chip's modules have."""
-    for kind in (str, bytes, bytearray, memoryview, list, dict, set, int, array.array, OSError, io.FileIO, io.StringIO):
-        yield from dir(kind)
-    for file in (resources.files("hubbub_host.virtual") / "chip").iterdir():
-        for node in ast.parse(file.read_bytes()).body if file.name.endswith(".py") else []:
-            if isinstance(node, ast.ClassDef):
-                yield from (method.name for method in node.body if isinstance(method, ast.FunctionDef))
 
 
 def in_source_terms(traceback: str, program: str) -> str:
