@@ -27,7 +27,7 @@ from hubbub_sim.emulator import Emulator, Settings
 from hubbub_sim.station import Station
 
 # In bytes. Each pair is for a desk, and for a deployed board, whose linked program is smaller.
-_DRIVER = 35_700, 44_900
+_DRIVER = 31_800, 45_800
 _FIELD_LAYER = 12_700, 0  # With the relay to a gateway.
 _SLEEP = 3100, 3800
 _OWN_ALGORITHM = 2400, 6100  # What it derives from keeps its long names.
