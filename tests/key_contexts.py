@@ -161,6 +161,7 @@ NOT_FOR_THE_EMULATOR = {
     "variants",
     *(f"boards.{key}" for key in ("channel", "tx_power_dbm", "led_pin", "heap_kb", "macs", "encrypt", "handshake")),
     *(f"field.{key}" for key in ("log_kb", "flush_s", "frames", "spare_nodes")),
+    *(f"outputs.{key}" for key in ("file", "nodes", "stale_s", "led", "neopixel", "span")),  # See tests/outputs.
     "sensor.pin",
     "sensor.calibration",
     "sensor.battery_pin",

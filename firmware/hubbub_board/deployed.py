@@ -88,6 +88,8 @@ class DeployedDriver(Driver):
             self._attended_at = ticks_ms()
         if line.is_probed:
             line.write()
+        if self.outputs:
+            self.outputs.serve(None)
         if self.run_node():
             return
         now = ticks_ms()
@@ -119,6 +121,8 @@ class DeployedDriver(Driver):
         machine.RTC().memory(b"")  # The next boot follows no crash.
         node, self.node = self.node, None
         if node:
+            if self.outputs:
+                self.outputs.stop()
             node.flash_log.add_bytes(CORE, RADIO_COUNTS, pack("<4i", *self.radio.counts()))
             node.close(BY_HOST)
             stopped[:] = node.flash_log.boot, node.flash_log.up_ms(), ticks_ms()
@@ -155,7 +159,7 @@ class DeployedDriver(Driver):
             return
         if off & NO_ALGORITHM:  # There is then nothing to replay.
             config["module"], config["deployed"]["boots_bytes"], config["deployed"]["windows_ms"] = None, 0, ()
-        sys.path.append("/hubbub_field")  # For the user's own algorithm.
+        sys.path.insert(0, "/hubbub_field")  # For the user's files, before any that a run on a desk has left.
         if "columns" in config["source"]:
             self._read = load("hubbub_board.sensors").reader(board["pin"])
             source: Any = self._read_sensor
@@ -177,6 +181,8 @@ class DeployedDriver(Driver):
         if off:
             self.node.flash_log.add(CORE, BACKED_OFF, (off, pause_ms // 1000))
         self.node.start()
+        if "outputs" in config:
+            self.outputs = load("hubbub_board.outputs").BoardOutputs(self.node)
 
     def _recover(self) -> "Any":
         """A boot that ends in any way but Ctrl-C or a power cut leaves its state in the RTC's memory."""
@@ -241,6 +247,8 @@ class DeployedDriver(Driver):
     def _note_sleep(self, nap_ms: int) -> None:
         """Before a nap, and with 0 after it. The watchdog may count on during it."""
         chip.watchdog(chip.ALERT_MS + nap_ms)
+        if self.outputs:
+            self.outputs.hold(nap_ms > 0)
         if self.node:
             self.node.count_time()
             self.node.counts_radio_off = not nap_ms

@@ -46,6 +46,8 @@ class DeskDriver(Driver):
         worked = line.read()
         if self.radio is not None and self.run_node():
             worked = True
+        if self.outputs:
+            self.outputs.serve(line.host_at)
         if line.is_busy or self.serial_log.is_due:
             line.write()
         if not worked:
@@ -90,6 +92,8 @@ class DeskDriver(Driver):
         elif kind == protocol.SET_LINK:
             sender, broadcast, unicast = unpack_from("<HHH", message, 2)
             self._links.chances[2 * sender], self._links.chances[2 * sender + 1] = broadcast, unicast
+        elif kind == protocol.SENSE:
+            load("hubbub_board.desk_sensor").report(self.serial_log, *message[2:5])
         elif kind == protocol.PREPARE:
             self._wanted[0] = message[2]
             self._prepare()
@@ -181,6 +185,9 @@ class DeskDriver(Driver):
         self.running = running
         if self._led:
             self._led.value(running)
+        if self.outputs:
+            self.outputs.stop()
+        self.outputs = running and "outputs" in self._config and load("hubbub_board.outputs").BoardOutputs(self.node)
 
     def _record(self, call: str, argument: "Any") -> None:
         """The node's Recorder. `on_frame` has logged each frame already, since the host also counts receptions."""

@@ -43,7 +43,7 @@ class Line:
         self._done = 0
         self._out = bytearray(_LINE_BYTES)
         self._out_left = self._out_end = self._credit = 0
-        self._credited_at = self._host_at = ticks_ms()
+        self._credited_at = self.host_at = ticks_ms()
         self._has_host = self._owes_receipt = False
         self._owes_about = True
         self.is_busy = True  # If neither this nor the log's `is_due` is set, `write` has nothing to do.
@@ -97,7 +97,7 @@ class Line:
             self._owes_receipt, self._log.is_due = False, self._log.end > 0
             pack_into("<HBiiB", out, 0, self.session, self._done, self._log.taken, now, self._log.is_due)
             end, mark = 12, LOG_MARK
-        elif self._has_host and 0 <= ticks_diff(now, self._host_at) <= _HOST_GONE_MS:
+        elif self._has_host and 0 <= ticks_diff(now, self.host_at) <= _HOST_GONE_MS:
             pack_into("<HBi", out, 0, self.session, self._done, self._log.taken)
             end, mark = self._log.take(out, 7), LOG_MARK
         else:
@@ -144,4 +144,4 @@ class Line:
             self._stream_end = end
         self._log.log_dropped(False)
         self._has_host = self._owes_receipt = True
-        self._host_at = ticks_ms()
+        self.host_at = ticks_ms()

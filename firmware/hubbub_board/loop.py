@@ -31,6 +31,7 @@ class Driver:
     on_frame: "Callable[..., None]"  # Gives the node a frame. It is also passed the ticks.
     line: "Any"  # The serial line.
     serial_log: "Any" = None  # Only on a desk.
+    outputs: "Any" = None  # While a node that has any runs.
     deployed: "Any" = None  # For `about`: the deployment, its place in the roster, the ms since boot, its crashes.
     watchdog_at_prompt_ms = chip.AT_REST_MS
 

@@ -20,6 +20,8 @@ SAMPLE = const(7)
 ASK = const(8)
 STOP = const(9)
 RELEASE = const(10)
+SENSE = const(11)  # The sensor's pin, the battery's, and whether to name the chip.
+NO_PIN = const(255)
 
 # The driver's records, beside the node's own.
 SENT = const(128)  # The frame.
@@ -35,6 +37,7 @@ STOPPED = const(135)  # Totals of frames: unsent, refused, unacknowledged, overr
 FIRED = const(136)  # The timer's number.
 TOOK = const(137)  # A row. It holds PREPARE's number.
 BROKEN = const(138)  # A record was dropped here, for the first time since the node's boot.
+SENSED = const(139)  # A piece of the answer to SENSE.
 
 NO_COMPLETION = const(0)  # Errors that have no number of ESP-NOW's.
 RING_OUT_OF_STEP = const(1)

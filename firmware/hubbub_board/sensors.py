@@ -25,5 +25,5 @@ def reader(pin: "int | None") -> "Callable[[], Any]":
 
 def _users_own() -> "Any":
     if "/hubbub_field" not in sys.path:
-        sys.path.append("/hubbub_field")
+        sys.path.insert(0, "/hubbub_field")
     return __import__("hubbub_sensor").read()

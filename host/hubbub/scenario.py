@@ -35,7 +35,13 @@ AnyPath = str | os.PathLike[str]
 On = Literal["sim", "virtual", "boards"]
 _FILE_NAMES = {"links": "links.csv", "positions": "positions.csv", "file": "readings.csv"}
 _PER_NODE_KEYS = ("values", "power", "correlation", "noise_variance", "bias")
-_PATH_KEYS = (("network", "links"), ("network", "positions"), ("measurements", "file"), ("algorithm", "name"))
+_PATH_KEYS = (
+    ("network", "links"),
+    ("network", "positions"),
+    ("measurements", "file"),
+    ("algorithm", "name"),
+    ("outputs", "file"),
+)
 
 
 class Scenario:

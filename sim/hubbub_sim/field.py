@@ -87,6 +87,7 @@ class FieldStation(Station):
             self._set_pace(1000 / (1 + self._most * (self._steady + daily + self._uniform(-1, 1) * JITTER_SHARE)))
         for link in self.links_in.values():
             link.refresh()
+        self.on_switch(False)
 
     def rssi(self) -> int:
         link = self.links_in.get(self.heard_from)

@@ -1,6 +1,7 @@
 """One emulated board: the driver of one node, with its own clock, and a chip that does one thing at a time."""
 
 from collections import Counter, deque
+from collections.abc import Callable
 from heapq import heappush
 from math import log10
 from typing import TYPE_CHECKING, Any
@@ -68,6 +69,8 @@ class Station:
         self.overruns = 0  # Frames that met a full receive ring.
         self.meter = Meter(emulator.events)
         self.listens = True
+        # Called as the board or its radio is switched. It is told whether the board is about to stop.
+        self.on_switch: Callable[[bool], None] = lambda is_stopping: None
         self.heard_from = 0  # The sender of the frame in hand. Only the field layer asks.
         self.field_heard: Counter[int] = Counter()  # By sender: the field layer's frames.
         self.links_in: dict[int, Link] = {}
@@ -100,9 +103,11 @@ class Station:
         self.events.now_us = now_us
         for link in self.links_in.values():
             link.refresh()
+        self.on_switch(False)
         return node
 
     def switch_off(self) -> None:
+        self.on_switch(True)
         self.meter.set(False, False)
         self.node = None
         self.radio.switch_off()

@@ -11,6 +11,7 @@ import pytest
 import hubbub
 from docs.pages import ROOT
 from hubbub_host.analysis.causes import causes
+from hubbub_host.runlog.log import open_log
 
 EXAMPLES = ROOT / "examples"
 SCENARIOS = sorted(path.relative_to(EXAMPLES).as_posix() for path in EXAMPLES.rglob("*.toml"))
@@ -32,6 +33,19 @@ def check_sensors(result, values):
     for time_s, true, error in ((119, 18.4, 0), (299, 19, (85 - 19) / 25), (600, 20, 5 * 230 / 60 / 25)):
         assert result.at(time_s) == pytest.approx([true + error] * 25, abs=0.12)
     assert result.summary["truth"] == pytest.approx(20 - 0.3 / 24) and result.verdict.startswith("Agreed on")
+
+
+def check_fans(result, values):
+    """27 + 3 sin(2 pi t / 300) is above 28 from 16 s to 134 s. It is read every 10 s."""
+    with open_log(result.folder) as log:
+        changes = [(event.node, event.time_s, event.detail["pins"]["fan"]) for event in log.events.of("output")]
+    for node, expected_s in ((0, [20, 140, 320, 440]), (8, [20, 140, 320, 330, 390, 440])):
+        times_s, levels = np.array([change[1:] for change in changes if change[0] == node]).T
+        assert times_s[1:][np.diff(levels) != 0] - expected_s == pytest.approx([6] * len(expected_s), abs=6)
+
+
+def check_starter(result, values):
+    assert result.final == pytest.approx(samples_of(result).groupby("node").value.last().tolist(), abs=1e-3)
 
 
 def check_crowded_room(result, values):
@@ -92,6 +106,9 @@ CHECKS = {
     "float-lms/lms.toml": check_true_weights(1, -0.5, 0.25, 2),
     "partition.toml": check_partition,
     "sensors.toml": check_sensors,
+    "fan/fan.toml": check_fans,
+    "lab/lab.toml": check_starter,
+    "lab/boards.toml": check_starter,
     "tracking.toml": check_tracking,
     "crowded-room.toml": check_crowded_room,
     "own-data/rooms.toml": check_rooms,

@@ -25,7 +25,7 @@ class Chip:
     """Every stand-in at once. It allocates only what the real modules do."""
 
     MAX_DATA_LEN = 1470
-    STA_IF = PM_NONE = 0
+    STA_IF = PM_NONE = OUT = level = switched = 0
     AP_IF = PWRON_RESET = 1
     SOFT_RESET = 5
     POLLIN, POLLOUT = POLLIN, POLLOUT
@@ -35,6 +35,7 @@ class Chip:
         self.stdin = self.stdout = self.buffer = self
         self.ticks_add, self.ticks_diff = time.ticks_add, time.ticks_diff
         self.ticks_ms, self.sleep_ms = self.ticks_ms, self.sleep_ms  # `from time import` takes no method.
+        self.Pin = self
         self.now_ms, self.to_ms, self.weigh_at_ms, self.weighs_every_ms = from_ms, to_ms, from_ms, weighs_every_ms
         self.boot, self.most_held = boot, 0
         self.wifi, self.espnow = Wifi(), EspNow(self, nodes)
@@ -44,7 +45,12 @@ class Chip:
     def same(self, *_: object, **__: object) -> "Chip":
         return self
 
-    NVS = WDT = RTC = set_i32 = set_blob = erase_key = commit = feed = write = kbd_intr = same
+    NVS = WDT = RTC = init = set_i32 = set_blob = erase_key = commit = feed = write = kbd_intr = same
+
+    def value(self, *level: object) -> int:
+        if level and bool(level[0]) != self.level:
+            self.level, self.switched = int(bool(level[0])), self.switched + 1
+        return self.level
 
     def WLAN(self, interface: int) -> object:
         return self if interface else self.wifi
@@ -101,7 +107,7 @@ class Chip:
         """The rig cannot write files, so there the log goes nowhere."""
         return open_file(path.lstrip("/"), mode) if mode[0] == "r" or hasattr(os, "stat") else self
 
-    __enter__ = same
+    __enter__ = __call__ = same
 
     def __exit__(self, *_: object) -> None:
         pass
@@ -221,4 +227,4 @@ def run(free_bytes: int, *settings: int) -> None:
         chip.ballast = None
     radio = chip.espnow
     result = {"held": chip.most_held - at_prompt, "wakes": chip.wifi.wakes, "heard": radio.heard, "sent": radio.sent}
-    report(json.dumps(result | {"senders": len(radio.peers_table)}))
+    report(json.dumps(result | {"senders": len(radio.peers_table), "switched": chip.switched}))

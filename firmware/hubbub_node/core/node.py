@@ -50,6 +50,8 @@ class Node:
         # A board that keeps crashing runs without its algorithm for a while.
         algorithm = load(config["module"]).ALGORITHM if config["module"] else BaseAlgorithm
         self.algorithm: BaseAlgorithm = algorithm(self, config["settings"])
+        if "announce_ms" in config:
+            load("hubbub_node.outputs.agreement").announce(self)
 
     def start(self) -> None:
         if self.record:

@@ -21,6 +21,7 @@ BOOKKEEPING = (
     "power",
     "token_state",
     "window",
+    "output",
     "usage",
     "status",
     "gateway_traffic",
@@ -41,6 +42,7 @@ _TITLES = {
     "lie": "lying sensor",
     "repair": "repaired sensor",
     "stuck": "sensor found stuck",
+    "output_failed": "exception in the outputs",
     "host_paused": "the computer paused",
     "replaced_board_ran": "a replaced board ran",
 }

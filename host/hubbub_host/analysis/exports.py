@@ -71,12 +71,12 @@ def _texts(numbers: np.ndarray, text_of: Callable[[Any], str] = repr) -> list[st
     return texts
 
 
-def _names(log: RunLog) -> dict[int | None, str]:
+def node_names(log: RunLog) -> dict[int | None, str]:
     return {None: "", **dict(enumerate(map(as_text, log.names)))}
 
 
 def export_frames(log: RunLog, path: Path) -> None:
-    names = _names(log)
+    names = node_names(log)
     rows = (
         (f"{time_s:.6f}", names[sender], names.get(receiver, "?"), len(payload), attempts)
         for time_s, sender, receiver, attempts, _, payload in log.frames.by_time()
@@ -92,7 +92,7 @@ def export_estimates(log: RunLog, path: Path) -> None:
 
 
 def export_samples(log: RunLog, path: Path) -> None:
-    meta, names = log.meta, _names(log)
+    meta, names = log.meta, node_names(log)
     skipped = int(meta.intercept)
     header = ["time_s", "node", *meta.quantities, *meta.regressor_names[skipped:]]
     rows = ([row[0], names[row[1]], row[2], *row[3 + skipped :]] for row in log.samples.by_time())
@@ -109,7 +109,7 @@ def export_samples(log: RunLog, path: Path) -> None:
     rows = (row for row in rows if row[2:last_value].count(None) < last_value - 2)  # An expiry is no sample.
     # The log of a run that was cut short also holds the rows that were still to come.
     last_s = np.inf if meta.is_finished or meta.is_collected else log.end_s
-    _write_timed(log, path, header, takewhile(lambda row: row[0] <= last_s, rows))
+    write_timed(log, path, header, takewhile(lambda row: row[0] <= last_s, rows))
 
 
 def _apart_from_ours(columns: list[str]) -> list[str]:
@@ -130,7 +130,7 @@ def _truth_of_samples(log: RunLog, table: Table[Any], has_values: bool) -> Itera
 
 def export_links(log: RunLog, path: Path) -> None:
     """Each link at the start, and then each change: a links file that a scenario can name."""
-    names, best = _names(log), log.meta.best_delivery
+    names, best = node_names(log), log.meta.best_delivery
     signal_dbm = cache(lambda chance: signals_dbm(np.array([chance]), best)[0] if chance and best else "")
     first = ((0.0, *pair, chance) for pair, chance in log.links.delivery().items() if chance)
     rows = (
@@ -141,23 +141,23 @@ def export_links(log: RunLog, path: Path) -> None:
 
 
 def export_positions(log: RunLog, path: Path) -> None:
-    names = _names(log)
+    names = node_names(log)
     if not log.positions():
         raise InputError(log.folder, "this run's nodes have no positions.", "Leave out --positions.")
     write_csv(path, ["time_s", "node", "x", "y"], ((row[0], names[row[1]], *row[2:]) for row in log.tracks.points()))
 
 
 def export_events(log: RunLog, path: Path) -> None:
-    names, plain_names = _names(log), log.names
+    names, plain_names = node_names(log), log.names
     events = log.events.by_time()
     rows = (
         [time_s, names[node], as_text(kind), as_text(describe(detail, plain_names))]
         for time_s, node, kind, detail in events
     )
-    _write_timed(log, path, ["time_s", "node", "kind", "detail"], rows)
+    write_timed(log, path, ["time_s", "node", "kind", "detail"], rows)
 
 
-def _write_timed(log: RunLog, path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+def write_timed(log: RunLog, path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
     """With a last column of clock times, where the readings had them."""
     clock = Clock.of(log.meta.clock, log.end_s)
     if clock.start is not None:

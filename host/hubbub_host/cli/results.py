@@ -91,9 +91,11 @@ def export(
     events: Annotated[Path | None, typer.Option(help="Write a CSV of faults, boots, link changes and so on.")] = None,
     links: Annotated[Path | None, typer.Option(help="Write a CSV of the links' deliveries and signals.")] = None,
     positions: Annotated[Path | None, typer.Option(help="Write a CSV of where the nodes were.")] = None,
+    outputs: Annotated[Path | None, typer.Option(help="Write a CSV of each change of the outputs.")] = None,
 ) -> None:
-    """Export a run's radio traffic, samples, estimates, events, links or positions."""
+    """Export a run's radio traffic, samples, estimates, events, links, positions or outputs."""
     from hubbub_host.analysis import capture, exports
+    from hubbub_host.analysis.output_history import export_outputs
     from hubbub_host.analysis.outputs import check_outputs
     from hubbub_host.runlog.log import open_log
 
@@ -106,10 +108,11 @@ def export(
         ("Events", events, exports.export_events),
         ("Links", links, exports.export_links),
         ("Positions", positions, exports.export_positions),
+        ("Outputs", outputs, export_outputs),
     )
     asked = [(title, path, write) for title, path, write in offered if path is not None]
     if not asked:
-        mend = "Add --frames, --samples, --estimates, --events, --links or --positions FILE.csv, or --pcap FILE.pcapng."
+        mend = "Add --frames, --samples, --estimates, --events, --links, --positions, --outputs or --pcap, and a file."
         raise InputError("export", "nothing to export was named.", mend)
     with open_log(folder) as log:
         check_outputs([path for _, path, _ in asked], [(folder, log.meta)])

@@ -37,7 +37,10 @@ def with_nodes(deployment: Deployment, stored: Plan, last: ScenarioKeys, today: 
     configs = [_filled(then, now) for then, now in zip(stored.configs[:kept], today.configs, strict=False)]
     for now in today.configs[kept:]:  # Its calibration is set later.
         own = {key: now[key] for key in own_keys if key in now}
-        configs.append(configs[0] | own)
+        configs.append({key: value for key, value in configs[0].items() if key != "outputs"} | own)
+        if "outputs" in now:  # With the scaling that the others have.
+            then = next(config["outputs"] for config in (*stored.configs, now) if "outputs" in config)
+            configs[-1]["outputs"] = now["outputs"] | {key: then[key] for key in ("words", "decoder")}
     configs = [deepcopy(config) for config in configs]
     plan = replace(today, configs=configs, setup=replace(today.setup, scaling=stored.setup.scaling))
     if not keys.sensor and (is_edited or names != deployment.names):

@@ -7,10 +7,10 @@ from functools import partial
 from threading import Event
 from typing import NamedTuple
 
-from hubbub_host.base.errors import HubbubError, InputError
+from hubbub_host.base.errors import HubbubError
 from hubbub_host.base.wording import printable
 from hubbub_host.boards.chips import CHIPS
-from hubbub_host.boards.compile import board_files, firmware_files
+from hubbub_host.boards.compile import firmware_files
 from hubbub_host.boards.console import SerialConsole
 from hubbub_host.boards.discovery import Port
 from hubbub_host.boards.firmware import IN_PART, firmware_digest
@@ -25,10 +25,12 @@ from hubbub_host.field.program import PROGRAM
 from hubbub_host.field.roster import BOOTS_PER_BOARD, Board, Deployment, all_deployments
 from hubbub_host.field.stopped_board import CONFIG, FOLDER, StoppedBoard, open_stopped, stop_board
 from hubbub_host.field.under_way import other_protocol
-from hubbub_host.fleets.desk.setup import USER_MODULE, config_json, named_macs
+from hubbub_host.fleets.desk.setup import USER_MODULE, config_json, named_macs, users_files
+from hubbub_host.planning.board_files import OUTPUTS_MODULE
+from hubbub_host.planning.sensing import check_adc_pins, check_sensor_code
 
+_TRIAL_FOLDER = "/hubbub_board"  # A deployed node imports nothing from there by its bare name.
 _SPARE_BLOCKS = 12  # littlefs copies a block before it changes it.
-_FAULTS_IN_CODE = ("NameError", "ImportError", "AttributeError", "KeyError", "TypeError", "SyntaxError")
 # The sensor's code gets a copy of `machine` that notes each ADC's pin. As MicroPython cannot make a new module, the
 # copy is made in hubbub_board.sensors.
 _TRY_SENSOR = """
@@ -45,6 +47,17 @@ c=json.load(open('{config}'))['source'];m=Sampler(c,s.reader({pin}))
 if c['battery']:m.read_battery=s.reader(c['battery'][0])
 r=[bool(m.sample()),m.failure.decode(),m.names,[v if v==v else None for v in m.values]]
 sys.modules['machine']=machine
+"""
+
+
+_TRY_OUTPUTS = """
+import machine,sys
+sys.path.insert(0,'{folder}');r=None
+try:
+ for p in {lights}:machine.Pin(p,machine.Pin.OUT)
+ if {module!r}:__import__({module!r})
+except OSError:pass
+except Exception as e:r='%s: %s'%(type(e).__name__,e)
 """
 
 
@@ -155,26 +168,36 @@ def _inspect(
 
 
 def _news_for(deployment: Deployment, board: Board) -> str:
-    words = {"columns": "calibration", "every_ms": "interval"}
+    words = {"columns": "calibration", "every_ms": "interval", "outputs": "outputs"}
     return " and ".join(word for setting, word in words.items() if deployment.lags(board, setting))
 
 
 def _update(package: Package, deployment: Deployment, stopped: StoppedBoard, board: Board) -> str:
-    """Give a running board its sensor's new settings. It keeps its log, and its old settings until the rename."""
+    """Give a running board its new settings and outputs. It keeps its log, and the old ones until the rename."""
     repl, news, wanted = stopped.repl, _news_for(deployment, board), package.plan.configs[board.node]
     note_visit(stopped, deployment, board)
     repl.clear()
     config = json.loads(bytes.fromhex(repl.evaluate(f"open('{CONFIG}','rb').read().hex()")))
-    config["source"] |= {key: wanted["source"][key] for key in ("columns", "every_ms")}
+    config["source"] |= {key: wanted["source"][key] for key in ("columns", "every_ms") if package.is_sensed}
     files = {f"{CONFIG}.new": config_json(config | {"intervals": wanted.get("intervals", 0)})}
+    renamed = {}
+    if deployment.lags(board, "outputs"):  # The new code waits elsewhere until it has been tried.
+        for path, content in users_files(
+            package.plan, _TRIAL_FOLDER, stopped.identity.mpy, stopped.identity.micropython
+        ).items():
+            if OUTPUTS_MODULE in path:
+                files[path], renamed[path] = content, path.replace(_TRIAL_FOLDER, FOLDER)
     repl.put_all(files, lambda _: None)
     repl.run(HASH)
     verify(repl, files)
-    note = _try_sensor(package, stopped, board.node)
-    repl.run(f"import os\nos.rename('{CONFIG}.new','{CONFIG}')")
+    note = f" It {_try_sensor(package, stopped, board.node)}" if package.is_sensed else ""
+    if renamed:
+        _try_outputs(package, stopped, board.node, _TRIAL_FOLDER)
+    for paths in (*renamed.items(), (f"{CONFIG}.new", CONFIG)):
+        repl.run(f"import os\nos.rename{paths!r}")
     board.revision = deployment.revision
     deployment.save()
-    return f"has its new {news}. It {note}"
+    return f"has its new {news}.{note}"
 
 
 def _choose_node(package: Package, deployment: Deployment, port: Port, mac: str, assigned: Iterable[int]) -> int:
@@ -223,6 +246,7 @@ def _load(package: Package, deployment: Deployment, stopped: StoppedBoard, numbe
     repl.run(HASH)
     verify(repl, files)
     note = _try_sensor(package, stopped, board.node) if package.is_sensed else ""
+    _try_outputs(package, stopped, board.node)
     boot = deployment.generation_of(number) * BOOTS_PER_BOARD % (1 << 16)
     repl.run(f"import esp32,os\nn=esp32.NVS('hubbub');n.set_i32('boot',{boot});n.commit()")
     board.may_run = True
@@ -250,13 +274,8 @@ def _start(deployment: Deployment, stopped: StoppedBoard, board: Board) -> None:
 
 def node_files(package: Package, deployment: Deployment, number: int, identity: Identity) -> dict[str, bytes]:
     plan, node = package.plan, deployment.roster.boards[number].node
-    keys, sources = plan.scenario.keys, {"hubbub_sensor": package.sensor_source, USER_MODULE: plan.setup.module_source}
-    modules = {f"{FOLDER}/{name}.py": text.encode() for name, text in sources.items() if text is not None}
-    try:
-        files = board_files(modules, identity.mpy, identity.micropython)
-    except HubbubError as error:
-        name = keys.sensor.file if keys.sensor and "hubbub_sensor" in error.place else plan.scenario.algorithm.name
-        raise InputError(name, error.cause, error.mend) from None
+    keys = plan.scenario.keys
+    files = users_files(plan, FOLDER, identity.mpy, identity.micropython)
     files |= _program_files(deployment.link_program(package), identity)
     if not package.is_sensed:
         files[f"{FOLDER}/rows"] = package.rows_file(node)
@@ -319,20 +338,28 @@ def _fit_log(package: Package, stopped: StoppedBoard, files: dict[str, bytes]) -
     files[f"{CONFIG}.new"] = config_json(config)
 
 
+def _try_outputs(package: Package, stopped: StoppedBoard, node: int, folder: str = FOLDER) -> None:
+    """A device that is not wired yet is allowed, as the node loads the file again. A wrong pin or name is not."""
+    plan = package.plan
+    if settings := plan.configs[node].get("outputs"):
+        lights = [pin for pin in settings.get("lights", ()) if pin is not None]
+        if error := stopped.repl.evaluate(
+            "r", _TRY_OUTPUTS.format(folder=folder, lights=lights, module=settings["module"])
+        ):
+            cause = f"on board {stopped.identity.mac}, setting them up raised {error}."
+            raise plan.scenario.source.error("outputs", cause, "Correct their file, or name pins that it can drive.")
+
+
 def _try_sensor(package: Package, stopped: StoppedBoard, node: int) -> str:
     """Return a note on the first reading. An unwired sensor is allowed, but a fault in the user's code raises."""
-    source, sensor = package.plan.scenario.source, package.plan.scenario.keys.sensor
+    scenario, sensor = package.plan.scenario, package.plan.scenario.keys.sensor
     assert sensor is not None
     script = _TRY_SENSOR.format(pin=sensor.pin, config=f"{CONFIG}.new")
     has_row, failure, names, values, pins = stopped.repl.evaluate("r+[pins]", script)
-    chip, keys = CHIPS[stopped.identity.chip], {sensor.battery_pin: "sensor.battery_pin", sensor.pin: "sensor.pin"}
-    for pin in (int(digits[0]) for text in [*pins, *map(str, keys)] if (digits := re.search(r"\d+", text))):
-        if pin not in chip.adc1_pins:
-            cause = f"pin {pin} of board {stopped.identity.mac} is not on ADC1, and no other ADC works beside Wi-Fi."
-            mend = f"On an {chip.name}, use a pin from {chip.adc1_pins[0]} to {chip.adc1_pins[-1]}."
-            raise source.error(keys.get(pin, "sensor.file"), cause, mend)
-    if not has_row and failure.startswith(_FAULTS_IN_CODE):
-        raise source.error("sensor.file", f"on the board, {sensor.file} raised {failure}", "Correct that file.")
+    chip, opened = CHIPS[stopped.identity.chip], (int(found[0]) for text in pins if (found := re.search(r"\d+", text)))
+    check_adc_pins(scenario, stopped.identity.mac, chip.name, chip.adc1_pins, opened)
+    if not has_row:
+        check_sensor_code(scenario, failure)
     readings = [f"{name} {value:.6g}" for name, value in zip(names, values, strict=True) if value is not None]
     notes = [f"reads {', '.join(readings)}"] * bool(readings)
     notes += [f"CANNOT READ {'ALL OF ' * has_row}ITS SENSOR ({failure})"] * bool(failure)

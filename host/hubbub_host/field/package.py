@@ -1,6 +1,5 @@
 """All that a scenario puts on its boards, worked out and checked before any of them is touched."""
 
-import ast
 import hashlib
 import json
 from dataclasses import replace
@@ -9,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hubbub_host.base.errors import InputError
 from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.boards.firmware import node_attributes
 from hubbub_host.field.budget import Budget
 from hubbub_host.field.program import program_aliases
 from hubbub_host.fleets.desk.setup import named_macs
 from hubbub_host.fleets.memory import HeapEstimate
-from hubbub_host.inputs.text import read_text
+from hubbub_host.planning.board_files import sensor_file
 from hubbub_host.planning.conditioning import plan_for_ranges
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.protocol import as_stored
@@ -44,7 +42,7 @@ class Package:
         self.sensor_source: str | None = None
         if keys.sensor:
             sensing = sensing_of(keys, source, problem.duration_s)
-            self.sensor_source = _read_sensor(source.path.parent / keys.sensor.file) if keys.sensor.file else None
+            self.sensor_source = file.source if (file := sensor_file(keys, source)) else None
             plan = plan_for_ranges(plan, sensing)
             sources = sensor_settings(plan, sensing)
         else:
@@ -103,15 +101,3 @@ def _spare_nodes(plan: Plan) -> int:
     if (given := plan.scenario.keys.field.spare_nodes) is not None:
         return given
     return 0 if plan.setup.module_source else max(_SPARE_NODES_MIN, len(plan.configs) // _NODES_FOR_A_SPARE)
-
-
-def _read_sensor(path: Path) -> str:
-    text = read_text(path)
-    try:
-        tree = ast.parse(text)
-    except SyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}", f"{error.msg}.", "Mend that line.") from None
-    bound = {getattr(node, key, None) for node in ast.walk(tree) for key in ("name", "asname", "id")}
-    if "read" not in bound:
-        raise InputError(path, "it has no function read.", 'Add one, such as def read(): return {"celsius": 21.5}')
-    return text

@@ -36,6 +36,9 @@ def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
         "hubbub_node.field.windows": config["field"]["sleep"],
         "hubbub_node.links.crowding": any(each["nodes"] > each["neighbours_max"] + 1 for each in configs),
         "hubbub_node.links.pacing": BEACON_MS_PER_NODE_HEARD * config["nodes"] > config["beacon_ms"],
+        "hubbub_board.outputs": any("outputs" in each for each in configs),
+        "hubbub_board.light": "announce_ms" in config,
+        "hubbub_node.outputs.agreement": "announce_ms" in config,
         "hubbub_node.core.cmac": not config.get("encrypt"),
     }
     unused = [module for module in is_used if not is_used[module]]

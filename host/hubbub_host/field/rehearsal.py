@@ -17,6 +17,7 @@ from hubbub_host.field.package import Package
 from hubbub_host.field.roster import EMULATED_MAC, Board, Deployment
 from hubbub_host.fleets.batteries import Batteries
 from hubbub_host.fleets.emulated import emulator_settings
+from hubbub_host.fleets.emulated_outputs import attach_outputs
 from hubbub_host.judging.truth import Health
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.stored import store_truth
@@ -53,6 +54,7 @@ class Rehearsal:
         self._rows = [np.flatnonzero(plan.problem.node == node).tolist() for node in range(len(plan.configs))]
         self.configs = configs = [config | deployment.secrets for config in package.plan.configs]
         self.emulator = Emulator(configs, plan.problem.delivery, settings)
+        attach_outputs(package.plan, self.emulator)
         for node, station in enumerate(self.emulator.stations):
             station.make_node = partial(self._make_node, node)  # type: ignore[method-assign]
         self._events: list[EventRow] = []  # Of the batteries, which no board's log can tell of.

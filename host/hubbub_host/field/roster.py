@@ -178,10 +178,12 @@ class Deployment:
         return [(at_s, every_ms) for at_s, every_ms in (*earlier, (now_s, next_ms)) if every_ms]
 
     def lags(self, board: Board, setting: str) -> bool:
-        """Whether a part of the board's sensor's settings, "columns" or "every_ms", is not the latest plan's."""
+        """Whether a part of the board's sensor's settings, "columns" or "every_ms", or its "outputs" are outdated."""
         had, wanted = (self.meta_of(revision).configs[board.node] for revision in (board.revision, self.revision))
         if setting == "every_ms":  # It may have changed and changed back.
             return had.get("intervals") != wanted.get("intervals")
+        if setting == "outputs":
+            return had.get(setting, {}).get("version") != wanted.get(setting, {}).get("version")
         return bool(had["source"].get(setting) != wanted["source"].get(setting))
 
     @property

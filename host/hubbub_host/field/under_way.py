@@ -25,7 +25,7 @@ from hubbub_host.scenario.sensor import sensing_of
 from hubbub_node.core.port import Config
 
 _PACED_BY_SLEEP = ("log.every_ms", "measurements.every_ms", "algorithm.period_ms")  # These follow from other keys.
-_MAY_CHANGE = "In mid-season you can add nodes, and change sensor.calibration and sensor.every_ms."
+_MAY_CHANGE = "In mid-season you can add nodes, and change sensor.calibration, sensor.every_ms and the outputs' code."
 
 
 class Edited(NamedTuple):
@@ -51,6 +51,7 @@ def as_edited(deployment: Deployment, scenario: CheckedScenario) -> Edited:
             changes.append(f"a sample every {duration(every_ms / 1000)}")
             for config in plan.configs:  # Nodes take the interval of whichever has counted more changes.
                 config["source"]["every_ms"], config["intervals"] = every_ms, config.get("intervals", 0) + 1
+    changes += _with_todays_outputs(plan, today.plan)
     package = copy(today)
     package.plan = replace(plan, scenario=scenario)
     if changes and (refusal := other_protocol(deployment, today)):
@@ -140,6 +141,19 @@ def _check_room(today: Package, intervals: list[tuple[float, int]]) -> None:
     if every_ms < min(least_ms, intervals[-2][1]):
         cause = "at this interval, the boards' logs would be full before the run's end."
         raise today.plan.scenario.source.error("sensor.every_ms", cause, f"Make it {least_ms} or more.")
+
+
+def _with_todays_outputs(plan: Plan, today: Plan) -> list[str]:
+    """Their code may change, but not the pins' names, by which the boards' logs are read."""
+    changes = set()
+    for config, wanted in zip(plan.configs, today.configs, strict=True):
+        then, now = config.get("outputs", {}), wanted.get("outputs", {})
+        if then.get("version") != now.get("version") and today.outputs_file:
+            if then.get("pins") != now.get("pins"):
+                raise _refusal(today.scenario, "outputs.file")
+            then["version"] = now["version"]
+            changes.add(f"a new {today.outputs_file.path.name}")
+    return list(changes)
 
 
 def _recalibrate(plan: Plan, today: Plan, old_names: list[str]) -> Iterator[str]:

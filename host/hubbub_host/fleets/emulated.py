@@ -35,7 +35,7 @@ class EmulatedFleet:
     platform = "sim"
 
     def __init__(self, plan: Plan, make_node: Callable[[Config, Port], Node] = Node) -> None:
-        self._plan = plan
+        self.plan = plan
         keys, problem = plan.scenario.keys, plan.problem
         # Nobody else can reach this air, so the key may come from the seed, and the same run gives the same bytes.
         secrets = stream(problem.seed, "key")
@@ -46,6 +46,10 @@ class EmulatedFleet:
         if self._gateway:
             configs, delivery = [*configs, self._gateway.config], delivery | self._gateway.delivery
         self.emulator = Emulator(configs, delivery, emulator_settings(plan), make_node=make_node)
+        if any("outputs" in config for config in configs):
+            from hubbub_host.fleets.emulated_outputs import attach_outputs  # Its stand-ins are slow to import.
+
+            attach_outputs(plan, self.emulator)
         self._time_s = 0.0
 
     def attach(self, log: RunLog, feeder: Feeder) -> None:
@@ -88,7 +92,7 @@ class EmulatedFleet:
         emulator = self.emulator
         if self._gateway:
             self._gateway.take_records()
-        add_records(self._log, self._plan.setup.scaling, emulator.records)
+        add_records(self._log, self.plan.setup.scaling, emulator.records)
         self._log.frames.add(emulator.channel.sent)
         self._log.receptions.add(emulator.receptions)
         for written in (emulator.records, emulator.channel.sent, emulator.receptions):
@@ -96,7 +100,7 @@ class EmulatedFleet:
 
     def finish(self) -> None:
         heard = []
-        for number, station in enumerate(self.emulator.stations[: len(self._plan.configs)]):
+        for number, station in enumerate(self.emulator.stations[: len(self.plan.configs)]):
             self.emulator.stop(number)
             radio = station.radio
             counts = {"collisions": radio.collisions, "unsent": radio.unsent, "overruns": station.overruns}

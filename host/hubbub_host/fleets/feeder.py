@@ -21,6 +21,7 @@ class Feeder:
         self._given = [0] * count  # Since the node's boot.
         self._next = [0] * count
         self._typed: dict[int, Sample] = {}
+        self._sensed: dict[int, list[Sample]] = {}
 
     def timed_rows(self) -> Iterator[tuple[float, int, Sample]]:
         """(time_s, node, sample) for rows that have times. Call `arrive` when each one's time has come."""
@@ -35,6 +36,14 @@ class Feeder:
         self._arrived[node] += 1
         self._typed.pop(node, None)
 
+    def add_row(self, node: int, sample: Sample) -> None:
+        """A row that a real sensor has just given."""
+        self._typed.pop(node, None)
+        if self._plan.setup.feed == "all":
+            self._sensed.setdefault(node, []).append(sample)
+        elif self._plan.setup.feed == "latest":
+            self._sensed[node] = [sample]
+
     def replace_reading(self, node: int, sample: Sample) -> None:
         """A reading from outside the plan, which holds until the node's next row."""
         self._typed[node] = sample
@@ -44,6 +53,8 @@ class Feeder:
         self._given[node] = 0
         if node in self._typed:
             return iter([self._typed[node]])
+        if node in self._sensed:
+            return iter(self._sensed[node][:])
         feed, end = self._plan.setup.feed, self._arrived[node]
         first = {"all": 0, "latest": max(0, end - 1), "asked": end}[feed]
         return (self._plan.samples[row].tolist() for row in self._rows[node][first:end])

@@ -13,6 +13,7 @@ class Fleet(Protocol):
     """Nodes begin stopped, at time 0. A fleet takes rows from the Feeder when a node boots or asks for them."""
 
     platform: str  # "sim", "virtual" or "boards".
+    plan: Plan  # As it runs here: boards that read a sensor have no rows beforehand.
 
     def attach(self, log: RunLog, feeder: Feeder) -> None:
         """The run begins."""

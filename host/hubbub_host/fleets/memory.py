@@ -37,6 +37,9 @@ _FOR_EACH_EXPRESSION = 2
 _FOR_EACH_NEIGHBOUR = 80  # In ESP-NOW's own table.
 _FOR_EACH_LITERAL = 14  # In a list that a user's file writes out. Most of it is needed only while the file loads.
 _SENSOR = 4200
+_DESK_SENSOR = 2000
+_OUTPUTS = 6000, 4200
+_LIGHT = 4000, 2000
 _FOR_EACH_COLUMN = 200  # Of a sensor.
 _FOR_EACH_FACTOR = 25  # In the matrix that turns its columns into a row.
 _HEADROOM = 1.15  # For what only the boot needs, for garbage, and for gaps that are too small to use.
@@ -69,6 +72,10 @@ class HeapEstimate:
         if keys.sensor and is_deployed:
             columns = self._plan.samples.shape[1]
             held += _SENSOR + columns * (_FOR_EACH_COLUMN + _FOR_EACH_FACTOR * columns)
+        held += _DESK_SENSOR * bool(keys.sensor and not is_deployed)
+        if any("outputs" in config for config in self._plan.configs):
+            held += _OUTPUTS[is_deployed] + _LIGHT[is_deployed] * ("announce_ms" in self._plan.configs[0])
+            held += _own_code_bytes(file.source) if (file := self._plan.outputs_file) else 0
         if self._own:
             held += _OWN_ALGORITHM[is_deployed] + _own_code_bytes(self._own)
         return held / 1024

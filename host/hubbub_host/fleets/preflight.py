@@ -126,6 +126,10 @@ def check(plan: Plan, platform: str, extra_ms: float = 0.0) -> list[str]:
         lines.append(_line(plan, demand))
     if plan.capacities_mah or platform == "field":
         lines += [_battery(plan, platform, demand, extra_ms), *_window(plan)]
+    if plan.outputs_file:
+        from hubbub_host.fleets.emulated_outputs import trial_warnings  # Its stand-ins are slow to import.
+
+        lines += trial_warnings(plan, platform == "sim")
     return [line for line in lines if line]
 
 

@@ -46,8 +46,12 @@ def run_plan(
 ) -> None:
     """Run the plan and leave its log in the folder."""
     refuse_earlier_run(folder)
-    with open_fleet(plan) as fleet, log_of_plan(folder, plan, fleet.platform, is_temporary) as log, _rare_collections():
-        Runner(plan, fleet, log, watcher).run()
+    with (
+        open_fleet(plan) as fleet,
+        log_of_plan(folder, fleet.plan, fleet.platform, is_temporary) as log,
+        _rare_collections(),
+    ):
+        Runner(fleet.plan, fleet, log, watcher).run()
 
 
 @contextmanager

@@ -71,6 +71,9 @@ BY_KEYS: list[Idle[ScenarioKeys]] = [
         _ADD_THE_RADIO,
     ),
     Idle("", "sleep battery gateway", lambda keys: keys.network.is_in_rounds, "rounds have no radio", _ADD_THE_RADIO),
+    Idle("", "outputs", lambda keys: keys.network.is_in_rounds, "rounds have no boards", _ADD_THE_RADIO),
+    Idle("outputs", "led neopixel", lambda keys: keys.sleep, "a sleeping node shows no light", "remove [sleep]"),
+    Idle("outputs", "span", lambda keys: not (keys.outputs and keys.outputs.has_light), "there is no light"),
     Idle(
         "network",
         ["kind", "nodes", "delivery", "probability", "range", "size_m", "environment", *_PROPAGATION],

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from hubbub_host.planning.algorithms.base import DEFAULT_SLOTS, Setup
 from hubbub_host.planning.battery import capacities_mah
+from hubbub_host.planning.board_files import BoardFile, outputs_file
 from hubbub_host.planning.chip_time import chip_time
 from hubbub_host.planning.idle_keys import refuse_idle_keys
 from hubbub_host.planning.load import CheckedScenario
+from hubbub_host.planning.outputs import with_outputs
 from hubbub_host.planning.rounds import in_rounds
 from hubbub_host.scenario.faults import SENSOR_FAULT_KINDS, Fault, NetworkState
 from hubbub_host.scenario.keys import field_config
@@ -42,6 +44,7 @@ class Plan:
     configs: list[Config]  # Without `key` and `run`, which each fleet makes in its own way.
     chip_time: ChipTime  # In the emulator.
     capacities_mah: list[float | None] | None  # By node, with None on mains. None if the run has no batteries.
+    outputs_file: BoardFile | None = None
 
     @cached_property
     def beacon_ms(self) -> int:
@@ -84,9 +87,13 @@ def plan_for(scenario: CheckedScenario, problem: Problem) -> Plan:
     if sleep or gateway:
         field = field_config(sleep, bool(gateway and gateway.held), setup.tells_when_done)
         configs = [config | {"field": field} for config in configs]
+    file = None if problem.is_in_rounds else outputs_file(scenario.keys, scenario.source)
+    configs = with_outputs(configs, scenario.keys, scenario.algorithm.name, problem, setup, file)
+    if file and file.path not in problem.files:
+        problem.files.append(file.path)
     processing_ms = scenario.keys.network.processing
     chip = chip_time(problem, setup, configs) if processing_ms == "chip" else ChipTime.of_frames(processing_ms)
-    return Plan(scenario, problem, setup, samples, faults, configs, chip, capacities)
+    return Plan(scenario, problem, setup, samples, faults, configs, chip, capacities, file)
 
 
 def _final_group(problem: Problem, faults: list[Fault]) -> list[int]:

@@ -8,6 +8,7 @@ from hubbub_node.core.frames import HANDSHAKE, SERVICE_FRAMES
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.port import Config
 from hubbub_node.field.frames import FIELD_FRAMES
+from hubbub_node.outputs.agreement import ANNOUNCEMENT
 
 # Raise it once between two releases if a frame or a node's setting changes its meaning. A changed layout shows itself.
 PROTOCOL = 2
@@ -23,7 +24,8 @@ def as_stored(layouts: Iterable[Layout]) -> list[StoredLayout]:
 def frames_of(config: Config, is_on_boards: bool) -> list[StoredLayout]:
     """All that a node with this config may send."""
     field = FIELD_FRAMES if "field" in config else ()
-    return as_stored((*SERVICE_FRAMES, *_messages(config), *field, *[HANDSHAKE] * is_on_boards))
+    announcing = [ANNOUNCEMENT] * ("announce_ms" in config)
+    return as_stored((*SERVICE_FRAMES, *_messages(config), *field, *announcing, *[HANDSHAKE] * is_on_boards))
 
 
 def has_same_messages(meta: Meta) -> bool:

@@ -1,17 +1,22 @@
 """The settings with which a node reads its sensor, and turns the readings into its rows."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from hubbub_host.base.scaling import coarse, power_of_two_above
+from hubbub_host.planning.conditioning import plan_for_ranges
+from hubbub_host.planning.load import CheckedScenario
 from hubbub_host.planning.plan import Plan
 from hubbub_host.scenario.keys import Calibration
-from hubbub_host.scenario.sensor import Sensing
+from hubbub_host.scenario.sensor import STAND_IN_NOTE, Sensing, sensing_of
 from hubbub_node.core.port import Config
 from hubbub_node.field.sampler import MATRIX_BITS
 
 _STEPS_IN_RANGE = 2**26  # Finer than a board's 32-bit floats.
+_FAULTS_IN_CODE = ("NameError", "ImportError", "AttributeError", "KeyError", "TypeError", "SyntaxError")
 
 
 def sensor_settings(plan: Plan, sensing: Sensing) -> list[Config]:
@@ -42,3 +47,39 @@ def sensor_settings(plan: Plan, sensing: Sensing) -> list[Config]:
             columns.append([name, given.gain * keys.gain, given.gain * keys.offset + given.offset, *span, *grid])
         settings.append(shared | {"columns": columns})
     return settings
+
+
+def without_stand_ins(plan: Plan) -> Plan:
+    """For boards on a desk: scaled for all that the sensor can give, and with no rows until it gives them."""
+    scenario = plan.scenario
+    sensing = sensing_of(scenario.keys, scenario.source, plan.problem.duration_s)
+    plan = plan_for_ranges(plan, sensing)
+    configs = [
+        config | {"source": own} for config, own in zip(plan.configs, sensor_settings(plan, sensing), strict=True)
+    ]
+    rows = {name: getattr(plan.problem, name)[:0] for name in ("node", "time_s", "regressors", "value")}
+    notes = [note for note in plan.problem.notes if not note.startswith(STAND_IN_NOTE)]
+    return replace(plan, problem=replace(plan.problem, notes=notes, **rows), samples=plan.samples[:0], configs=configs)
+
+
+def as_sample(held: list[float], is_fit: bool, intercept: bool) -> list[float]:
+    """A node's readings in the order of the log's table, which has a fit's value first."""
+    return [held[-1], *[1.0] * intercept, *held[:-1]] if is_fit else held
+
+
+def check_adc_pins(scenario: CheckedScenario, mac: str, chip: str, adc1_pins: range, more: Iterable[int] = ()) -> None:
+    """`more` are those that the sensor's file has opened."""
+    sensor = scenario.keys.sensor
+    assert sensor is not None
+    keys = dict.fromkeys(more, "sensor.file") | {sensor.battery_pin: "sensor.battery_pin", sensor.pin: "sensor.pin"}
+    for pin, key in keys.items():
+        if pin is not None and pin not in adc1_pins:
+            cause = f"pin {pin} of board {mac} is not on ADC1, and no other ADC works beside Wi-Fi."
+            raise scenario.source.error(key, cause, f"On an {chip}, use a pin from {adc1_pins[0]} to {adc1_pins[-1]}.")
+
+
+def check_sensor_code(scenario: CheckedScenario, failure: str) -> None:
+    """After a first read that gave no row. Wiring would not mend these."""
+    if scenario.keys.sensor and failure.startswith(_FAULTS_IN_CODE):
+        cause = f"on the board, {scenario.keys.sensor.file} raised {failure}"
+        raise scenario.source.error("sensor.file", cause, "Correct that file.")

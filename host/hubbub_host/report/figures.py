@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hubbub_host.report import estimates, field, movement, network, timeline, traffic, truth
+from hubbub_host.report import estimates, field, movement, network, outputs, timeline, traffic, truth
 from hubbub_host.report.chart import Chart
 
 
@@ -34,6 +34,10 @@ FIGURES = {
         "Blue is within the tolerance; white is stopped, or without an estimate. The scale is the error over the "
         "readings' spread or, for a fit, the mean square error added to the target's. A run that is judged against "
         "the truth shows the error over its tolerance, and a node with a faulty sensor in white.",
+    ),
+    "Outputs": Figure(
+        outputs.outputs_figure,
+        "A pin is coloured while it is high, and paler for a part of the time. White is no power, or no record.",
     ),
     "Timeline": Figure(timeline.timeline_figure, "What the scenario did, and what the nodes logged."),
     "Network": Figure(

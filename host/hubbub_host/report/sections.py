@@ -11,6 +11,7 @@ from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.wording import counted, duration, listed, rounded, to_digits
 from hubbub_host.judging.curves import Interval
 from hubbub_host.report.field import battery_section, gateway_section
+from hubbub_host.report.outputs import outputs_section
 from hubbub_host.report.parts import UNKNOWN, TextSection, TextTable
 from hubbub_host.runlog.log import RunLog
 
@@ -170,6 +171,7 @@ SECTIONS: list[tuple[str, Callable[[Outcome], TextSection | None]]] = [
     ("verdict", _causes),
     ("Error against airtime", _theory),
     ("Error by node", _intervals),
+    ("Outputs", outputs_section),
     ("Timeline", _events),
     ("Charge", battery_section),
     ("Charge", gateway_section),

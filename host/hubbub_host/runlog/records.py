@@ -19,15 +19,16 @@ from hubbub_host.runlog.log import RunLog
 from hubbub_host.runlog.radio import FrameRow
 from hubbub_node.core.frames import EVERYONE, HEADER
 from hubbub_node.core.layout import Layout
-from hubbub_node.core.port import Values
+from hubbub_node.core.port import Config, Values
 from hubbub_node.core.records import COUNTERS, COUNTS, ESTIMATE, NO_RESULT, RECORDS, VISIT
 from hubbub_node.field.frames import FIELD_RECORDS, HEALTH
 from hubbub_node.field.log_records import NO_ALGORITHM, NO_NODE, NO_RADIO, NO_SENSOR
 from hubbub_node.links.tokens import TOKEN_RECORDS
+from hubbub_node.outputs.records import AGREED, HIGH, OUTPUT, OUTPUT_FAILED, OUTPUT_RECORDS
 from hubbub_node.user_bridge import OWN_EVENT
 from hubbub_sim.emulator import Record
 
-LAYOUTS = {layout.kind: layout for layout in (*RECORDS, *TOKEN_RECORDS, *FIELD_RECORDS, OWN_EVENT)}
+LAYOUTS = {layout.kind: layout for layout in (*RECORDS, *TOKEN_RECORDS, *FIELD_RECORDS, *OUTPUT_RECORDS, OWN_EVENT)}
 
 _PARTS = {NO_SENSOR: "sensor", NO_ALGORITHM: "algorithm", NO_RADIO: "radio", NO_NODE: "log"}
 _HEADER = struct.Struct("<" + HEADER.codes)
@@ -136,6 +137,10 @@ def add_records(log: RunLog, scaling: Scaling, records: Iterable[Record]) -> Non
         elif layout is VISIT:
             visits += time_s, node, *fields
             weights += vector or spoiled
+        elif layout is OUTPUT:
+            events.append(event_row(time_s, node, layout.name, **_output(log.meta.configs[node], fields[0], vector)))
+        elif layout is OUTPUT_FAILED:
+            events.append(event_row(time_s, node, layout.name, line=fields[0] or None, cause=failure_text(vector)))
         elif layout.kind == OWN_EVENT.kind:
             name, detail = json.loads(bytes(vector))
             events.append((time_s, node, OWN_PREFIX + name, json.dumps(detail, sort_keys=True)))
@@ -146,6 +151,16 @@ def add_records(log: RunLog, scaling: Scaling, records: Iterable[Record]) -> Non
         if count := len(heads) // width:
             first, words = (np.fromiter(flat, float, len(flat)).reshape(count, -1) for flat in (heads, vectors))
             table.add_array(np.hstack([first, scaling.decode(words)]))
+
+
+def failure_text(vector: Values) -> str:
+    return printable(bytes(vector).decode(errors="ignore"))
+
+
+def _output(config: Config, state: int, levels: Values) -> dict[str, Any]:
+    settings = config["outputs"]
+    pins = {name: round(level / HIGH, 5) for name, level in zip(settings["pins"], levels, strict=False)}
+    return {"fresh": bool(state), **({"agrees": state == AGREED} if "within" in settings else {}), "pins": pins}
 
 
 @lru_cache(maxsize=1 << 14)  # Links come and go with the same few details.

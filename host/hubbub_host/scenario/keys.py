@@ -104,6 +104,19 @@ class SensorKeys(Section):
     battery_divider: float = Field(default=2, gt=0, le=1000)  # The battery's volts for each at that pin.
 
 
+class OutputsKeys(Section):
+    file: str | None = None  # By default the sensor's, if that has the function.
+    nodes: list[NodeName] | None = Field(default=None, min_length=1)  # Those that run the file.
+    stale_s: float | None = Field(default=None, ge=0.1, le=400_000)
+    led: int | None = Field(default=None, ge=0, le=48)
+    neopixel: int | None = Field(default=None, ge=0, le=48)
+    span: Span | None = None  # Of the colours.
+
+    @property
+    def has_light(self) -> bool:
+        return self.led is not None or self.neopixel is not None
+
+
 class FieldKeys(Section):
     log_kb: int = Field(default=1400, ge=32, le=16_000)
     flush_s: float | None = Field(default=None, ge=0.1, le=3600)
@@ -308,6 +321,7 @@ class ScenarioKeys(Section):
     battery: BatteryKeys = BatteryKeys()
     gateway: GatewayKeys | None = None
     sensor: SensorKeys | None = None
+    outputs: OutputsKeys | None = None
     field: FieldKeys = FieldKeys()
     faults: list[FaultKeys] = Field(default_factory=list)
 

@@ -18,6 +18,7 @@ from hubbub_host.scenario.source import Source
 from hubbub_node.field.sampler import BATTERY, COLUMNS_MAX
 
 ADC_VOLTS = (0.0, 3.3)
+STAND_IN_NOTE = "Only boards read the sensor."
 _FLOAT_MAX = 1e30
 _SAMPLES_BY_DEFAULT = 10_000
 _ROUND_GAPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
@@ -129,7 +130,7 @@ def stand_in_readings(keys: ScenarioKeys, source: Source, names: list[str], dura
         value_name=sensing.columns[regressors],
         further_names=sensing.columns[regressors + 1 :],
         regressor_names=sensing.columns[:regressors],
-        notes=[f"Only `hubbub deploy` reads the sensor. Here {origin} stand in for it."],
+        notes=[f"{STAND_IN_NOTE} In the emulator, {origin} stand in for it."],
     )
 
 

@@ -169,7 +169,7 @@ class VirtualBoard:
 
     def status(self) -> dict[str, Any]:
         """The board's state: powered, boots, reset_cause, asleep, watchdog_ms, channel, txpower, pm,
-        joined, interfaces, frames_sent, pins, nvs and more."""
+        joined, interfaces, frames_sent, pins, pixels, nvs and more."""
         return dict(self._call("status"))
 
     def flash_image(self) -> bytes:

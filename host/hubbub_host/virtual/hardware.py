@@ -37,6 +37,9 @@ _AFTER_HARD_RESET = {
     "watchdog_ms": 0,
     "cpu_hz": 160_000_000,
     "pins": {},
+    "held_pins": [],
+    "duties": {},
+    "pixels": {},
 }
 _AFTER_POWER_CUT = {"rtc_memory": "", "rtc_offset_us": 0}
 
@@ -105,10 +108,18 @@ class Hardware:
     def status(self) -> dict[str, Any]:
         return self.state | {
             "powered": self.powered,
+            "pins": self._driven_pins(),
             "boots": self.boots,
             "channel": self.radio.channel,
             "frames_sent": self.radio.sent,
             "pid": self.interpreter and self.interpreter.pid,
+        }
+
+    def _driven_pins(self) -> dict[str, int]:
+        """In light sleep, the chips after the S2 let go of each pin that is not held."""
+        lets_go = self.state["asleep"] and self.conditions.chip not in ("esp32", "esp32s2")
+        return {
+            pin: level for pin, level in self.state["pins"].items() if not lets_go or pin in self.state["held_pins"]
         }
 
     # What the stand-ins call.

@@ -21,6 +21,7 @@ CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     boards.paused_host,
     boards.wrong_channel,
     boards.failing_boards,
+    boards.failing_outputs,
     algorithm.limits_of_algorithm,
     algorithm.saturation,
     algorithm.wild_sensors,

@@ -88,3 +88,15 @@ def paused_host(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             "readings and faults that fell due only afterwards. Keep the computer awake during a run."
         )
         yield Cause("The computer paused", text, True)
+
+
+def failing_outputs(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    if failures := log.events.of("output_failed"):
+        first, nodes = failures[0], sorted({event.node for event in failures})
+        where = f", in line {first.detail['line']}" * bool(first.detail["line"])
+        text = (
+            f"The file of outputs raised one on {nodes_named(outcome.names, nodes)}, first at "
+            f"{outcome.clock.show(first.time_s)}{where}: {first.detail['cause']}. The nodes ran on, and their outputs "
+            "did as they do without an estimate."
+        )
+        yield Cause("An exception in the outputs", text, serious=True)

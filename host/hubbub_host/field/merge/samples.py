@@ -10,6 +10,7 @@ import numpy as np
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.digits import as_read
 from hubbub_host.field.merge.stuck import find_stuck
+from hubbub_host.planning.sensing import as_sample
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.runlog.records import BoardRows, unpack
 from hubbub_node.core.layout import Layout
@@ -150,8 +151,7 @@ class SampleReader:
 
     def _give(self, time_s: float, node: int, held: list[float], row: list[int]) -> None:
         sensed = self._sensed
-        values = held if self._source.get("expires") else [held[-1], *[1.0] * sensed.intercept, *held[:-1]]
-        sensed.samples.append((time_s, node, *values))
+        sensed.samples.append((time_s, node, *as_sample(held, not self._source.get("expires"), sensed.intercept)))
         sensed.has_sampled.add(node)
         self._given.append((len(sensed.samples), row))
 

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hubbub_board import protocol
 from hubbub_host.boards.console import Diagnosis, diagnose, diagnose_sharing
@@ -40,6 +40,7 @@ class DeskBoard:
         self.console = ConsoleText()
         self.console.keep_secret([setup.key.encode()])
         self.feeder: Feeder | None = None
+        self.on_sensed: Callable[[bytes], None] = lambda piece: None
         self.wanted = False
         self.is_held = True  # Until all start together.
         self.is_released = False
@@ -254,7 +255,9 @@ class DeskBoard:
         if self.resets:
             self.console.keep_secret(self.session.secret_lines)
         self.session: Session = Session(unlike=self.about.session)
-        self.reader: Reader = Reader(self.node, self._log, self._on_wanted, self._on_stored_crash)
+        self.reader: Reader = Reader(
+            self.node, self._log, self._on_wanted, self._on_stored_crash, lambda piece: self.on_sensed(piece)
+        )
         self._has_answered = False
         self._drained_after = -1
         self.session.send(self._setup.module(self.about.mpy))

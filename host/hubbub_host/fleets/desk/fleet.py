@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from hubbub_board import protocol
@@ -13,6 +14,7 @@ from hubbub_host.fleets.desk.connecting import ConnectedBoard, PortSearch
 from hubbub_host.fleets.desk.connection import Arrival
 from hubbub_host.fleets.desk.outages import Outages
 from hubbub_host.fleets.desk.pauses import Pauses, host_time_s
+from hubbub_host.fleets.desk.sensors import DeskSensors
 from hubbub_host.fleets.desk.setup import BoardSetup, DeskLinks
 from hubbub_host.fleets.desk.transcript import Transcript
 from hubbub_host.fleets.feeder import Feeder, Sample
@@ -33,7 +35,7 @@ class BoardFleet:
 
     def __init__(self, plan: Plan, connected: Sequence[ConnectedBoard], search: PortSearch, platform: str) -> None:
         self.platform = platform
-        self._plan = plan
+        self.plan = plan
         self._keys = plan.scenario.keys.boards
         self._search = search
         self._arrivals: SimpleQueue[Arrival] = SimpleQueue()
@@ -41,6 +43,8 @@ class BoardFleet:
         self._pauses = Pauses()
         self._resumed_s = math.inf  # On the host's clock: the run's start, or the end of the last logged pause.
         self._transcript = Transcript(plan, self._links, self._pauses)
+        self._sensors = DeskSensors(plan, self._transcript) if plan.scenario.keys.sensor else None
+        self._first_rows: dict[int, Sample] = {}
         self._time_s = 0.0
         starts = (fault for fault in plan.faults if fault.kind == "start")
         self._planned_starts = sorted(starts, key=lambda fault: -fault.at_s)  # The next is last.
@@ -52,6 +56,8 @@ class BoardFleet:
             DeskBoard(node, board.connection, board.about, setup, self._links, self._transcript)
             for node, board in enumerate(connected)
         ]
+        for board in self.boards if self._sensors else ():
+            board.on_sensed = partial(self._on_sensed, board)
         for board in connected:
             board.redirect(self._arrivals)
 
@@ -66,6 +72,9 @@ class BoardFleet:
                 cause = f"It stays on Wi-Fi channel {board.about.channel}, but the run is on {self._keys.channel}."
                 mend = "See that its boot.py joins no access point, or set boards.channel to one that it may use."
                 raise HubbubError(self._place(board), cause, mend)
+        if sensors := self._sensors:
+            self._await_ready(self._has_sensed)
+            sensors.check([board.about.mac for board in self.boards], self.platform == "virtual")
 
     def attach(self, log: RunLog, feeder: Feeder) -> None:
         self._log = log
@@ -77,6 +86,10 @@ class BoardFleet:
             versions = {"micropython": ".".join(map(str, about.micropython)), "firmware": about.firmware}
             described.append({"mac": about.mac, "port": board.port.name, "channel": about.channel} | versions)
         log.set_meta(boards=described)
+        if self._sensors:
+            self._sensors.attach(log)
+        for node, row in self._first_rows.items():
+            feeder.add_row(node, row)
 
     def advance(self, time_s: float) -> float:
         if not self._transcript.has_begun:
@@ -84,8 +97,10 @@ class BoardFleet:
         while self._planned_starts and self._planned_starts[-1].at_s <= self._time_s:
             for node in self._planned_starts.pop().nodes:  # Logged even for a node that should be running.
                 self._outages.on_planned(node, self._time_s)
-        due_s = self._transcript.began_s + time_s
-        self._serve_until(lambda: host_time_s() >= due_s, max(0.0, due_s - host_time_s()))
+        while self._sensors and (sense_s := self._sensors.due_s) < time_s:
+            self._wait_until(sense_s)
+            self._sense(self._sensors)
+        self._wait_until(time_s)
         self._log_pauses()
         self._time_s = max(time_s, round(self._transcript.run_time_s(self._resumed_s), 3))
         return self._time_s
@@ -115,8 +130,10 @@ class BoardFleet:
             if board.wanted and board.down_since_s is None:
                 board.ask(self._time_s)
 
-    def flush(self) -> None:
-        self._transcript.flush(self._log)
+    def flush(self, last: bool = False) -> None:
+        if self._sensors:
+            self._sensors.flush(self._log)
+        self._transcript.flush(self._log, last)
 
     def finish(self) -> None:
         transcript = self._transcript
@@ -131,7 +148,7 @@ class BoardFleet:
             if board.down_since_s is not None:
                 transcript.inputs_of[board.node].end(board.reader.time_s)
                 transcript.event(board.reader.time_s, board.node, "log_gap", cause="it never returned", records=None)
-        transcript.flush(self._log, last=True)
+        self.flush(last=True)
         self._log.links.set_heard([(transcript.heard_counts[pair], *pair) for pair in self._links.delivery])
         self._raise_users_crash()
 
@@ -158,6 +175,36 @@ class BoardFleet:
         for board in self.boards:
             board.go()
 
+    def _wait_until(self, time_s: float) -> None:
+        due_s = self._transcript.began_s + time_s
+        self._serve_until(lambda: host_time_s() >= due_s, max(0.0, due_s - host_time_s()))
+
+    def _sense(self, sensors: DeskSensors) -> None:
+        """The sensor of a stopped node is read too, so that it starts with a present reading."""
+        sensors.plan_next()
+        for board in self.boards:
+            if board.down_since_s is None:
+                board.send(sensors.request(board.node))
+            else:
+                self._give(board, sensors.miss(board.node))
+
+    def _has_sensed(self, board: DeskBoard) -> bool:
+        assert self._sensors
+        if not (has_answered := bool(self._sensors.sensors[board.node].answer)):
+            board.send(self._sensors.request(board.node))
+        return has_answered
+
+    def _on_sensed(self, board: DeskBoard, piece: bytes) -> None:
+        if self._sensors and not self._is_ending:
+            self._give(board, self._sensors.take(board.node, piece))
+
+    def _give(self, board: DeskBoard, row: Sample | None) -> None:
+        if row and board.feeder:
+            board.feeder.add_row(board.node, row)
+            board.inject([row])
+        elif row:
+            self._first_rows[board.node] = row
+
     def _has_told_channel(self, board: DeskBoard) -> bool:
         if board.connection and board.about.channel is None:
             board.connection.wants_about = True
@@ -172,7 +219,7 @@ class BoardFleet:
                 silent_s = self._pauses.awake_s(max(board.answered_at, began_s))
                 if board.crash or board.resets > READY_RESETS_MAX or silent_s > READY_SILENCE_S:
                     raise self._unfit(board)
-            return all(b.down_since_s is None and b.session.is_settled and also(b) for b in self.boards)
+            return all([b.down_since_s is None and b.session.is_settled and also(b) for b in self.boards])
 
         self._serve_until(all_are_ready, math.inf)
 
@@ -186,7 +233,7 @@ class BoardFleet:
         traceback = board.crash[1]
         if "invalid pin" in traceback or "pin can only be input" in traceback:
             cause = f"{place} cannot drive pin {self._keys.led_pin}."
-            return self._plan.scenario.source.error("boards.led_pin", cause, "Name its LED's pin, or remove the key.")
+            return self.plan.scenario.source.error("boards.led_pin", cause, "Name its LED's pin, or remove the key.")
         mend = "Use fewer nodes or weights." if "MemoryError" in traceback else "Run `hubbub doctor`."
         return HubbubError(place, f"It crashed while it was set up:\n{traceback}", mend)
 
@@ -255,7 +302,7 @@ class BoardFleet:
 
     def _users_fault(self, node: int, time_s: float, traceback: str) -> InputError | None:
         """Their code need not be in the traceback: it may have returned something unfit."""
-        plan = self._plan
+        plan = self.plan
         fault = fault_on_board(plan, node, time_s, traceback)
         is_the_boards = "hubbub_board/radio." in traceback or "in configure" in traceback
         if fault or is_the_boards or plan.setup.module_source is None:
@@ -273,4 +320,4 @@ class BoardFleet:
             self._outages.update(board)
 
     def _place(self, board: DeskBoard) -> str:
-        return f"node {self._plan.problem.names[board.node]} (board {board.about.mac} on {board.port})"
+        return f"node {self.plan.problem.names[board.node]} (board {board.about.mac} on {board.port})"

@@ -16,9 +16,11 @@ from hubbub_host.boards.installed import as_installed
 from hubbub_host.fleets.desk.connecting import ConnectedBoard, PortSearch, connect_all, greet_again
 from hubbub_host.fleets.desk.connection import Connection
 from hubbub_host.fleets.desk.fleet import BoardFleet
+from hubbub_host.fleets.desk.sensors import virtual_volts
 from hubbub_host.fleets.desk.setup import named_macs
 from hubbub_host.fleets.own_checks import check_for_boards
 from hubbub_host.planning.plan import Plan
+from hubbub_host.planning.sensing import without_stand_ins
 from hubbub_host.virtual.boards import BOARDS_MAX, VirtualBoards
 from hubbub_host.virtual.conditions import STAND_INS_KB
 from hubbub_host.virtual.interpreters import board_interpreter
@@ -55,6 +57,8 @@ class Desk:
         _check(plan)
         if self._is_virtual:
             self._start_virtual(plan)
+        if plan.scenario.keys.sensor:
+            plan = without_stand_ins(plan)
         boards = self._connect(plan, {} if self._is_virtual else named_macs(plan))
         with closing(PortSearch(self._list_ports, [board.connection.port for board in boards])) as search:
             fleet = BoardFleet(plan, boards, search, "virtual" if self._is_virtual else "boards")
@@ -83,7 +87,9 @@ class Desk:
             self.close()
             boards = self._virtual.enter_context(VirtualBoards(count, flash_image=flashed_image(), heap_kb=heap_kb))
             self._virtual_kind, self._names, pattern = (count, heap_kb), boards.ports, boards.port_pattern
-            self._list_ports = lambda: list(map(Port, glob.glob(pattern)))
+            self._list_ports, self._boards = lambda: list(map(Port, glob.glob(pattern))), boards
+        for node, adc_uv in enumerate(virtual_volts(plan)):
+            self._boards[node].set(adc_uv=adc_uv)
 
     def _connect(self, plan: Plan, macs: dict[int, str]) -> list[ConnectedBoard]:
         """In the order of the nodes."""

@@ -10,10 +10,11 @@ from hubbub_board import protocol
 from hubbub_host.boards.wire import TICKS_PERIOD_MS, LogLine, Record
 from hubbub_host.fleets.desk.transcript import Transcript
 from hubbub_host.runlog.inputs import Input
-from hubbub_host.runlog.records import LAYOUTS, radio_counts, radio_restart, unpack
+from hubbub_host.runlog.records import LAYOUTS, failure_text, radio_counts, radio_restart, unpack
 from hubbub_node.core import records
 from hubbub_node.core.layout import Layout
 from hubbub_node.maths.fixed import COUNTER_MASK
+from hubbub_node.outputs.records import OUTPUT_FAILED
 
 WINDOW_S = 10.0  # Crystals that are 50 ppm apart differ by half a millisecond over this.
 RECEIPT_S = 24 / 11520  # A receipt's own time on the line.
@@ -53,13 +54,19 @@ class BoardClock:
 
 class Reader:
     def __init__(
-        self, node: int, log: Transcript, on_wanted: Callable[[int, int], None], on_crash: Callable[[bytes], None]
+        self,
+        node: int,
+        log: Transcript,
+        on_wanted: Callable[[int, int], None],
+        on_crash: Callable[[bytes], None],
+        on_sensed: Callable[[bytes], None],
     ) -> None:
         self._node = node
         self._log = log
         self._inputs = log.inputs_of[node]
         self._on_wanted = on_wanted
         self._on_crash = on_crash
+        self._on_sensed = on_sensed
         self._clock = BoardClock()
         self._next = 0
         self._dropped: tuple[int, ...] = (0, 0, 0)
@@ -103,6 +110,8 @@ class Reader:
             self._inputs.took_row(time_s, record.body[0])
         elif record.kind == protocol.BROKEN:
             self._inputs.end(time_s)
+        elif record.kind == protocol.SENSED:
+            self._on_sensed(record.body)
         elif record.kind == protocol.CRASHED:
             self._on_crash(record.body)
         elif protocol.ASKED <= record.kind <= protocol.STOPPED:
@@ -136,6 +145,9 @@ class Reader:
         if layout is records.BOOT:
             self.boot = fields[0]
             self._inputs.begin(self.time_s, self.boot)
+        if layout is OUTPUT_FAILED:
+            where = f", in line {fields[0]}" * bool(fields[0])
+            self._log.warn(self.time_s, self._node, f"met an exception in its outputs{where}: {failure_text(vector)}")
         if layout is not records.ESTIMATE and layout is not records.NO_RESULT:
             self._log.records.append((self.time_s, self._node, layout, fields, vector))
         elif self._answering_s is None:

@@ -3,13 +3,16 @@
 import json
 import secrets
 import struct
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from hubbub_board import protocol
 from hubbub_host.base.arrays import Pair
+from hubbub_host.base.errors import HubbubError, InputError
 from hubbub_host.boards.compile import board_files
 from hubbub_host.boards.wire import message, text_messages
 from hubbub_host.fleets.feeder import Sample
+from hubbub_host.planning.board_files import BoardFile, sensor_file
 from hubbub_host.planning.plan import Plan
 from hubbub_host.scenario.faults import border
 from hubbub_node.core.port import Config
@@ -21,7 +24,7 @@ _BURST_MS_MAX = 3_600_000
 
 class BoardSetup:
     def __init__(self, plan: Plan, macs: list[str]) -> None:
-        keys = plan.scenario.keys.boards
+        keys, outputs = plan.scenario.keys.boards, plan.scenario.keys.outputs
         self.key = secrets.token_hex(16)
         self.run = secrets.randbelow(1 << 16)
         self._plan = plan
@@ -33,21 +36,36 @@ class BoardSetup:
                 "macs": "".join(macs).replace(":", ""),
                 "channel": keys.channel,
                 "tx_power_dbm": keys.tx_power_dbm,
-                "led_pin": keys.led_pin,
+                "led_pin": None if outputs and outputs.led == keys.led_pin else keys.led_pin,
                 "sample_words": plan.samples.shape[1],
                 "burst_ms": min(round(plan.scenario.keys.network.burst_ms), _BURST_MS_MAX),
             },
         }
 
     def module(self, mpy: int) -> bytes:
-        """The user's own algorithm, if there is one, compiled for this board."""
-        source = self._plan.setup.module_source
-        files = {} if source is None else board_files({f"/{USER_MODULE}.py": source.encode()}, mpy)
+        """The user's own files, compiled for this board."""
+        files = users_files(self._plan, "", mpy)
         saves = (text_messages(content) + message(protocol.SAVE, path.encode()) for path, content in files.items())
         return b"".join(saves)
 
     def config(self, node: int) -> bytes:
-        return config_messages(self._plan.configs[node] | self._shared)
+        config = self._plan.configs[node] | self._shared
+        config.pop("source", None)  # The host calibrates a sensor's readings.
+        return config_messages(config)
+
+
+def users_files(plan: Plan, folder: str, mpy: int, micropython: Sequence[int] = ()) -> dict[str, bytes]:
+    """Their algorithm, sensor and outputs, by path on a board."""
+    scenario, files = plan.scenario, {}
+    found = [sensor_file(scenario.keys, scenario.source), plan.outputs_file]
+    if (source := plan.setup.module_source) is not None:
+        found.append(BoardFile(Path(scenario.algorithm.name), source, USER_MODULE))
+    for file in filter(None, found):
+        try:
+            files |= board_files({f"{folder}/{file.module}.py": file.source.encode()}, mpy, micropython)
+        except HubbubError as error:
+            raise InputError(file.path, error.cause, error.mend) from None
+    return files
 
 
 def named_macs(plan: Plan) -> dict[int, str]:

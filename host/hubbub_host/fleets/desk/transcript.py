@@ -116,6 +116,9 @@ class Transcript(BoardRows):
     def notice(self, time_s: float, node: int, kind: str, text: str, **detail: Any) -> None:
         """An event that the user should hear of at once."""
         self.event(time_s, node, kind, **detail)
+        self.warn(time_s, node, text)
+
+    def warn(self, time_s: float, node: int, text: str) -> None:
         notices.warning("At %.1f s, node %s %s.", time_s, self.plan.problem.names[node], text)
 
     def set_listening(self, node: int, listening: bool) -> None:

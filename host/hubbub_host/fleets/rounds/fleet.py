@@ -31,7 +31,7 @@ class RoundsFleet:
     platform = "sim"
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+        self.plan = plan
         self._configs = [config | {"key": "00" * 16, "run": 0} for config in plan.configs]
         self._factory = import_module(plan.setup.module).ALGORITHM
         settings = plan.setup.settings
@@ -113,7 +113,7 @@ class RoundsFleet:
             self._nodes[number].node.log_estimate()
 
     def flush(self) -> None:
-        add_records(self._log, self._plan.setup.scaling, self.records)
+        add_records(self._log, self.plan.setup.scaling, self.records)
         self._log.frames.add(self._frames)
         self._log.receptions.add(self._receptions)
         for written in (self.records, self._frames, self._receptions):
@@ -214,7 +214,7 @@ class RoundsFleet:
 
     def _tell_links(self) -> None:
         """Neighbours hear each other. Where the links have weights, they must have one between them too."""
-        nodes, hearers, given = self._nodes, self._hearers, self._plan.problem.transition
+        nodes, hearers, given = self._nodes, self._hearers, self.plan.problem.transition
         self._takers = peers = {
             a: {b: node for b, node in heard.items() if a in hearers[b] and (given is None or (a, b) in given)}
             for a, heard in hearers.items()

@@ -11,6 +11,7 @@ _RTC_MEMORY_BYTES = 2048
 _ADC_FULL_SCALE_UV = 3100000
 _ADC_LOWEST_UV = 142000  # What an ESP32's calibration makes of a conversion that gave 0.
 _ENODEV = 19
+_FIRST_INPUT_ONLY = 34
 soft_reset = repl.soft_reset
 
 
@@ -105,24 +106,32 @@ class Pin:
     IN, OUT, OPEN_DRAIN = 1, 3, 7
     PULL_DOWN, PULL_UP = 1, 2
 
-    def __init__(self, number: int, mode: int = -1, pull: "int | None" = None, value: object = None) -> None:
+    def __init__(self, number: int, mode: int = -1, pull: "int | None" = None, **more: object) -> None:
         if not isinstance(number, int) or not 0 <= number < state["pin_count"]:
             raise ValueError("invalid pin")
         self.number = str(number)
-        self.init(mode, pull, value)
+        self.init(mode, pull, **more)
 
     def __repr__(self) -> str:
         return "Pin(" + self.number + ")"
 
-    def init(self, mode: int = -1, pull: "int | None" = None, value: object = None) -> None:
-        self.value(True if value is None and pull == Pin.PULL_UP else value)
+    def init(
+        self, mode: int = -1, pull: "int | None" = None, value: object = None, hold: object = None, drive: object = None
+    ) -> None:
+        if mode > Pin.IN and state["chip"] == "esp32" and int(self.number) >= _FIRST_INPUT_ONLY:
+            raise ValueError("pin can only be input")
+        if hold is not None:
+            others = [number for number in state["held_pins"] if number != self.number]
+            link.set_state("held_pins", others + [self.number] * bool(hold))
+        if value is not None or pull == Pin.PULL_UP:
+            self.value(value is None or value)
 
-    def value(self, level: object = None) -> "int | None":
+    def value(self, *level: object) -> "int | None":
         pins = state["pins"]
-        if level is None:
+        if not level:
             return int(pins.get(self.number, 0))
-        if pins.get(self.number) != int(bool(level)):
-            pins[self.number] = int(bool(level))
+        if pins.get(self.number) != int(bool(*level)):
+            pins[self.number] = int(bool(*level))
             link.set_state("pins", pins)
         return None
 
@@ -136,6 +145,48 @@ class Pin:
 
     def toggle(self) -> None:
         self.value(not self.value())
+
+
+class Signal:
+    def __init__(self, pin: Pin, invert: bool = False) -> None:
+        self._pin, self._invert = pin, bool(invert)
+
+    def value(self, *level: object) -> "int | None":
+        return self._pin.value(bool(*level) != self._invert) if level else int(self._pin.value() != self._invert)
+
+    __call__ = value
+
+    def on(self) -> None:
+        self.value(1)
+
+    def off(self) -> None:
+        self.value(0)
+
+
+class PWM:
+    def __init__(self, pin: "Pin | int", freq: int = 5000, duty_u16: int = 32768, duty: "int | None" = None) -> None:
+        self._number, self._hertz = (pin if isinstance(pin, Pin) else Pin(pin)).number, freq
+        self.duty_u16(duty_u16 if duty is None else duty * 0xFFFF // 1023)
+
+    def freq(self, hertz: "int | None" = None) -> int:
+        self._hertz = hertz or self._hertz
+        return self._hertz
+
+    def duty(self, duty: "int | None" = None) -> int:
+        return self.duty_u16(duty and duty * 0xFFFF // 1023) * 1023 // 0xFFFF
+
+    def duty_u16(self, duty: "int | None" = None) -> int:
+        if duty is not None:
+            if not 0 <= duty | 0 <= 0xFFFF:  # A float is a TypeError.
+                raise ValueError("duty_u16 must be from 0 to 65535")
+            state["duties"][self._number] = duty
+            link.set_state("duties", state["duties"])
+        return int(state["duties"][self._number])
+
+
+def bitstream(pin: Pin, encoding: int, timing: "tuple[int, ...]", data: bytes) -> None:
+    state["pixels"][pin.number] = list(data)
+    link.set_state("pixels", state["pixels"])
 
 
 class ADC:
