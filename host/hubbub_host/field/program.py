@@ -51,7 +51,8 @@ def _program(
 ) -> str:
     sources = {path: source for path, source in firmware.items() if path not in (_USER, *_AFTER_A_CRASH)}
     stands_for = [_DRIVER, *[_BRIDGE] * has_own_algorithm]
-    exports = Exports(_GLOBALS, _attributes_in(firmware, *_AFTER_A_CRASH, *[_USER] * has_own_algorithm))
+    attributes = _attributes_in(firmware, *_AFTER_A_CRASH, *[_USER] * has_own_algorithm)
+    exports = Exports(_GLOBALS, attributes | {"step"})  # The rig counts the instructions of each step.
     text = shrink.shrunk(link(sources, [*stands_for, *named], unused), exports, aliases, "_start")
     return text + "".join(f"sys.modules[{module!r}] = sys.modules[__name__]\n" for module in stands_for)
 
