@@ -68,6 +68,7 @@ VALUES = {
     "measurements.node": "absent",
     "measurements.value": "other",
     "measurements.regressors": ["other"],
+    "measurements.position": "quantities",
     "measurements.intercept": True,
     "measurements.ranges": {"value": [-70, 900]},
     "measurements.time": "other",

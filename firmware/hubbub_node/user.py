@@ -46,6 +46,29 @@ class Parameter:
         def __get__(self, node: object, kind: type) -> "Any": ...
 
 
+class Group:
+    """What a score sees of the nodes that can reach each other, at one moment. Each dict goes by node id."""
+
+    time_s: float
+    nodes: "list[int]"
+    healthy: "list[int]"
+    estimates: "dict[int, Any]"
+    readings: "dict[int, Any]"
+    truth: "dict[int, Any]"
+    positions: "dict[int, tuple[float, float]]"
+    target: "Any"
+
+
+def score(tolerance: float) -> "Callable[[Item], Item]":
+    """Marks the method (self, estimate, group) that judges an estimate on the host. It returns an error: 0 is best."""
+
+    def mark(method: "Item") -> "Item":
+        method.tolerance = tolerance  # type: ignore[attr-defined]  # Host only.
+        return method
+
+    return mark
+
+
 class Algorithm:
     """One node. A method `on_NAME(self, sender, ...)` declares the message NAME, and receives it."""
 
@@ -54,8 +77,9 @@ class Algorithm:
     nodes: int
     dimension: int  # How many weights a regression has; 0 for readings.
     period_ms: int = 500
-    reading: "float | None" = None  # The latest, unless it has expired.
-    estimate: "Any" = None  # A number or a list of weights, or a method that returns one. None until there is one.
+    reading: "Any" = None  # The latest, unless it has expired. Of several quantities it is a list.
+    position: "tuple[float, float] | None" = None
+    estimate: "Any" = None  # A number or a list, or a method that returns one. None until there is one.
     _bridge: "Bridge"
 
     def start(self) -> None:
@@ -64,7 +88,7 @@ class Algorithm:
     def on_period(self) -> None:
         """Called once a period, give or take an eighth."""
 
-    def on_reading(self, value: float) -> None:
+    def on_reading(self, value: "Any") -> None:
         """The node has a new reading."""
 
     def on_wake(self) -> None:

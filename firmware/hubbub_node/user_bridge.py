@@ -73,6 +73,8 @@ class Bridge(BaseAlgorithm):
         self.user = user = kind()
         self.time_ms = 0
         self.dimension: int = settings["weights"]
+        self.width: int = settings.get("width", self.dimension)  # Of the estimate; 0 for a number.
+        self._quantities: int = settings.get("quantities", 1)
         self.service: Any = None
         self.draws_rows: bool = settings["draws_rows"]
         self.took_row = False
@@ -80,6 +82,8 @@ class Bridge(BaseAlgorithm):
         self._rows: Any = None
         user._bridge, user.period_ms, user.dimension = self, self.period_ms, self.dimension
         user.id, user.name, user.nodes = node.id, node.config["name"], node.config["nodes"]
+        if "position" in node.config:
+            user.position = tuple(node.config["position"])
         for name in settings["parameters"]:
             value = settings["parameters"][name]
             setattr(user, name, list(value) if isinstance(value, list) else value)
@@ -114,11 +118,12 @@ class Bridge(BaseAlgorithm):
         elif self.dimension:
             self.user.on_row(*self._row(sample))
         else:
-            self.give_reading(float_of(sample[0]))
+            self.give_reading([float_of(sample[index]) for index in range(self._quantities)])
 
-    def give_reading(self, reading: float) -> None:
-        self.user.reading = reading if reading == reading else None  # NaN says that it has expired.
-        if reading == reading:
+    def give_reading(self, numbers: "Sequence[float]") -> None:
+        known = [number if number == number else None for number in numbers]  # NaN says that there is none.
+        reading = self.user.reading = None if known.count(None) == len(known) else known if known[1:] else known[0]
+        if reading is not None:
             self.user.on_reading(reading)
 
     def estimate(self) -> Values | None:
@@ -126,9 +131,14 @@ class Bridge(BaseAlgorithm):
         value = value() if callable(value) else value
         if value is None:
             return None
-        if not self.dimension:
+        if not self.width:
             return [_word(value, "the estimate:f")]
-        return self.floats(value, self.dimension, "the estimate")
+        return self.floats(self.numbers_of(value), self.width, "the estimate")
+
+    def numbers_of(self, estimate: "Any") -> "list[Any]":
+        """One of several quantities may have no estimate."""
+        numbers = _items(estimate, "the estimate")
+        return [float("nan") if item is None else item for item in numbers] if self._quantities > 1 else numbers
 
     def log_state(self) -> None:
         if self.service:

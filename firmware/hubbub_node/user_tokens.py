@@ -20,7 +20,7 @@ class TokenService(BaseTokenAlgorithm):
         )
         if len(cargo) > most:
             raise Misuse("the token has %d numbers, but a frame has room for %d" % (len(cargo), most))
-        super().__init__(bridge.node, settings | {"weights": bridge.dimension or 1}, len(cargo))
+        super().__init__(bridge.node, settings | {"weights": bridge.width or 1}, len(cargo))
         self._owner = bridge
         self._arrived: Values | None = None
         self._view = NeighbourView(bridge, self)

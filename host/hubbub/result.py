@@ -130,7 +130,7 @@ class Result:
 
     @property
     def errors(self) -> Floats:
-        """Times by nodes: the distance from the target; for a regression, in the worst weight."""
+        """Times by nodes: the distance from the target; for a list, in its worst number. Or your own score."""
         return self._arrays.errors
 
     @property
@@ -301,15 +301,17 @@ class Result:
             time_s, targets = np.union1d(logged_s, self._planned_times(logged_s)), question_of(log).targets
             estimates, rights = np.full((2, len(time_s), len(self.nodes), targets.width), np.nan)
             truth = rights.copy() if log.meta.truth else None
+            scores = np.full(rights.shape[:2], np.nan)
             with np.errstate(over="ignore", invalid="ignore"):
                 for judged in judge(log, targets):
                     cells = np.searchsorted(time_s, judged.time_s), self._places[judged.node]
                     estimates[cells], rights[cells] = judged.columns[:, : targets.width], judged.target
+                    scores[cells] = judged.error
                     if truth is not None and judged.both:
                         truth[cells] = judged.both[1].target
                     if judged.unhealthy is not None:
                         rights[cells[0][judged.unhealthy], cells[1][judged.unhealthy]] = np.nan
-        errors = np.fmax.reduce(np.abs(estimates - rights), axis=2)
+        errors = scores if targets.scores else np.fmax.reduce(np.abs(estimates - rights), axis=2)
         if not self._outcome.question.is_vector:
             estimates, rights = estimates[:, :, 0], rights[:, :, 0]
             truth = None if truth is None else truth[:, :, 0]

@@ -106,7 +106,8 @@ def test_a_lie_costs_no_precision_before_it_or_after_its_end(algorithm, lie):
     ).run()
     for time_s in (40, 140):
         assert result.at(time_s) == pytest.approx(np.mean(values), abs=1e-3 * np.ptp(values))
-    assert ("The faulty sensors saturate" in result.verdict) == (saturates := lie > 122 and algorithm != "average")
+    saturates = lie > 122 and algorithm != "average"
+    assert ("The faulty sensors saturate" in result.verdict) == saturates
     if saturates:
         assert (result.at(79) > 70).all()
     else:

@@ -15,6 +15,7 @@ from hubbub_host.analysis.clock import Clock
 from hubbub_host.analysis.lifetime import Lifetime
 from hubbub_host.analysis.traffic import Traffic, tokens_alive
 from hubbub_host.analysis.usage import Usage
+from hubbub_host.base.arrays import finite
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.errors import Judged, judge
 from hubbub_host.questions import question_of
@@ -89,7 +90,9 @@ class Outcome:
     def is_wrong(self) -> bool:
         """Whether a healthy node ends beyond the tolerance of a hidden truth. A filter that tracks has none to meet."""
         both = self.curves.both
-        return bool(both and not self.targets.follows_truth and (both[1].final_misfit > 1).any())
+        return bool(
+            both and not (self.targets.follows_truth or self.targets.scores) and (both[1].final_misfit > 1).any()
+        )
 
     def read(self) -> AbstractContextManager[RunLog]:
         return open_log(self.folder)
@@ -114,7 +117,7 @@ class Outcome:
 
     def summary(self) -> dict[str, Any]:
         curves, diverged, converged_s = self.curves, self.diverged, self.converged_s
-        target = [_number(value) for value in self.targets.aim[-1, 0]]
+        target = [finite(value) for value in self.targets.aim[-1, 0]]
         misfit = None if diverged else _worst(curves.final_misfit)
         frames, airtime_s = (None, None)
         if converged_s is not None and self.has_all_frames:
@@ -174,12 +177,9 @@ def _follow(log: RunLog, each: Callable[[Judged], None] | None, from_s: float, t
 def _diverged(question: Question, curves: Curves) -> bool:
     curves = curves.both[0] if curves.both else curves  # To be far from the truth is a result.
     spoiled = curves.final_spoiled & ~curves.excused
-    return bool(spoiled.any()) or question.targets.beyond_data(curves.final_error, curves.final_misfit)
-
-
-def _number(value: Any) -> float | None:
-    return float(value) if np.isfinite(value) else None
+    is_far = not question.targets.scores and question.targets.beyond_data(curves.final_error, curves.final_misfit)
+    return bool(spoiled.any()) or is_far
 
 
 def _worst(values: Any) -> float | None:
-    return _number(np.fmax.reduce(values))
+    return finite(np.fmax.reduce(values))

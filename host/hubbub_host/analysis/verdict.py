@@ -23,6 +23,8 @@ def verdict(outcome: Outcome) -> list[str]:
         sentences = _no_result(outcome)
     elif not outcome.groups and outcome.lifetime and outcome.lifetime.empty:
         sentences = _none_left(outcome, outcome.lifetime.deaths[-1][0])
+    elif summary["error"] is None and _has_no_aim(outcome):
+        sentences = ["Not judged: the algorithm has neither a target nor a score.", "The report shows its estimates."]
     elif summary["error"] is None:
         healthy = "healthy " * bool(outcome.curves.final_unhealthy.any())
         sentences = [f"No result: no {healthy}node had both an estimate and a target when the run ended."]
@@ -95,6 +97,11 @@ def cautions(outcome: Outcome) -> list[str]:
         gaps = "a gap" if outcome.log_gaps == 1 else f"{outcome.log_gaps:,} gaps"
         notes.append(f"The log has {gaps}, so some frames and estimates are missing from these figures.")
     return notes
+
+
+def _has_no_aim(outcome: Outcome) -> bool:
+    own, has_estimates = outcome.meta.own, not np.isnan(outcome.curves.final_estimate).all()
+    return bool(own and not (own.target or own.score) and has_estimates and np.isnan(outcome.targets.of_node).all())
 
 
 def _spent(outcome: Outcome, time_s: float, lead: str) -> str:

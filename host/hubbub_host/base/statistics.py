@@ -16,3 +16,9 @@ def share_of(statistic: str) -> int | None:
 
 def column_names(quantities: list[str], statistics: list[str]) -> list[str]:
     return [f"{quantity}_{statistic}" for quantity in quantities for statistic in statistics]
+
+
+def named_twice(columns: list[str]) -> str | None:
+    """The log's columns must differ in more than their case."""
+    folded = [column.lower() for column in columns]
+    return next((column for column in columns if folded.count(column.lower()) > 1), None)

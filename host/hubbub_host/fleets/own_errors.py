@@ -13,7 +13,7 @@ from hubbub_host.fleets.fleet import Fleet
 from hubbub_host.fleets.rounds.fleet import RoundsFleet
 from hubbub_host.planning.own.file import OwnFile, describe
 from hubbub_host.planning.plan import Plan
-from hubbub_host.questions.own import record_targets
+from hubbub_host.questions.own.recording import record_answers
 from hubbub_host.runlog.log import RunLog
 from hubbub_node.core.algorithm import BaseAlgorithm
 from hubbub_node.core.inbox import Inbox
@@ -42,7 +42,7 @@ def explaining_own_errors(plan: Plan, fleet: Fleet, log: RunLog) -> Iterator[Non
         if file is None:
             raise
         with suppress(InputError):  # The first fault is the one to report.
-            record_targets(log)
+            record_answers(log)
         frames, node = file.frames_of(error), _node_at_work(error)
         if isinstance(error, HubbubError) or node is None or not (frames or isinstance(error, Misuse)):
             raise
@@ -51,7 +51,7 @@ def explaining_own_errors(plan: Plan, fleet: Fleet, log: RunLog) -> Iterator[Non
         log.events.log(time_s, node, "exception", text=f"{fault.place}: {fault.cause}")
         raise fault from None
     if file is not None:
-        record_targets(log)
+        record_answers(log)
 
 
 @contextmanager

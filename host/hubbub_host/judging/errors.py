@@ -60,6 +60,8 @@ def judge_rows(rows: Floats, targets: Targets) -> Iterator[Judged]:
         beyond[beyond] = targets.beyond_reach(node[beyond], misfit[beyond], moment[beyond])
         columns[beyond] = deviation[beyond] = misfit[beyond] = np.nan
         error, starts = np.fmax.reduce(np.abs(deviation), axis=1), bounds[first:last] - part.start
+        if targets.scores:
+            error = misfit = targets.scores.of(times[part], node, columns[:, :width], targets)
         judged = Judged(times[part], node, columns, target, deviation, misfit, error, starts, beyond)
         yield _with_truth(judged, targets, moment) if targets.hidden else judged
         first = last

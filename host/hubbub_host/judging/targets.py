@@ -7,6 +7,7 @@ import numpy as np
 
 from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.judging.groups import Groups
+from hubbub_host.judging.scores import Scores
 from hubbub_host.judging.timed_rows import TimedRows
 from hubbub_host.judging.truth import Health
 from hubbub_host.judging.wild import WildReadings
@@ -31,6 +32,7 @@ class Targets(ABC):
         self.is_logged_at_start = log.meta.is_in_rounds  # So time 0 needs a bin of its own.
         self.hidden = log.meta.truth
         self.health = Health(log.meta)
+        self.scores: Scores | None = None  # Where the user's own score replaces the error and the misfit.
         self.wild = WildReadings()
         self.count, self.width = len(log.names), width
         self.moments_max = max(1, _CELLS_AT_ONCE // (self.count * width**2))  # In one batch.
@@ -69,6 +71,8 @@ class Targets(ABC):
         """For a log that is still growing: take in all its rows so far, and leave no query open."""
         self.groups.catch_up(log)
         self._samples.catch_up(log.samples)
+        if self.scores:
+            self.scores.catch_up(log)
 
     def advance(self, time_s: float) -> None:
         self.solve(np.array([time_s], dtype=float))

@@ -211,8 +211,22 @@ BY_KEYS: list[Idle[ScenarioKeys]] = [
     ),
     Idle(
         "measurements",
-        [*_MODEL, "intercept"],
+        _MODEL,
         lambda keys: not (keys.measurements.weights or keys.measurements.file or keys.sensor),
+        "it is for a generated regression",
+        "add weights",
+    ),
+    Idle(
+        "measurements",
+        "intercept",
+        lambda keys: (
+            not (
+                keys.measurements.weights
+                or keys.measurements.file
+                or keys.sensor
+                or keys.measurements.position == "regressors"
+            )
+        ),
         "it is for a generated regression",
         "add weights",
     ),

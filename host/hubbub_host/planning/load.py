@@ -41,6 +41,7 @@ def check_scenario(tables: dict[str, Any], source: Source) -> CheckedScenario:
     algorithms = _possible_algorithms(tables.get("algorithm", {}), source)
     keys = _paced_by_sleep(validate(ScenarioKeys, tables, source, (), algorithms))
     regression = bool(keys.measurements.regressors or keys.measurements.weights or keys.measurements.intercept)
+    regression |= keys.measurements.position == "regressors"
     name = keys.algorithm.get("name", DEFAULT_FOR_REGRESSION if regression else DEFAULT_FOR_AVERAGE)
     algorithm = _algorithm_keys({**keys.algorithm, "name": name}, source, regression)
     if keys.sleep and "period_ms" not in keys.algorithm:  # A wake window must hold enough periods to converge in.
@@ -55,19 +56,25 @@ def check_scenario(tables: dict[str, Any], source: Source) -> CheckedScenario:
         mend = f'Choose an algorithm such as "{DEFAULT_FOR_REGRESSION}", or remove the regressors.'
         cause = f"{name} finds {algorithm.question.noun}, but the measurements are a regression."
         raise source.error("algorithm.name", cause, mend)
-    if len(quantities := as_list(keys.measurements.value)) > 1:
-        if not (keys.measurements.file or keys.sensor):
-            mend = "Give measurements.file, or a [sensor]."
-            raise source.error("measurements.value", "generated readings are of one quantity.", mend)
-        if regression:
-            raise source.error("measurements.value", "a regression fits one value.", "Name one column.")
-        if not algorithm.takes_quantities:
-            mend = f'Name one column, or choose the algorithm "{DEFAULT_FOR_AVERAGE}".'
-            raise source.error("measurements.value", f"{name} takes one quantity, not {len(quantities)}.", mend)
-        if len(quantities) > QUANTITIES_MAX:
-            cause = f"{len(quantities)} quantities are more than the limit of {QUANTITIES_MAX}."
-            raise source.error("measurements.value", cause, "Name fewer.")
+    _check_quantities(keys, algorithm, regression, source)
     return CheckedScenario(source, keys, algorithm, bool(keys.sleep) and "every_ms" not in tables.get("log", {}))
+
+
+def _check_quantities(keys: ScenarioKeys, algorithm: AlgorithmKeys, regression: bool, source: Source) -> None:
+    named = len(as_list(keys.measurements.value))
+    count = named + 2 * (keys.measurements.position == "quantities")
+    key = "measurements.value" if named > 1 else "measurements.position"
+    if keys.measurements.position and keys.measurements.weights:
+        raise source.error("measurements.position", "generated rows have their own regressors.", "Remove weights.")
+    if named > 1 and not (keys.measurements.file or keys.sensor):
+        raise source.error(key, "generated readings are of one quantity.", "Give measurements.file, or a [sensor].")
+    if count > 1 and regression:
+        raise source.error(key, "a regression fits one value.", "Name one column.")
+    if count > 1 and not algorithm.takes_quantities:
+        mend = f'Name one column, or choose the algorithm "{DEFAULT_FOR_AVERAGE}".'
+        raise source.error(key, f"{algorithm.name} takes one quantity, not {count}.", mend)
+    if count > QUANTITIES_MAX:
+        raise source.error(key, f"{count} quantities are more than the limit of {QUANTITIES_MAX}.", "Name fewer.")
 
 
 def _algorithm_keys(table: dict[str, Any], source: Source, regression: bool) -> AlgorithmKeys:

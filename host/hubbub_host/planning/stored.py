@@ -110,7 +110,7 @@ def store_truth(log: RunLog, plan: Plan) -> None:
     if truth := problem.truth:
         log.set_meta(
             truth={
-                "is_target": judging.against == "truth",
+                "is_target": judging.against == "truth" and "score" not in plan.setup.meta.get("own", {}),
                 "tolerance": judging.tolerance or float(f"{truth.tolerance:.2g}"),
                 "faults": [asdict(fault) for fault in problem.sensor_faults],
                 "cautions": problem.sensor_notes,

@@ -6,6 +6,9 @@ from importlib import import_module
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.questions.against_truth import AgainstTruth
+from hubbub_host.questions.own.each import OwnTarget, OwnTargets
+from hubbub_host.questions.own.lists import OwnFit, OwnList
+from hubbub_host.questions.own.scored import Scored
 from hubbub_host.questions.question import Question
 from hubbub_host.runlog.log import RunLog
 
@@ -13,7 +16,8 @@ from hubbub_host.runlog.log import RunLog
 @cache
 def known_questions() -> dict[str, type[Question]]:
     modules = (import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
-    return {module.QUESTION.name: module.QUESTION for module in modules if hasattr(module, "QUESTION")}
+    built_in = [module.QUESTION for module in modules if hasattr(module, "QUESTION")]
+    return {question.name: question for question in (*built_in, OwnTarget, OwnTargets, OwnList, OwnFit)}
 
 
 def question_named(name: str) -> type[Question]:
@@ -25,4 +29,5 @@ def question_named(name: str) -> type[Question]:
 def question_of(log: RunLog) -> Question:
     """With its targets at the start of the run."""
     asked = question_named(log.meta.question)(log)
-    return AgainstTruth(log, asked) if log.meta.truth else asked
+    asked = AgainstTruth(log, asked) if log.meta.truth else asked
+    return Scored(log, asked) if log.meta.own and log.meta.own.score else asked

@@ -6,43 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from hubbub_host.base.arrays import finite
 from hubbub_host.base.wording import to_digits
 from hubbub_host.judging.curves import Curves
-from hubbub_host.questions.question import Ending, ErrorAxis, Question
+from hubbub_host.questions.question import Ending, ErrorAxis, Question, Restated
 from hubbub_host.runlog.log import RunLog
 
 _WEIGHTS_SHOWN = 6
 
 
-class AgainstTruth(Question):
-    """It speaks as the question that was asked, but for what concerns the truth."""
-
+class AgainstTruth(Restated):
     def __init__(self, log: RunLog, asked: Question) -> None:
-        super().__init__(log)
         assert log.meta.truth
-        self._asked, self._allowed = asked, log.meta.truth.tolerance
-        self._is_judged_by_truth = log.meta.truth.is_target
-        words = {name: getattr(asked, name) for name in Question.__annotations__}
-        if self._is_judged_by_truth:
-            words |= {
-                "tolerance": 1.0,
-                "tolerance_text": f"{self._allowed:.3g} of the truth",
-                "misfit_text": f"over the tolerance, {self._allowed:.3g}",
-                "misfit_column": "error_over_tolerance",
-            }
-        vars(self).update(words, columns=asked.columns, target_columns=asked.target_columns)
-
-    @staticmethod
-    def columns(regressors: int) -> list[str]:
-        raise NotImplementedError("each instance has those of the question that was asked")
-
-    @property
-    def labels(self) -> list[str]:
-        return self._asked.labels
-
-    @property
-    def answer_text(self) -> str:
-        return self._asked.answer_text
+        self._allowed, self._is_judged_by_truth = log.meta.truth.tolerance, log.meta.truth.is_target
+        words = {
+            "tolerance": 1.0,
+            "tolerance_text": f"{self._allowed:.3g} of the truth",
+            "misfit_text": f"over the tolerance, {self._allowed:.3g}",
+            "misfit_column": "error_over_tolerance",
+        }
+        super().__init__(log, asked, words if self._is_judged_by_truth else {})
 
     def summary(self, curves: Curves, misfit: float | None, diverged: bool) -> dict[str, Any]:
         targets, agreement, true = self.targets, *_both(curves)
@@ -51,7 +34,7 @@ class AgainstTruth(Question):
             misfit = float(
                 np.nanmax(targets.misfit(np.arange(targets.count), deviations)[~np.isnan(curves.final_error)])
             )
-        truth = [_number(value) for value in targets.truth[-1, 0]]
+        truth = [finite(value) for value in targets.truth[-1, 0]]
         errors = {
             "truth_error": np.fmax.reduce(true.final_error),
             "truth_rms_error": _late_rms(true),
@@ -65,7 +48,7 @@ class AgainstTruth(Question):
                 "healthy": int(targets.healthy[-1, sorted(targets.groups.running)].sum()),
                 "truth": truth if self.is_vector else truth[0],
             }
-            | {key: None if diverged else _number(error) for key, error in errors.items()}
+            | {key: None if diverged else finite(error) for key, error in errors.items()}
         )
 
     def key_figure(self, summary: dict[str, Any]) -> tuple[str, str | None]:
@@ -174,7 +157,3 @@ def _both(curves: Curves) -> tuple[Curves, Curves]:
 
 def _late_rms(curves: Curves) -> float:
     return float(np.sqrt(curves.mean_square_deviation(curves.end_s / 2)))
-
-
-def _number(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None

@@ -100,3 +100,25 @@ class Question(ABC):
 
     def show_misfit(self, misfit: float) -> str:
         return f"{misfit:g}"
+
+
+class Restated(Question):
+    """It speaks as the question that was asked, but for the given words and the methods that a subclass has."""
+
+    def __init__(self, log: RunLog, asked: Question, words: dict[str, Any]) -> None:
+        super().__init__(log)
+        self._asked = asked
+        vars(self).update({name: getattr(asked, name) for name in Question.__annotations__} | words)
+        vars(self).update(columns=asked.columns, target_columns=asked.target_columns)
+
+    @staticmethod
+    def columns(regressors: int) -> list[str]:
+        raise NotImplementedError("each instance has those of the question that was asked")
+
+    @property
+    def labels(self) -> list[str]:
+        return self._asked.labels
+
+    @property
+    def answer_text(self) -> str:
+        return self._asked.answer_text

@@ -57,11 +57,24 @@ class ReadingTargets(Targets):
         return np.asarray(self.misfits(nodes, deviations, moments).max(axis=1))
 
     def misfits(self, nodes: Ints, deviations: Floats, moments: Ints | int = -1) -> Floats:
-        """For each number of each estimate."""
-        return np.asarray(np.abs(deviations) / self._divisors[moments, self.groups.label[nodes]])
+        """For each number of each estimate. To have one where there is none, or the reverse, is to be off by 1."""
+        misfits = np.abs(deviations) / self._divisors[moments, self.groups.label[nodes]]
+        if self.width == 1:
+            return np.asarray(misfits)
+        lacks = np.isnan(deviations)
+        return np.where(lacks & ~lacks.all(axis=1, keepdims=True), 1, np.where(deviations == 0, 0, misfits))
+
+    def has_result(self, estimates: Floats) -> np.ndarray:
+        return np.asarray(~(np.isnan(estimates).all(axis=1) | np.isinf(estimates).any(axis=1)))
+
+    def deviations(self, estimates: Floats, targets: Floats) -> Floats:
+        """Where a group has no reading of a quantity, no number is the right answer."""
+        is_right = np.isnan(estimates) & np.isnan(targets) & self.has_result(estimates)[:, None]
+        return np.where(is_right, 0, estimates - targets)
 
     def beyond_data(self, errors: Floats, misfits: Floats) -> bool:
-        return bool(np.any(errors > DIVERGED_ABOVE * self._extent))
+        is_far = errors > DIVERGED_ABOVE * self._extent  # The extent is the first quantity's.
+        return bool(np.any(is_far & (misfits > DIVERGED_ABOVE) if self._quantities > 1 else is_far))
 
     @abstractmethod
     def _answers(self, held: Floats, lowest: Floats) -> Floats:

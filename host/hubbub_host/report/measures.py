@@ -42,7 +42,7 @@ def headline(outcome: Outcome, view: View = PAGE) -> Floats:
         rows = curves.rows[:, nodes].sum(axis=1)
         values = curves.squares[:, nodes].sum(axis=1) / np.where(rows > 0, rows, np.nan)
     else:
-        values = np.fmax.reduce(curves.error[:, nodes], axis=1)
+        values = np.fmax.reduce((curves.misfit if error_axis(outcome).shows_misfit else curves.error)[:, nodes], axis=1)
     return np.where(curves.spoiled[:, nodes].any(axis=1), np.nan, values)
 
 

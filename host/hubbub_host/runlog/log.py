@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import writing_in
 from hubbub_host.runlog.estimates import EstimateTable, VisitTable
@@ -59,6 +60,7 @@ class RunLog:
         self.true_weights = Table[tuple[float, ...]](db, "true_weights")
         self.true_values = TrueValueTable(db, "true_values")
         self.true_trend = Table[tuple[float, float]](db, "true_trend")
+        self.own_scores = Table[tuple[float, int, float]](db, "own_scores")
         self.frames = FrameTable(db, "frames")
         self.receptions = ReceptionTable(db, "receptions")
         self.estimates = EstimateTable(db, "estimates")
@@ -96,6 +98,13 @@ class RunLog:
     def set_own_targets(self, answers: Mapping[bytes, float]) -> None:
         self.db.execute("CREATE TABLE IF NOT EXISTS own_targets (readings BLOB PRIMARY KEY, target REAL) WITHOUT ROWID")
         self.db.executemany("INSERT OR REPLACE INTO own_targets VALUES (?, ?)", answers.items())
+
+    def set_own_scores(self, scores: Sequence[Floats]) -> None:
+        """A row for each estimate, in the order of their times and nodes."""
+        self.db.execute("CREATE TABLE IF NOT EXISTS own_scores (time_s REAL, node INTEGER, score REAL)")
+        self.own_scores.keep_first()
+        for rows in scores:
+            self.own_scores.add_array(rows)
 
     def set_meta(self, **values: Any) -> None:
         rows = [(key, json.dumps(value, default=str)) for key, value in values.items()]

@@ -20,6 +20,8 @@ class Own(BaseModel):
     module: str  # Its name in the process that ran it.
     target: str | None = None  # "max", "min", "sum", "len", or "method" for a function of the user's.
     goal: str | None = None  # What the verdict calls that.
+    score: str | None = None  # The name of the method that judges each estimate.
+    tolerance: float = 0.0  # Of the score.
 
 
 class HiddenTruth(BaseModel):

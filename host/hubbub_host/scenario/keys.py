@@ -256,6 +256,7 @@ class RandomField(Section):
 
 class MeasurementsKeys(ReadingsKeys):
     intercept: bool = False
+    position: Literal["regressors", "quantities"] | None = None  # What the node's x and y are added to its rows as.
     ranges: dict[str, Span] = Field(default_factory=dict)  # By column, as a data sheet has them.
     # Generated readings.
     values: list[float] | Between[float] | None = None

@@ -22,6 +22,7 @@ from hubbub_host.scenario.links import GOOD_LINK, heard_share
 from hubbub_host.scenario.measurements import LinearModel, generate
 from hubbub_host.scenario.movement import make_movement
 from hubbub_host.scenario.networks import Network, make_links
+from hubbub_host.scenario.position_columns import NAMES, with_position_columns
 from hubbub_host.scenario.ranges import given_ranges
 from hubbub_host.scenario.sensor import stand_in_readings
 from hubbub_host.scenario.source import Source
@@ -159,6 +160,7 @@ def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) 
     for pair in changes.pairs():
         delivery.setdefault(pair, 0.0)
     intercept = keys.measurements.intercept
+    columns = [name for name, _ in readings.columns()] + NAMES * bool(keys.measurements.position)
     problem = Problem(
         source=source,
         seed=keys.seed,
@@ -178,7 +180,7 @@ def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) 
         further_names=readings.further_names,
         regressor_names=["intercept"] * intercept + readings.regressor_names,
         model=model,
-        ranges=given_ranges(keys, source, [name for name, _ in readings.columns()], duration_s),
+        ranges=given_ranges(keys, source, columns, duration_s),
         truth=truth,
         left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),
         notes=links.notes + readings.notes,
@@ -188,7 +190,7 @@ def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) 
     )
     if links.weight is not None:
         problem.transition = _transition(links.weight, problem, number)
-    return with_sensor_faults(problem, keys)
+    return with_sensor_faults(with_position_columns(problem, keys.measurements.position), keys)
 
 
 def _places_at(links: Network, tracks: Tracks | None) -> PlacesAt | None:

@@ -15,7 +15,7 @@ _ROUNDS_MIN = 4
 
 
 def predict(log: RunLog) -> Prediction:
-    if log.meta.own and log.meta.own.target:  # P says nothing of a maximum or a median.
+    if log.meta.question not in ("mean", "fit"):  # P says nothing of a maximum or a median.
         return Prediction()
     groups, count = Groups(log), len(log.names)
     if groups.next_change_s <= log.end_s:

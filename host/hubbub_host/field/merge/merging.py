@@ -25,7 +25,7 @@ from hubbub_host.field.merge.rows import ESTIMATE_KINDS, CollectedRows, FlashLog
 from hubbub_host.field.merge.unheard import find_unheard
 from hubbub_host.field.roster import EMULATED_MAC, ROSTER_NAME, Board, Deployment
 from hubbub_host.planning.plan import Plan
-from hubbub_host.questions.own import record_targets
+from hubbub_host.questions.own.recording import record_answers
 from hubbub_host.runlog.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.records import COUNTS
@@ -158,7 +158,7 @@ def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:
         boards=[board and {"mac": board.mac, "firmware": board.firmware} for board in of_nodes],
     )
     log.commit()
-    record_targets(log)
+    record_answers(log)
     return Merged(boots, notes, [names[node] for node in missing])
 
 

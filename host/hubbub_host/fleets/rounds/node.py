@@ -90,16 +90,16 @@ class RoundNode(Bridge):
         if self.dimension:
             super().on_sample(sample)
         else:
-            self.give_reading(sample[0])
+            self.give_reading(sample)
 
     def estimate(self) -> list[Any] | None:
         value = self.user.estimate
         value = value() if callable(value) else value
         if value is None:
             return None
-        if type(value) is float and not self.dimension and abs(value) <= _LARGEST:
+        if type(value) is float and not self.width and abs(value) <= _LARGEST:
             return [value]
-        numbers = self.exact(value if self.dimension else [value], self.dimension or 1, "the estimate")
+        numbers = self.exact(self.numbers_of(value) if self.width else [value], self.width or 1, "the estimate")
         return [number * math.inf if abs(number) > _LARGEST else number for number in numbers]
 
     def log_state(self) -> None:

@@ -3,7 +3,7 @@
 from pydantic import Field, field_validator
 
 from hubbub_host.base.limits import STATISTICS_MAX
-from hubbub_host.base.statistics import NAMES, column_names, share_of
+from hubbub_host.base.statistics import NAMES, column_names, named_twice, share_of
 from hubbub_host.base.wording import choose_from
 from hubbub_host.planning.algorithms.base import AlgorithmKeys, Setup
 from hubbub_host.planning.algorithms.gossip import RlGossipKeys
@@ -50,7 +50,9 @@ class AverageKeys(AlgorithmKeys):
         modules = {f"{name}_module": f"{_STATISTICS}.{_MODULES[str(name)]}" for name, *_ in asked if name in _MODULES}
         settings = {"quantities": len(problem.quantities), "statistics": asked} | modules
         columns = _columns(problem, self.statistics)
-        return Setup(Statistics, f"{_STATISTICS}.several", settings, scaling, columns, tells_when_done=True)
+        return Setup(
+            Statistics, f"{_STATISTICS}.several", settings, scaling, columns, rule=self.name, tells_when_done=True
+        )
 
 
 def _columns(problem: Problem, statistics: list[str]) -> list[str]:
@@ -58,9 +60,8 @@ def _columns(problem: Problem, statistics: list[str]) -> list[str]:
     if len(columns) > STATISTICS_MAX:
         cause = f"they make {len(columns)} numbers for each node, and the limit is {STATISTICS_MAX}."
         raise problem.source.error("algorithm.statistics", cause, "Ask for fewer statistics or quantities.")
-    folded = [column.lower() for column in columns]  # As the log compares them.
-    if twice := [column for column in columns if folded.count(column.lower()) > 1]:
-        cause = f"two of the results would be called {twice[0]}."
+    if twice := named_twice(columns):
+        cause = f"two of the results would be called {twice}."
         raise problem.source.error("measurements.value", cause, "Rename one of the columns.")
     return columns
 

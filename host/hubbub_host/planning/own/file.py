@@ -3,8 +3,9 @@
 import ast
 import hashlib
 import inspect
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -13,8 +14,10 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from hubbub_host.base.errors import HubbubError, InputError
-from hubbub_host.base.wording import choose_from
+from hubbub_host.base.wording import choose_from, counted
 from hubbub_host.inputs.text import read_text
+from hubbub_host.judging.scores import Score
+from hubbub_host.runlog.meta import Meta
 from hubbub_node import user
 from hubbub_node.core.frames import BODY_BYTES_MAX, HANDSHAKE
 from hubbub_node.core.layout import Layout
@@ -104,6 +107,8 @@ class OwnFile:
                         yield node.lineno, module.partition(".")[0], guarded
                     case ast.FunctionDef("target") | ast.If(ast.Name("TYPE_CHECKING")):
                         pass
+                    case ast.FunctionDef() if score_mark(node):
+                        pass
                     case ast.If(ast.Compare(ast.Name("__name__"))):
                         pass
                     case _:
@@ -128,25 +133,49 @@ class AlgorithmFactory:
     def __call__(self, node: Node, settings: Config) -> Bridge:
         return Bridge(node, settings, self.fresh_class())
 
-    def target_function(self, parameters: Config, nodes: int) -> Callable[[list[float]], float]:
-        """The class's `target`, with its failures reported by the user's own lines."""
-        file, kind = self.file, self.fresh_class()
-        instance = kind()
-        vars(instance).update(parameters, nodes=nodes)
-        function = instance.target if target_is_method(file, kind) else kind.target
+    def target_function(self, settings: Config, nodes: int, width: int) -> Callable[..., list[float]]:
+        """The class's `target`, which must give a list of `width` numbers, or with 0 a number."""
+        instance = self._on_the_host(settings, nodes)
+        is_method = target_is_method(self.file, type(instance), 2 if settings["weights"] else 1)
+        function = instance.target if is_method else type(instance).target
 
-        def target(readings: list[float]) -> float:
-            try:
-                found = function(readings)
-            except KeyboardInterrupt as error:
-                raise file.interruption(file.frames_of(error), "in its target") from None
-            except Exception as error:
-                raise file.fault(file.frames_of(error), "in its target", describe(error)) from None
-            if not isinstance(found, Real):
-                raise file.error(None, f"its target must be a number, but is {found!r}.", "Return one.")
-            return float(found)
+        def target(*arguments: Any) -> list[float]:
+            found = self._called(function, arguments, "in its target")
+            numbers = list(found) if width and isinstance(found, Iterable) else [found]
+            if len(numbers) != (width or 1) or not all(isinstance(number, Real) for number in numbers):
+                wanted = f"a list of {counted(width, 'number')}" if width else "a number"
+                raise self.file.error(None, f"its target must be {wanted}, but is {found!r}.", "Return one.")
+            return [float(number) for number in numbers]
 
         return target
+
+    def score_function(self, meta: Meta, name: str) -> Score:
+        instance = self._on_the_host(meta.settings, len(meta.configs))
+
+        def score(node: int, estimate: Any, group: user.Group) -> float:
+            vars(instance).update(id=node, name=meta.configs[node]["name"])
+            circumstance = f"in its score, for node {instance.name} at {group.time_s:g} s"
+            found = self._called(getattr(instance, name), (estimate, group), circumstance)
+            if not isinstance(found, Real) or found < 0:
+                cause = f"{name} must return an error, which is a number from 0 up, but gave {found!r}."
+                raise self.file.error(self.file.line_of(getattr(type(instance), name)), cause, "Return a distance.")
+            return float(found)
+
+        return score
+
+    def _on_the_host(self, settings: Config, nodes: int) -> Any:
+        instance = self.fresh_class()()
+        vars(instance).update(settings["parameters"], nodes=nodes, dimension=settings["weights"])
+        return instance
+
+    def _called(self, function: Callable[..., Any], arguments: tuple[Any, ...], circumstance: str) -> Any:
+        """With its failures reported by the user's own lines."""
+        try:
+            return function(*arguments)
+        except KeyboardInterrupt as error:
+            raise self.file.interruption(self.file.frames_of(error), circumstance) from None
+        except Exception as error:
+            raise self.file.fault(self.file.frames_of(error), circumstance, describe(error)) from None
 
 
 @dataclass(frozen=True)
@@ -230,26 +259,35 @@ def _own_attributes(kind: type) -> dict[str, Any]:
     return {name: value for base in classes for name, value in vars(base).items()}
 
 
-def target_is_method(file: OwnFile, kind: type) -> bool:
-    """Otherwise it is a function of the readings alone, which Python must not bind to a node."""
+def score_mark(function: ast.FunctionDef) -> ast.expr | None:
+    marks = (mark for mark in function.decorator_list if re.match(r"(\w+\.)*score\b", ast.unparse(mark)))
+    return next(marks, None)
+
+
+def target_is_method(file: OwnFile, kind: type, arguments: int) -> bool:
+    """Otherwise it is a function of the measurements alone, which Python must not bind to a node."""
     target = _own_attributes(kind)["target"]
     if not inspect.isfunction(target):
         return False
     named_self = list(inspect.signature(target).parameters)[:1] == ["self"]
-    return named_self or bool(file.line_of(target) and not _takes(target, 1))
+    return named_self or bool(file.line_of(target) and not _takes(target, arguments))
 
 
-def _check_target(file: OwnFile, kind: Any) -> None:
-    target = kind.target
+def check_target(file: OwnFile, kind: Any, takes_rows: bool) -> None:
+    target, arguments = kind.target, 2 if takes_rows else 1
     if not callable(target):
-        cause = f"the target {target!r} is no function of the readings."
-    elif not _takes(target, 1 + target_is_method(file, kind)):
+        cause = f"the target {target!r} is no function of the {'rows' if takes_rows else 'readings'}."
+    elif not _takes(target, arguments + target_is_method(file, kind, arguments)) or (
+        takes_rows and inspect.isbuiltin(target)
+    ):
         cause = "target has the wrong arguments."
     elif inspect.iscoroutinefunction(target) or inspect.isgeneratorfunction(target):
         cause = "target would never run, as it has async or yield."
     else:
         return
     mend = "Write def target(self, readings), or name a function such as max; or remove it, for the mean."
+    if takes_rows:
+        mend = "For a regression write def target(self, u, d); or remove it, for the least-squares fit."
     raise file.error(file.line_of(target), cause, mend)
 
 
@@ -257,8 +295,6 @@ def _check_methods(file: OwnFile, kind: type, attributes: dict[str, Any]) -> Non
     if "__init__" in attributes:
         cause = "a node's parameters and radio are not ready in __init__."
         raise file.error(file.line_of(attributes["__init__"]), cause, "Set the node up in start(self).")
-    if "target" in attributes:
-        _check_target(file, kind)
     for name, value in attributes.items():
         line = file.line_of(value)
         if name in _OURS:
@@ -289,14 +325,18 @@ def _takes(function: Callable[..., Any], count: int) -> bool:
 
 def _messages(file: OwnFile, attributes: dict[str, Any]) -> list[Layout]:
     layouts: list[Layout] = []
+    texts = {node.value for node in ast.walk(ast.parse(file.source)) if isinstance(node, ast.Constant)}
     for method, handler in attributes.items():
         if not method.startswith("on_") or method in _HOOKS or not inspect.isfunction(handler):
             continue
         line, arguments = file.line_of(handler), list(inspect.signature(handler).parameters.values())
         if method == "on_wake" and len(arguments) == 1:  # With a sender, it is a message like any other.
             continue
-        if len(arguments) < 2 or arguments[1].name.lstrip("_") not in ("sender", ""):
+        # A misspelt on_reading must not pass for a message that never comes.
+        if len(arguments) < 2 or not (method[3:] in texts or arguments[1].name.lstrip("_") in ("sender", "")):
             cause = f"{method} is none of hubbub's methods, and as a message it would begin with (self, sender)."
+            if len(arguments) > 1:
+                cause = f'{method} is none of hubbub\'s methods, and nothing sends a message "{method[3:]}".'
             mend = choose_from(method, [name for name in (*_HOOKS, "on_wake") if name.startswith("on_")])
             raise file.error(line, cause, f"{mend} For a message, write def {method}(self, sender, ...).")
         fields, vector = [], ""

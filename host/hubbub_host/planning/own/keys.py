@@ -1,5 +1,6 @@
 """A user's own algorithm as the host sees it: its keys, and its nodes' settings."""
 
+import ast
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -12,9 +13,9 @@ from hubbub_host.inputs.keys import KeyPlace
 from hubbub_host.inputs.paths import one_file
 from hubbub_host.planning.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
 from hubbub_host.planning.algorithms.tokens import TOKENS_MAX
+from hubbub_host.planning.own.aims import set_aims
 from hubbub_host.planning.own.file import Declared, OwnFile, load, read_own_file
 from hubbub_host.questions.fit import Fit
-from hubbub_host.questions.own import OwnTarget, describe_target
 from hubbub_host.questions.question import Question
 from hubbub_host.scenario.problem import Problem
 from hubbub_host.scenario.source import Source
@@ -46,6 +47,7 @@ _Float = Annotated[float, AfterValidator(_fitting_a_board)]
 class OwnKeys(AlgorithmKeys):
     """Its further keys are those of `OwnAlgorithm.keys`, and have passed that model."""
 
+    takes_quantities = True
     model_config = ConfigDict(extra="allow")
     _file: OwnFile = PrivateAttr()
     _tells_when_done: bool = PrivateAttr(False)
@@ -74,7 +76,12 @@ class OwnAlgorithm:
         period = user.Parameter(kind.period_ms, at_least=1, at_most=PERIOD_MS_MAX)
         fields = {"name": (str, ...), **(_TOKEN_KEYS if issubclass(kind, user.TokenAlgorithm) else {})}
         for name in parameters:
-            if name in fields or name[0] == "_" or hasattr(kind.__mro__[-2], name) or name in _TAKEN:
+            if (
+                name in fields
+                or name[0] == "_"
+                or (hasattr(kind.__mro__[-2], name) and name != "position")
+                or name in _TAKEN
+            ):
                 raise self._file.error(None, f"a parameter cannot be called {name}.", "Name it otherwise.")
         if type(kind.period_ms) is not int:
             raise self._file.error(None, "period_ms is not a whole number.", "Write, say, period_ms = 200.")
@@ -152,12 +159,8 @@ def _set_up(keys: OwnKeys, declared: Declared, problem: Problem) -> Setup:
         module_source=file.source + _TRAILER.format(declared.factory.name),
     )
     own = {"path": str(file.path), "source": file.source, "module": file.module}
-    if declared.defines("target"):
-        if weights:
-            raise file.error(None, "a target is for readings, but the measurements are a regression.", "Remove target.")
-        own |= describe_target(getattr(kind, "target", None))
-        setup.question = OwnTarget
-    setup.meta = {"own": own}
+    setup.meta = {"own": own | set_aims(setup, declared, problem)}
+    _tell_positions(setup, declared, problem)
     declared.factory.messages = tuple(declared.messages)
     if issubclass(kind, user.TokenAlgorithm):
         settings |= {
@@ -171,6 +174,19 @@ def _set_up(keys: OwnKeys, declared: Declared, problem: Problem) -> Setup:
     if file.path.is_file():
         problem.files.append(file.path)
     return setup
+
+
+def _tell_positions(setup: Setup, declared: Declared, problem: Problem) -> None:
+    """Only to a file that reads them, so that no other's frames or memory depend on them."""
+    file = declared.factory.file
+    uses = [node.ctx for node in ast.walk(ast.parse(file.source)) if getattr(node, "attr", "") == "position"]
+    if not uses or declared.defines("position") or any(isinstance(use, ast.Store) for use in uses):
+        return
+    if problem.tracks:
+        mend = 'Set measurements.position = "quantities", and take x and y from the end of each reading.'
+        raise file.error(None, "it reads self.position, which is fixed, but the nodes move.", mend)
+    for node, place in problem.positions.items():
+        setup.overrides[node]["position"] = list(place)
 
 
 def _float_scaling(problem: Problem) -> Scaling:
@@ -191,4 +207,5 @@ def _float_scaling(problem: Problem) -> Scaling:
         )
     unit = np.array([[max(largest * float(floats.eps), float(_FLOAT.smallest_subnormal))]])
     limits = float(_FLOAT.min), float(_FLOAT.max)
-    return Scaling(np.zeros(1), 1 / unit, unit, np.zeros(1), limits, floats=True, exact=problem.is_in_rounds)
+    encoder = np.eye(len(problem.quantities)) / unit
+    return Scaling(np.zeros(len(encoder)), encoder, unit, np.zeros(1), limits, floats=True, exact=problem.is_in_rounds)
