@@ -114,7 +114,7 @@ def test_a_mistake_in_the_file_is_explained(own, body, words):
         ("def new_token(self): return [0] * 54", "on node 1 at 0.000 s: the token has 54 numbers, .* room for 53"),
         ("estimate = [1, 2, 3]", "the estimate has 3 numbers, but must have 2"),
         ("def on_reading(self, value): pass", "the measurements are a regression"),
-        ("target = max", "a target is for readings"),
+        ("target = max", "For a regression write def target"),
     ],
 )
 def test_a_mistake_in_a_token_algorithm_is_explained(own, body, words):

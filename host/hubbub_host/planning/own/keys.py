@@ -179,7 +179,8 @@ def _set_up(keys: OwnKeys, declared: Declared, problem: Problem) -> Setup:
 def _tell_positions(setup: Setup, declared: Declared, problem: Problem) -> None:
     """Only to a file that reads them, so that no other's frames or memory depend on them."""
     file = declared.factory.file
-    uses = [node.ctx for node in ast.walk(ast.parse(file.source)) if getattr(node, "attr", "") == "position"]
+    attributes = (node for node in ast.walk(ast.parse(file.source)) if isinstance(node, ast.Attribute))
+    uses = [node.ctx for node in attributes if node.attr == "position"]
     if not uses or declared.defines("position") or any(isinstance(use, ast.Store) for use in uses):
         return
     if problem.tracks:
