@@ -216,7 +216,8 @@ def _choose_node(package: Package, deployment: Deployment, port: Port, mac: str,
     node = next((number for number in (*promised, *earlier, *free) if number in free), None)
     if node is None:
         cause = f"Board {mac} is spare: every node has its board, or is promised one in boards.macs."
-        raise SpareError(port, cause, f"To replace a node's board, add --port {port} --node NAME.")
+        mend = f"To replace a node's board, add --port {port} --node NAME. To add a node, put it in the scenario."
+        raise SpareError(port, cause, mend)
     return node
 
 
