@@ -13,9 +13,18 @@ import numpy as np
 
 import hubbub
 from field_rig import Field, Links, both_ways, grid, line, room
+from hubbub_host.field.package import Package
+from hubbub_host.field.rehearsal import Rehearsal
+from hubbub_host.planning.load import load_scenario
+from hubbub_host.planning.plan import gateway_config, make_plan
+from hubbub_host.runlog.records import Statuses
 from hubbub_host.scenario.faults import border
+from hubbub_host.scenario.keys import BatteryKeys
+from hubbub_node.field.gateway import PART
+from hubbub_sim.field import GatewayStation
 
 CYCLE_S = 300
+GREENHOUSE = Path(__file__).resolve().parents[1] / "examples" / "field" / "greenhouse.toml"
 MERGE_CYCLES_MAX = 3000
 LAYOUTS = {"a room": "complete", "a grid": "grid", "a random layout": "geometric"}
 NETWORKS = {
@@ -119,12 +128,43 @@ def gateway_row(count: int, links: Links, seeds: Sequence[int], dead: int = 0, r
     return f"{awake} | {max(first):.0f} | {shares} | {np.mean(frames):.0f}"
 
 
+def greenhouse_row(seeds: Sequence[int], rounds: int = 16) -> str:
+    """The example as it is deployed, with its sensor and its log, and the whole of each status."""
+    alone, attached, samples = [], [], set()
+    for seed in seeds:
+        plan = make_plan(load_scenario(GREENHOUSE, {"seed": seed}))
+        with TemporaryDirectory() as folder:
+            rehearsal = Rehearsal(plan, Package(plan), Path(folder))
+        emulator, config = rehearsal.emulator, gateway_config(rehearsal.configs[0], None)
+        nodes = emulator.stations[:]
+        emulator.stations += [GatewayStation(emulator, config, 0, 0) for _ in range(len(nodes), config["id"] + 1)]
+        for link in both_ways([(0, config["id"])]):
+            emulator.set_delivery(*link, 0.8)
+        for node in range(len(nodes)):
+            emulator.start(node)
+        awake_s = []
+        for cycle in (12, 20, 24, 24 + rounds):
+            emulator.records.clear()
+            emulator.run_until((cycle + 0.5) * CYCLE_S)
+            awake_s.append([node.meter.awake_us(BatteryKeys().wake_ms) / 1e6 for node in nodes])
+            if cycle == 20:
+                emulator.start(config["id"])
+        spent_s, parts = np.diff(awake_s, axis=0).max(axis=1), Statuses()
+        alone.append(spent_s[0] / 8)
+        attached.append(spent_s[2] / rounds)
+        statuses = (parts.take(*record[3:]) for record in emulator.records if record[2] is PART)
+        samples |= {(seed, status.node, status.sample[2:6]) for status in statuses if status}
+    awake = " | ".join(f"{max(it):.2f} s, {max(it) / CYCLE_S:.2%}" for it in (alone, attached))
+    return f"{awake} | {len(samples)} of {len(seeds) * len(nodes) * rounds} samples"
+
+
 def gateway(seeds: Sequence[int], _: float) -> None:
     print("network | awake alone | with a gateway | rounds to reach all | statuses that arrive | exact | frames")
     networks = {"20 in a grid, 90%": (20, grid(5, 4, 0.9)), "20 in a room with the gateway, 90%": (20, room(21, 0.9))}
     for name, network in (networks | NETWORKS).items():
         print(f"{name} | {gateway_row(*network, seeds)}", flush=True)
     print(f"The grid, with one node lost | {gateway_row(20, grid(5, 4, 0.9), seeds, dead=1)}")
+    print(f"The greenhouse example | {greenhouse_row(seeds)}")
 
 
 def cycles_to_merge(seed: int, cycles_apart: int) -> float:

@@ -130,6 +130,14 @@ def test_a_node_is_not_called_silent_while_the_rounds_still_reach_further(site_a
     assert events == [[]] * 7 + [[("silent", [2])]]
 
 
+def test_a_sample_that_is_one_wrap_of_the_clock_later_is_another(site_and_rounds):
+    site, rounds = site_and_rounds
+    first = rounds[0][0]
+    health = first.status.health | {"up_s": first.status.health["up_s"] + 2**30 // 1000}
+    later = first._replace(status=replace(first.status, health=health))
+    assert [site.round([arrived]).reports[0].is_new for arrived in (first, first, later)] == [True, False, True]
+
+
 def test_a_senseless_sample_costs_no_more_than_itself(site_and_rounds):
     site, rounds = site_and_rounds
     first = rounds[0][0]

@@ -18,7 +18,7 @@ def test_the_page_shows_readings_the_answer_and_who_is_silent(page, tmp_path, ca
         expect(page.locator("#headline")).to_have_text("All 3 nodes agree")
         expect(page.locator("#target")).to_have_text("21.1")
         page.select_option("#pick", label="2")
-        expect(page.locator("#card-values")).to_contain_text("celsius 21.1humidity 60battery_v 3.7Hops 2")
+        expect(page.locator("#card-values")).to_contain_text("celsius 21.1humidity 60battery_v 3.7celsius_mean 21.1")
         expect(page.locator("#power")).to_be_hidden()
 
         site.emulator.stations[2].switch_off()

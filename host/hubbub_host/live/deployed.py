@@ -36,7 +36,7 @@ class Moment:
     """The network after one piece of news."""
 
     time_s: float
-    values: Floats  # By node: its estimate's columns, and then its readings. NaN for a silent node.
+    values: Floats  # By node: its estimate's columns, and then its readings. NaN if it missed the round.
     answer: Floats  # By column, with NaN for the readings.
     misfit: Floats
     silent: list[int]
@@ -127,7 +127,7 @@ class DeployedView:
             "takes_rows": True,
             "labels": [*labels, *["readings"] * len(self._columns)],
             "symbols": [*meta.columns, *self._columns],
-            "misfit_text": "distance from the answer, over its size",
+            "misfit_text": "over the answer",
             "worst_error_text": "Furthest off",
             "on_text": "agree",
             "tolerance": TOLERANCE,
@@ -138,15 +138,15 @@ class DeployedView:
     def _moment(self, time_s: float) -> Moment:
         network, width = self._network, self._width
         values = np.full((len(self._names), width + len(self._columns)), np.nan)
-        for node in network.answering:
-            report = network.latest[node]
-            values[node] = np.array([*report.estimate, *map(report.readings.get, self._columns)], dtype=float)
+        for report in (reports := network.last_round()):
+            numbers = [*report.estimate, *map(report.readings.get, self._columns)]
+            values[report.status.node] = np.array(numbers, dtype=float)
         answer = np.array([*network.answer(), *[None] * len(self._columns)], dtype=float)
         self._sizes = np.fmax(self._sizes, np.abs(answer[:width]))
         sizes = self._sizes.max() if network.deployed.meta.regressor_names else self._sizes
         misfit = np.fmax.reduce(np.abs(values[:, :width] - answer[:width]) / np.where(sizes, sizes, 1), axis=1)
         faulty = [node for node in network.answering if network.latest[node].faults]
-        return Moment(time_s, values, answer, misfit, sorted(network.silent), faulty, len(network.answering))
+        return Moment(time_s, values, answer, misfit, sorted(network.silent), faulty, len(reports))
 
     def _padded(self, moment: Moment) -> tuple[Floats, Floats, Floats]:
         """Its values, answer and misfits, with NaN for the nodes and columns that have come since."""
@@ -190,6 +190,7 @@ class DeployedView:
     def _card(self, node: int, values: Floats, is_now: bool) -> Answer:
         """Only the numbers are kept for earlier times."""
         details = list(zip(self._setup["symbols"], listed(values), strict=True))
+        details = details[self._width :] + details[: self._width]
         if is_now and (report := self._latest.get(node)):
             heard = time.strftime("%b %d %H:%M:%S", time.localtime(report.unix_s))
             details += [("Hops", report.status.hops), ("Last heard", heard)]

@@ -69,11 +69,15 @@ class Network:
     def answering(self) -> list[int]:
         return sorted(self.latest.keys() - self.silent)
 
-    def answer(self) -> list[float | None]:
-        """For each column, the middle estimate among the nodes that answered the last round."""
+    def last_round(self) -> list[Report]:
+        """Without the nodes that missed it, whose numbers are older."""
         reports = [self.latest[node] for node in self.answering]
-        last = max(reports, key=lambda report: self._heard_s[report.status.node], default=None)
-        estimates = [report.estimate for report in reports if last and report.status.round == last.status.round]
+        last = max(reports, key=lambda report: (self._heard_s[report.status.node], report.unix_s), default=None)
+        return [report for report in reports if last and report.status.round == last.status.round]
+
+    def answer(self) -> list[float | None]:
+        """For each column, the middle estimate of the last round."""
+        estimates = [report.estimate for report in self.last_round()]
         columns = ([row[at] for row in estimates] for at in range(len(self.deployed.meta.columns)))
         known = ([value for value in column if value is not None] for column in columns)
         return [median_low(values) if values else None for values in known]

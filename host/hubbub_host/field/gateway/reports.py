@@ -15,8 +15,10 @@ from hubbub_host.field.roster import BOOTS_PER_BOARD, Deployment
 from hubbub_host.runlog.log import open_log
 from hubbub_host.runlog.records import Status
 from hubbub_node.field.sampler import BATTERY, MISSED_MAX
+from hubbub_node.maths.fixed import COUNTER_MASK
 
 _SAMPLE_HEAD = struct.Struct("<HiiB")
+_WRAP_MS = COUNTER_MASK + 1  # Of the time at which a sample was taken: 12 days.
 _SENSOR_DIGITS, _FILE_DIGITS = 7, 12
 
 
@@ -115,6 +117,8 @@ class ReportReader:
         numbers = _numbers(as_read(floats, offsets).tolist())
         values = {name: number for name, number in zip(names, numbers, strict=False) if name}
         silent = [name for name, times in zip(names[: len(known)], missed, strict=False) if times >= MISSED_MAX]
+        wraps = round((1000 * status.health["up_s"] - age_ms - taken_ms) / _WRAP_MS)
+        taken_ms += max(0, wraps) * _WRAP_MS
         identity = f"n{status.node}-b{status.health['boot']}t{taken_ms}x"
         return Sample(identity, arrived.unix_s - age_ms / 1000, values, silent, printable(failure))
 

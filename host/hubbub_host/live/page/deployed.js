@@ -41,7 +41,7 @@ export function showView(setup, view, column) {
 export function showCard(setup, view) {
   const { number, details } = view.node;
   const misfit = view.misfit[number];
-  const state = misfit === null ? "no estimate" : misfit <= setup.tolerance ? "agrees" : "disagrees";
+  const state = misfit === null ? "no estimate in this round" : misfit <= setup.tolerance ? "agrees" : "disagrees";
   write("card-name", `Node ${setup.names[number]}`);
   write("card-state", view.stopped.includes(number) ? "silent" : state);
   const shown = (value) => (typeof value === "string" ? value : rough(value, 7));
