@@ -90,6 +90,8 @@ def test_the_service_outlasts_its_board_and_the_nodes_and_keeps_each_sample_once
         assert gateway.wait(PATIENCE_S) == 0
     eventually(lambda: topic("status") == "offline")
     events = pd.read_csv(folder / "gateway-events.csv")
+    own = [kind.removeprefix("gateway_") for kind in events.event if kind.startswith("gateway_")]
+    assert own == ["started", "lost", "back", "lost", "back", "ended"]
     assert list(events.query("node == 2").event)[-3:] == ["silent", "restarted", "returned"]
 
     with (folder / "gateway.csv").open("a") as file:

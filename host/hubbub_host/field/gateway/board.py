@@ -128,12 +128,10 @@ class Gateway:
 
     def __enter__(self) -> Self:
         try:
-            with ExitStack() as stack:
-                first, *others = stack.enter_context(free_boards(self._ports))
-                for other in others:
-                    other.connection.close()
-                self._attach(first)
-                stack.pop_all()
+            first, *others = self._attached.enter_context(free_boards(self._ports))
+            for other in others:
+                other.connection.close()
+            self._attach(first)
         except BaseException:
             self.__exit__()
             raise
