@@ -3,6 +3,7 @@
 python tools/dev.py demo [ARGUMENTS]    hubbub, and its demo
 python tools/dev.py test [ARGUMENTS]    the test tools and MicroPython too, and pytest
 python tools/dev.py lint                ruff, mypy and the import rule
+python tools/dev.py check               all that CI runs: lint, the rig and every test
 python tools/dev.py rig                 MicroPython for RISC-V and Xtensa, which the tests run under QEMU
 """
 
@@ -10,12 +11,18 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+# These tests mostly wait for virtual boards, which run in real time.
+ON_BOARDS = [f"tests/{folder}" for folder in ("boards", "desk", "field", "live", "virtual")]
+ON_BOARDS += ["tests/api/test_own_on_boards.py", "tests/released/test_deployment.py"]
+ON_BOARDS += ["tests/sleep/test_boards.py", "tests/sleep/test_cables.py"]
+ON_BOARDS += [f"tests/docs/test_{name}.py" for name in ("lab", "running", "tutorial")]
 FETCH_MICROPYTHON = """
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.virtual.interpreters import micropython32, micropython64
@@ -57,6 +64,30 @@ def test(arguments: list[str]) -> None:
     call("pytest", "--numprocesses", min((os.cpu_count() or 1) + 1, 5), "--dist", "loadfile", *arguments)
 
 
+def check(arguments: list[str]) -> None:
+    """The tests that wait run beside the work that computes, which gives way to them. So no core is idle."""
+    set_up("[dev]")
+    call("ruff", "check")
+    call("python", "-m", "compileall", "-q", "firmware", "sim", "host", "tools")  # Once, for all the tests' processes.
+    cores = min(os.cpu_count() or 1, 4)
+    pytest = [str(PROGRAMS / "pytest"), "--dist", "loadfile", "-p", "no:cacheprovider", *arguments, "--numprocesses"]
+    others = [*pytest, str(cores), *(f"--ignore={path}" for path in ON_BOARDS)]
+    build = subprocess.Popen([PROGRAMS / "python", "tools/rig/build.py"], cwd=ROOT)
+    call("python", "-c", FETCH_MICROPYTHON)
+    failed = [build.wait()]
+    with tempfile.TemporaryFile() as linted, tempfile.TemporaryFile() as tested:
+        beside = {
+            output: subprocess.Popen(["nice", "-n", "5", *command], cwd=ROOT, stdout=output, stderr=output)
+            for output, command in ((linted, [sys.executable, "tools/dev.py", "lint"]), (tested, others))
+        }
+        failed.append(subprocess.call([*pytest, str(cores + 1), *ON_BOARDS], cwd=ROOT))
+        for output, process in beside.items():
+            failed.append(process.wait())
+            output.seek(0)
+            print(output.read().decode(errors="replace"), flush=True)
+    sys.exit(any(failed))
+
+
 def rig(arguments: list[str]) -> None:
     set_up("")
     call("python", "tools/rig/build.py")
@@ -75,7 +106,7 @@ def lint(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "lint": lint, "rig": rig}
+    tasks = {"demo": demo, "test": test, "lint": lint, "check": check, "rig": rig}
     if sys.version_info < (3, 11) or len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](sys.argv[2:])

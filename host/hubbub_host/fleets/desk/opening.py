@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from hubbub_board.protocol import BODY_MAX
@@ -138,14 +139,18 @@ def flashed_image() -> bytes:
     interpreter = board_interpreter()
     name = short_hash(f"{as_installed(firmware_sources())} {interpreter} {interpreter.stat().st_mtime_ns}".encode())
     path = user_cache_path("hubbub") / "flashed" / f"{name}.image"
-    with suppress(OSError, zlib.error):  # zlib's checksum also refuses a file that is half written.
-        return zlib.decompress(path.read_bytes())
-    with VirtualBoards(1) as boards:
-        ensure_firmware(boards.ports)
-        image = boards[0].flash_image()
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(zlib.compress(image))
-        for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-IMAGES_KEPT]:
-            old.unlink()
+    with ExitStack() as stack:
+        with suppress(OSError):  # Programs that start together wait for one of them to install it.
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        with suppress(OSError, zlib.error):  # zlib's checksum also refuses a file that is half written.
+            return zlib.decompress(path.read_bytes())
+        with VirtualBoards(1) as boards:
+            ensure_firmware(boards.ports)
+            image = boards[0].flash_image()
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(zlib.compress(image))
+            for old in sorted(path.parent.glob("*.image"), key=lambda each: each.stat().st_mtime)[:-IMAGES_KEPT]:
+                old.unlink()
+                old.with_suffix(".lock").unlink(missing_ok=True)
     return image
