@@ -67,6 +67,7 @@ VALUES = {
     "measurements.file": "other-readings.csv",
     "measurements.node": "absent",
     "measurements.value": "other",
+    "measurements.true_weights": "timed.csv",
     "measurements.regressors": ["other"],
     "measurements.position": "quantities",
     "measurements.intercept": True,

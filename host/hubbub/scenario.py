@@ -39,6 +39,7 @@ _PATH_KEYS = (
     ("network", "links"),
     ("network", "positions"),
     ("measurements", "file"),
+    ("measurements", "true_weights"),
     ("algorithm", "name"),
     ("outputs", "file"),
 )

@@ -48,6 +48,7 @@ def test_a_sound_run_opens_with_its_verdict_and_needs_no_network(tmp_path):
     assert re.findall("<strong>(.*?)</strong>", page) == ["Converged to 4, the mean of 4 nodes."]
     assert f"From {summary['converged_s']:g} s on" in page and f"took {summary['frames_to_converge']} frames" in page
     assert figures_of(page) == set(FIGURES) - {
+        "Prediction",
         "Deviation",
         "Token visits",
         "Wake windows",

@@ -35,7 +35,11 @@ def noon(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory):
-    scenario = {"network": {"nodes": 3}, "measurements": {"weights": [1.0, 2.0]}, "log": {"every_ms": 200}}
+    scenario = {
+        "network": {"nodes": 3},
+        "measurements": {"weights": [1.0, 2.0], "every_ms": 50},
+        "log": {"every_ms": 200},
+    }
     return Run(tmp_path_factory.mktemp("fit"), duration_s=5, algorithm={"name": "token-lms", "step": 0.1}, **scenario)
 
 

@@ -140,7 +140,7 @@ def test_tokens_that_merge_share_out_the_noise(tmp_path, msd_db):
     ("algorithm", "more", "words", "drawn"),
     [
         ({}, {}, "ends at the fit", False),
-        ({"name": "diffusion-lms"}, {}, "token that walks", False),
+        ({"name": "diffusion-lms"}, {}, "adapt-then-combine with a step", False),
         ({"step": 1.0}, {}, "diverges", False),
         ({"step": 0.05, "tokens": 2}, {}, "for one token", False),
         ({"step": 0.05}, {"duration_s": 0.5}, "ended before", False),

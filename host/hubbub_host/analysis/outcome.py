@@ -49,6 +49,8 @@ class Outcome:
             to_s = None
 
         self.question, self.curves = at_end = _follow(log, each, from_s, end_s if to_s is None else to_s)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.question.finish(log, self.curves)
         self.targets, self.tolerance = self.question.targets, self.question.tolerance  # As they stand at the end.
         self.agreement = self.curves.both[0] if self.curves.both else self.curves  # Against what was read.
         self.groups = self.targets.groups.members

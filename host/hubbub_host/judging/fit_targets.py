@@ -43,10 +43,15 @@ class FitTargets(Targets):
         self._rough_fit = np.linalg.lstsq(self._whitening.apply(regressors), values - self._offset)[0]
         # For each node, of products of the whitened regressors, the value, that residual, whether clipped, and 1.
         self._sums = np.zeros((self.count, self.width + 4, self.width + 4))
-        self.follows_truth = bool(meta.tracks and meta.model)
-        self._truths = TimedRows(log.true_weights) if meta.model and (meta.tracks or self.hidden) else None
+        self.has_true_weights = bool(log.true_weights.last_number)
+        self.follows_truth = meta.tracks and self.has_true_weights
+        self._truths = TimedRows(log.true_weights) if self.follows_truth or (meta.model and self.hidden) else None
         self._truth = np.full(self.width, np.nan)
         self._noise = np.array(meta.model["noise_variance"] if meta.model else np.zeros(self.count))
+        if self.follows_truth and not meta.model:  # The noise is then what the true weights leave of the rows.
+            truth = log.true_weights.array()
+            weights = truth[np.searchsorted(truth[:, 0], some[:, 0], side="right") - 1, 1 : 1 + self.width]
+            self._noise += np.mean(np.square(values - np.sum(regressors * weights, axis=1)))
 
     @property
     def mse(self) -> Floats:

@@ -101,6 +101,8 @@ def _store(log: RunLog, plan: Plan, platform: str) -> None:
         log.samples.add_array(np.column_stack(columns))
     if model is not None:
         log.true_weights.add_array(np.column_stack([model.time_s, model.weights]))
+    elif problem.true_weights is not None:
+        log.true_weights.add_array(problem.true_weights)
     store_truth(log, plan)
     log.commit()
 

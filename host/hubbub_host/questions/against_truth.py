@@ -27,6 +27,10 @@ class AgainstTruth(Restated):
         }
         super().__init__(log, asked, words if self._is_judged_by_truth else {})
 
+    def finish(self, log: RunLog, curves: Curves) -> None:
+        self._asked.finish(log, curves)
+        self.predictions = self._asked.predictions
+
     def summary(self, curves: Curves, misfit: float | None, diverged: bool) -> dict[str, Any]:
         targets, agreement, true = self.targets, *_both(curves)
         if self._is_judged_by_truth and misfit is not None:

@@ -1,6 +1,6 @@
 """The weights of a linear model: the least-squares fit of a group's rows so far.
 
-For a filter that tracks generated data, the target is the true weights instead.
+For a filter that tracks, the target is the true weights instead, where those are known.
 """
 
 import math
@@ -11,7 +11,9 @@ import numpy as np
 from hubbub_host.base.wording import nodes_named, rounded
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.fit_targets import FitTargets
+from hubbub_host.judging.predictions import score_predictions
 from hubbub_host.questions.question import Ending, ErrorAxis, Question
+from hubbub_host.questions.tracking import by_deviation, by_prediction, drift_in_words
 from hubbub_host.runlog.log import RunLog
 
 _NEAR_WEIGHTED = 0.05  # Nodes judge their noise on a few rows, so their weights are rough.
@@ -34,6 +36,7 @@ class Fit(Question):
     def __init__(self, log: RunLog) -> None:
         super().__init__(log)
         self.targets = FitTargets(log, self.tolerance)
+        self._true_msd = math.nan  # Of a fit, whose target is not the truth.
 
     @staticmethod
     def columns(regressors: int) -> list[str]:
@@ -47,12 +50,39 @@ class Fit(Question):
     def answer_text(self) -> str:
         return "least-squares fit"
 
+    def finish(self, log: RunLog, curves: Curves) -> None:
+        if self.meta.timed and self.targets.groups.members:
+            self.predictions = score_predictions(log, self.targets.groups.members[0], curves.end_s)
+        if self.targets.has_true_weights and not self.targets.follows_truth:
+            truth, late = log.true_weights.array(), curves.time_s > curves.end_s / 2
+            weights = truth[np.searchsorted(truth[:, 0], curves.time_s[late], side="right") - 1, 1:]
+            squares = np.square(curves.estimate[late] - weights[:, None, : self.targets.width]).sum(axis=2)
+            self._true_msd = float(np.mean(squares[~np.isnan(squares)])) if not np.isnan(squares).all() else math.nan
+
+    @property
+    def _drift(self) -> tuple[float, float] | None:
+        """A sensor's fault also contradicts earlier rows, but has its own words."""
+        has_faults = self.meta.truth and self.meta.truth.faults
+        return self.predictions.drift if self.predictions and not has_faults else None
+
     def summary(self, curves: Curves, misfit: float | None, diverged: bool) -> dict[str, float | None]:
         late_msd = float(curves.mean_square_deviation(curves.end_s / 2))
-        return {
+        summary = {
             "mse_ratio": None if misfit is None else self._mse_ratio(curves, misfit),
-            "msd_db": 10 * math.log10(late_msd) if 0 < late_msd < math.inf and not diverged else None,
+            "msd_db": None if diverged else _decibels(late_msd),
         }
+        if self.targets.has_true_weights:
+            true_msd = late_msd if self.targets.follows_truth else self._true_msd
+            summary["true_msd_db"] = None if diverged else _decibels(true_msd)
+        if found := self.predictions:
+            nodes = found.late_mse(found.nodes)
+            summary |= {
+                "prediction_mse": nodes if math.isfinite(nodes) and not diverged else None,
+                "central_prediction_mse": found.late_mse(found.central[:, found.best]),
+                "central_forgetting": float(found.forgetting[found.best]),
+                "drifts": bool(self._drift),
+            }
+        return summary
 
     def _mse_ratio(self, curves: Curves, misfit: float) -> float | None:
         judged = ~np.isnan(curves.final_error)
@@ -76,8 +106,22 @@ class Fit(Question):
         goal = (
             "the true weights" if self.targets.follows_truth else f"the least-squares fit of the rows of {ending.who}"
         )
+        if self.meta.tracks and self.predictions and not self.targets.follows_truth:
+            return by_prediction(self.predictions)
         if self.meta.tracks and ending.summary["msd_db"] is not None:
-            return [*self._tracking(ending, goal), self._worst(ending)]
+            power = float(np.sum(self.targets.target[-1, 0] ** 2))
+            return [*by_deviation(ending, goal, power, self.predictions), self._worst(ending)]
+        headline, *rest = self._fitting(ending, goal)
+        if (true_db := ending.summary.get("true_msd_db")) is not None and not self.meta.model:
+            rest.append(f"In the second half, the mean square deviation from the true weights is {true_db:.1f} dB.")
+        if not self._drift:
+            return [headline, *rest]
+        if not self.meta.truth:  # Otherwise the headline goes on to speak of the truth.
+            joint = "and" if ending.summary["converged_s"] is None else "but"
+            headline = f"{headline.replace('Converged to', 'Agreed on').removesuffix('.')}, {joint} the data drift."
+        return [headline, *rest, drift_in_words(self._drift, bool(self.meta.own))]
+
+    def _fitting(self, ending: Ending, goal: str) -> list[str]:
         if self.meta.algorithm.get("walk") == "learned" and ending.summary["converged_s"] is None:
             return [*self._noise_weighted(ending), self._worst(ending)]
         return [ending.headline(goal), *ending.when, self._worst(ending)]
@@ -93,20 +137,6 @@ class Fit(Question):
             text += f" These figures leave out {nodes_named(ending.names, excused)}, where there is no result."
         return text
 
-    def _tracking(self, ending: Ending, goal: str) -> list[str]:
-        curves, msd_db = ending.curves, ending.summary["msd_db"]
-        late_msd = 10 ** (msd_db / 10)
-        if curves.mean_square_deviation(0.75 * curves.end_s) < 0.4 * late_msd:
-            progress = "Still approaching"
-        else:
-            progress = "Not close to" if late_msd > 0.1 * np.sum(self.targets.target[-1, 0] ** 2) > 0 else "Follows"
-        near_s = float(curves.time_s[(curves.mean_square_deviation() <= 2 * late_msd).argmax()])
-        return [
-            f"{progress} {goal}, with a mean square deviation of {msd_db:.1f} dB.",
-            "That is over the second half of the run.",
-            f"It was first within 3 dB of that at {ending.time_and_cost(near_s)}.",
-        ]
-
     def _noise_weighted(self, ending: Ending) -> list[str]:
         excess = self.targets.noise_weighted_misfit(ending.curves.final_estimate)
         return [
@@ -115,6 +145,10 @@ class Fit(Question):
             f"The worst node's weighted mean square error is {_above(excess)} the least possible.",
             "All other figures, the target and the error among them, are against the plain fit.",
         ]
+
+
+def _decibels(square: float) -> float | None:
+    return 10 * math.log10(square) if 0 < square < math.inf else None
 
 
 def _above(excess: float) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from hubbub_host.judging.curves import Curves
+from hubbub_host.judging.predictions import Predictions
 from hubbub_host.judging.targets import Targets
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.runlog.meta import Meta
@@ -59,6 +60,7 @@ class Question(ABC):
     components_drawn: ClassVar[int] = 6  # The most of those that get a panel.
     compared_by: ClassVar[Literal["worst_error", "msd_db"]]  # The curve by which runs are compared.
     targets: Targets
+    predictions: Predictions | None = None  # Of a regression's timed rows, once the run has been judged.
 
     def __init__(self, log: RunLog) -> None:
         self.meta = log.meta
@@ -81,6 +83,9 @@ class Question(ABC):
     @abstractmethod
     def answer_text(self) -> str:
         """As in "the mean of what was read"."""
+
+    def finish(self, log: RunLog, curves: Curves) -> None:  # noqa: B027
+        """Called when all estimates have been judged, for what else the summary needs from the log."""
 
     @abstractmethod
     def summary(self, curves: Curves, misfit: float | None, diverged: bool) -> dict[str, float | None]:

@@ -100,6 +100,7 @@ def unlike(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 def results_table(outcomes: Sequence[Outcome]) -> TextTable:
     rows, has_truth = [], any(outcome.meta.truth for outcome in outcomes)
+    predicts = any(outcome.meta.tracks and outcome.question.predictions for outcome in outcomes)
     for label, outcome in zip(labels_of(outcomes), outcomes, strict=True):
         summary = outcome.summary()
         error = "no result" if summary["error"] is None else f"{summary['error']:.2g}"
@@ -107,8 +108,16 @@ def results_table(outcomes: Sequence[Outcome]) -> TextTable:
         converging = (summary[key] for key in ("converged_s", "frames_to_converge", "airtime_to_converge_s"))
         numbers = [UNKNOWN if value is None else rounded(value) for value in (*converging, summary["airtime_s"])]
         true = UNKNOWN if summary.get("truth_rms_error") is None else f"{summary['truth_rms_error']:.2g}"
-        rows.append([label, figure or UNKNOWN, error, *[true] * has_truth, *numbers])
-    headings = ["Run", heading, "Final error", *["RMS from truth"] * has_truth, "Converged (s)"]
+        predicted = UNKNOWN if summary.get("prediction_mse") is None else f"{summary['prediction_mse']:.3g}"
+        rows.append([label, *[predicted] * predicts, figure or UNKNOWN, error, *[true] * has_truth, *numbers])
+    headings = [
+        "Run",
+        *["Prediction MSE"] * predicts,
+        heading,
+        "Final error",
+        *["RMS from truth"] * has_truth,
+        "Converged (s)",
+    ]
     return TextTable([*headings, "Frames by then", "Airtime by then (s)", "All airtime (s)"], rows)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hubbub_host.report import estimates, field, movement, network, outputs, timeline, traffic, truth
+from hubbub_host.report import estimates, field, movement, network, outputs, predictions, timeline, traffic, truth
 from hubbub_host.report.chart import Chart
 
 
@@ -21,6 +21,11 @@ FIGURES = {
         truth.truth_figure,
         "The distance from the truth is over the healthy nodes. Where it is far above the other line, the nodes agree "
         "and the sensors are to blame.",
+    ),
+    "Prediction": Figure(
+        predictions.prediction_figure,
+        "Each row is predicted by its node's last logged estimate. The central filters get every row at once, and are "
+        "read at the same times as the nodes.",
     ),
     "Error": Figure(estimates.error_figure, "Each node against its own group's target at that moment."),
     "Deviation": Figure(

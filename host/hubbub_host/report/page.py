@@ -26,7 +26,7 @@ def _article(outcome: Outcome) -> Article:
     )
     unsettled = "" if meta.tracks else "open"
     state = "bad" if summary["error"] is None else "good" if outcome.converged_s is not None else unsettled
-    state = "open" if state == "good" and outcome.is_wrong else state
+    state = "open" if state == "good" and (outcome.is_wrong or summary.get("drifts")) else state
     return Article(meta.name, subtitle, list(_parts(outcome)), verdict(outcome), state, cautions(outcome))
 
 

@@ -258,6 +258,7 @@ class MeasurementsKeys(ReadingsKeys):
     intercept: bool = False
     position: Literal["regressors", "quantities"] | None = None  # What the node's x and y are added to its rows as.
     ranges: dict[str, Span] = Field(default_factory=dict)  # By column, as a data sheet has them.
+    true_weights: str | None = None  # A file, for a regression on a file's rows.
     # Generated readings.
     values: list[float] | Between[float] | None = None
     truth: float | None = None

@@ -13,6 +13,7 @@ from hubbub_host.base.limits import MAGNITUDE_MAX, NODES_MAX
 from hubbub_host.base.tracks import Tracks
 from hubbub_host.base.wording import choose_from, listed
 from hubbub_host.inputs.contents import Readings
+from hubbub_host.inputs.keys import KeyPlace
 from hubbub_host.inputs.names import node_name
 from hubbub_host.scenario.faults import SensorFault
 from hubbub_host.scenario.faulty_rows import with_sensor_faults
@@ -57,6 +58,7 @@ class Problem:
     positions: dict[int, tuple[float, float]] = field(default_factory=dict)
     tracks: Tracks | None = None  # None if no node moves.
     model: LinearModel | None = None
+    true_weights: Floats | None = None  # From a file: rows of a time, and the weights that hold from then on.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # By column, for those that were given one.
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
@@ -188,9 +190,24 @@ def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) 
         clock=readings.clock,
         times_as={"network": links.times_as, "measurements": readings.times_as},
     )
+    if keys.measurements.true_weights is not None:
+        _add_true_weights(problem, keys, from_file)
     if links.weight is not None:
         problem.transition = _transition(links.weight, problem, number)
     return with_sensor_faults(with_position_columns(problem, keys.measurements.position), keys)
+
+
+def _add_true_weights(problem: Problem, keys: ScenarioKeys, readings: Readings | None) -> None:
+    from hubbub_host.inputs.paths import one_file
+    from hubbub_host.inputs.true_weights import read_true_weights
+
+    scenario, given = problem.source.path, keys.measurements
+    if readings is None or not problem.regressor_names:
+        cause = "it has no effect, as it is for a regression on the rows of a file."
+        raise problem.source.error("measurements.true_weights", cause, "Remove it.")
+    path = one_file(given.true_weights or "", "true_weights", KeyPlace(scenario, "measurements"))
+    problem.true_weights = read_true_weights(path, problem.regressor_names, given, readings, scenario)
+    problem.files.append(path)
 
 
 def _places_at(links: Network, tracks: Tracks | None) -> PlacesAt | None:

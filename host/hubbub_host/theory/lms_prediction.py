@@ -25,8 +25,8 @@ def predict(log: RunLog) -> Prediction:
     """For the largest group at the run's end. Arrays have an entry for each node of the run, NaN outside it."""
     groups = Groups(log)
     groups.advance(log.end_s)
-    if "walk" not in log.meta.algorithm or not groups.members:
-        return Prediction(caveats=["The theory here is that of a token that walks the network."])
+    if not groups.members:
+        return Prediction(caveats=["No node was running at the end."])
     return _TokenRun(log, groups).predict()
 
 

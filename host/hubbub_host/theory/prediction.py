@@ -8,7 +8,8 @@ from hubbub_host.runlog.log import RunLog
 
 _THEORIES = {
     **dict.fromkeys(("pull-gossip", "rl-gossip"), "gossip"),
-    **dict.fromkeys(("token-lms", "token-rls", "token-iag", "diffusion-lms"), "lms_prediction"),
+    **dict.fromkeys(("token-lms", "token-rls", "token-iag"), "lms_prediction"),
+    "diffusion-lms": "diffusion_prediction",
 }
 
 

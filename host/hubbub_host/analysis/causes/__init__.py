@@ -26,6 +26,7 @@ CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     algorithm.saturation,
     algorithm.wild_sensors,
     algorithm.faulty_sensors,
+    algorithm.drifting_data,
     sensors.silent_sensors,
     sensors.stuck_sensors,
     algorithm.unscalable_rows,

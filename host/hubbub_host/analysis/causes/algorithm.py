@@ -68,6 +68,12 @@ def unscalable_rows(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     yield Cause("No result for some rows", text, True)
 
 
+def drifting_data(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    if not (outcome.meta.tracks or outcome.meta.own) and outcome.question.predictions and outcome.summary()["drifts"]:
+        text = "One set of weights does not fit both the old rows and the recent ones. Set algorithm.track = true."
+        yield Cause("The data drift", text)
+
+
 def limits_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     """Errors that the algorithm itself leaves, on any network and however long it runs."""
     if outcome.diverged or outcome.has_settled or outcome.meta.own:

@@ -154,5 +154,11 @@ def _key_idle_throughout(
 
 
 def _names_of_files(tables: dict[str, Any]) -> list[Any]:
-    keys = (("network", "links"), ("network", "positions"), ("measurements", "file"), ("algorithm", "name"))
+    keys = (
+        ("network", "links"),
+        ("network", "positions"),
+        ("measurements", "file"),
+        ("measurements", "true_weights"),
+        ("algorithm", "name"),
+    )
     return [tables.get(table, {}).get(key) for table, key in keys]
