@@ -35,7 +35,9 @@ def deployments_table() -> str:
 def roster_table(deployment: Deployment) -> str:
     rows = []
     for node, name in enumerate(deployment.names):
-        own = [board for board in deployment.roster.boards if board.node == node and board.is_loaded]
+        own: list[Board | None] = [
+            board for board in deployment.roster.boards if board.node == node and board.is_loaded
+        ]
         for board in own[::-1] or [None]:
             mac, fetched_s = (board.mac, board.fetched_s) if board else ("", None)
             state = _state(deployment, board) if board else "missing"

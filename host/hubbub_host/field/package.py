@@ -50,7 +50,7 @@ class Package:
             sources = [stored] * len(plan.configs)
         held = held or bool(keys.gateway and keys.gateway.held)
         field = field_config(keys.sleep, held, plan.setup.tells_when_done)
-        shared = {"field": field, "deployed": self.budget.for_nodes()}
+        shared: dict[str, object] = {"field": field, "deployed": self.budget.for_nodes()}
         shared |= {"nodes": min(len(problem.names) + _spare_nodes(plan), NODES_MAX), "planned": len(problem.names)}
         configs = [config | shared | {"source": own} for config, own in zip(plan.configs, sources, strict=True)]
         self.plan = replace(plan, configs=configs)  # Complete but for the key. With a sensor, its rows only stand in.

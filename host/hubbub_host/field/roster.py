@@ -181,7 +181,7 @@ class Deployment:
         """Whether a part of the board's sensor's settings, "columns" or "every_ms", or its "outputs" are outdated."""
         had, wanted = (self.meta_of(revision).configs[board.node] for revision in (board.revision, self.revision))
         if setting == "every_ms":  # It may have changed and changed back.
-            return had.get("intervals") != wanted.get("intervals")
+            return bool(had.get("intervals") != wanted.get("intervals"))
         if setting == "outputs":
             return had.get(setting, {}).get("version") != wanted.get(setting, {}).get("version")
         return bool(had["source"].get(setting) != wanted["source"].get(setting))

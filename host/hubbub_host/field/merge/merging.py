@@ -178,7 +178,7 @@ def _read_rows(
     """`times_s` are those of the records that each boot logged while its board was a node."""
     for number, own in groupby(boots, attrgetter("board")):
         own_boots, replacement = list(own), replacements.of_board.get(number)
-        replaced = replacement and Replaced(replacement.at_s, replacements.next_node)
+        replaced = Replaced(replacement.at_s, replacements.next_node) if replacement else None
         reader = FlashLogReader(rows, own_boots[0].node, end_s, replaced)
         for boot in own_boots:
             known_s = times_s[replacements.as_node[boot]] if boot in replacements.as_node else np.zeros(0)
