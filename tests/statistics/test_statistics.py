@@ -201,3 +201,28 @@ def test_what_cannot_be_asked_is_refused_with_its_cause(tmp_path, measurements, 
     _, usual = rooms(tmp_path)
     with pytest.raises(InputError, match=message):
         plan_of(tmp_path, measurements=usual | measurements, algorithm=algorithm)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "share"),
+    [
+        ({"name": "rl-gossip"}, 1e-3),
+        ({"name": "rl-gossip", "exchange": "pull", "reference": "distributed"}, 1e-3),
+        ({"name": "rl-gossip", "exchange": "pull", "step": 0.02, "hops": 2, "delay_ms": 100}, 0.1),
+        ({"name": "rl-gossip", "reference": [1, 4]}, 1e-3),
+        ({"name": "pull-gossip", "step": 0.02}, 0.1),
+    ],
+)
+def test_gossip_on_a_vector_is_the_same_linear_rule_on_each_quantity(tmp_path, algorithm, share):
+    celsius = np.array([18, 24.5, 20, 17.5, 22, 21])
+    file = write_csv(tmp_path / "r.csv", node=range(1, 7), celsius=celsius, humidity=900 - 40 * celsius)
+    tables = {"duration_s": 60, "network": {"kind": "grid"}, "measurements": {"file": file, "value": BOTH}}
+    run = Run(tmp_path, **tables, algorithm=algorithm | {"period_ms": 100})
+    np.testing.assert_allclose(run.final.celsius_mean, celsius.mean(), atol=share * np.ptp(celsius))
+    np.testing.assert_allclose(run.final.humidity_mean, 900 - 40 * run.final.celsius_mean, atol=0.05)
+    assert run.summary["target"] == pytest.approx([celsius.mean(), 900 - 40 * celsius.mean()])
+
+
+def test_gossip_refuses_a_node_that_lacks_one_quantity(tmp_path):
+    with pytest.raises(InputError, match="node 3 lacks humidity"):
+        plan_of(tmp_path, measurements=rooms(tmp_path, humidity={"3": np.nan})[1], algorithm={"name": "rl-gossip"})

@@ -49,7 +49,12 @@ class Node:
         port.log(BOOT, (self.boot,))
         # A board that keeps crashing runs without its algorithm for a while.
         algorithm = load(config["module"]).ALGORITHM if config["module"] else BaseAlgorithm
-        self.algorithm: BaseAlgorithm = algorithm(self, config["settings"])
+        settings = config["settings"]
+        self.algorithm: BaseAlgorithm
+        if config["module"] and "vector_module" in settings:
+            self.algorithm = load(settings["vector_module"]).Vector(self, settings, algorithm)
+        else:
+            self.algorithm = algorithm(self, settings)
         if "announce_ms" in config:
             load("hubbub_node.outputs.agreement").announce(self)
 

@@ -17,7 +17,7 @@ class BaseLinkedAlgorithm(BaseAlgorithm):
 
     def __init__(self, node: Node, settings: Config) -> None:
         super().__init__(node, settings)
-        self.discovery = Discovery(node, self)
+        self.discovery: Discovery = settings.get("discover", Discovery)(node, self)  # Gossip on vectors shares one.
         self.neighbours = self.discovery.table
         self.election = self.discovery.election
 

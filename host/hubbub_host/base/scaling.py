@@ -21,10 +21,15 @@ class Scaling:
     encoder: Floats
     decoder: Floats  # One by one where every column of the estimate is a reading.
     offset: Floats
-    value_range: tuple[float, float] = (-math.inf, math.inf)  # Values outside it are clipped, and said to be.
+    # Values outside it are clipped, and said to be. Each end may be a list, by quantity.
+    value_range: tuple[Any, Any] = (-math.inf, math.inf)
     floats: bool = False  # For a user's algorithm: each word is the bits of a 32-bit float, in the user's units.
     exact: bool = False  # In synchronous rounds there are no words: nodes take and give the numbers themselves.
     wide: bool = False  # The words are those of maths/wide.py, and each column has its own scale.
+
+    def range_of(self, quantity: int) -> tuple[float, float]:
+        low, high = (end[quantity] if isinstance(end, list) else end for end in self.value_range)
+        return low, high
 
     def encode(self, regressors: Floats, value: Floats) -> NDArray[Any]:
         """`value` has a column for each quantity where there are several. NaN in it is no reading."""

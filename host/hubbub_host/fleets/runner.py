@@ -137,7 +137,7 @@ class Runner:
     def set_reading(self, node: int, value: float) -> None:
         """Give a node a new reading now, and log it. Of several quantities it is the first."""
         scaling, name = self.plan.setup.scaling, self.plan.problem.names[node]
-        low, high = np.clip(scaling.value_range, -MAGNITUDE_MAX, MAGNITUDE_MAX)
+        low, high = np.clip(scaling.range_of(0), -MAGNITUDE_MAX, MAGNITUDE_MAX)
         if self.plan.setup.question.takes_rows:
             raise InputError(f"node {name}", "a regression has rows, not one reading.", "Stop the node instead.")
         if not low <= value <= high:

@@ -74,7 +74,7 @@ class Scores:
             row = np.searchsorted(self._true_weights[:, 0], time_s, side="right") - 1
             truth = np.tile(self._true_weights[row, 1:], (targets.count, 1))
         places = dict(enumerate(map(tuple, self._tracks.at(time_s).tolist()))) if self._tracks else self._positions
-        scores = {}
+        scores: dict[int, float] = {}
         for members in targets.groups.members:
             known = {node: given[node] for node in members if node in given and not np.isnan(given[node]).all()}
             group = Group()

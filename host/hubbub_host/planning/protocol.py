@@ -44,4 +44,6 @@ def release_of(meta: Meta) -> str:
 
 
 def _messages(config: Config) -> tuple[Layout, ...]:
+    if "vector_module" in config["settings"]:
+        return tuple(Layout(*declared) for declared in config["settings"]["layouts"])
     return tuple(import_module(config["module"]).ALGORITHM.messages)

@@ -105,7 +105,7 @@ class ReadingTargets(Targets):
                 divisors = np.maximum(divisors, np.where(is_wild, size * STEP_SHARE * _ROUNDING_STEPS, 0))
             self.target[:, :-1, columns], self._divisors[:, :-1, columns] = target[latest], divisors[latest]
             self._spreads[:, :-1, quantity] = spread[latest]
-            least, most = self._scaling.value_range
+            least, most = self._scaling.range_of(quantity)
             self.clipped[:, :-1] |= ((low < least) | (high > most))[latest]
 
     def _sound_ranges(

@@ -5,7 +5,15 @@ from typing import Any
 from hubbub_node.core.port import Config
 
 # The settings that name a module for the node to import.
-MODULE_SETTINGS = ("walk", "service", "reference_module", "std_module", "percentile_module", "trimmed_mean_module")
+MODULE_SETTINGS = (
+    "walk",
+    "service",
+    "reference_module",
+    "vector_module",
+    "std_module",
+    "percentile_module",
+    "trimmed_mean_module",
+)
 
 # Where the node's modules were in version 0.1.0, and where they are now; both within hubbub_node.
 _MOVED = {

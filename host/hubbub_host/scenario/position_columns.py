@@ -38,7 +38,7 @@ def with_position_columns(problem: "Problem", role: str | None) -> "Problem":
 
 def _places(problem: "Problem", node: np.ndarray, time_s: np.ndarray | None) -> np.ndarray:
     if problem.tracks is None or time_s is None:
-        return np.array([problem.positions[number] for number in range(len(problem.names))], dtype=float)[node]
+        return np.array([problem.positions[number] for number in range(len(problem.names))], dtype=float).take(node, 0)
     moments_s, starts = np.unique(time_s, return_index=True)
     by_moment = zip(moments_s.tolist(), np.split(node, starts[1:]), strict=True)
     return np.concatenate([problem.tracks.at(moment_s)[nodes] for moment_s, nodes in by_moment])

@@ -27,6 +27,8 @@ class Prediction:
 
 def predict(log: RunLog) -> Prediction:
     """Each theory is imported only for a run that it covers, since scipy is slow to load."""
+    if log.meta.further_names:
+        return Prediction()
     if module := "rounds" if log.meta.is_in_rounds else _THEORIES.get(log.meta.algorithm_name):
         prediction: Prediction = import_module(f"hubbub_host.theory.{module}").predict(log)
         return prediction

@@ -26,7 +26,7 @@ def saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         )
         yield Cause("Saturated arithmetic", text, outcome.diverged)
     if not outcome.question.takes_rows and outcome.curves.first_spoiled_s is not None:
-        count, time_s, node, value = log.samples.outside(*outcome.meta.scaling.value_range)
+        count, time_s, node, value = log.samples.outside(*outcome.meta.scaling.range_of(0))
         if count:
             text = (
                 f"{counted(count, 'reading')} lay too far from the rest to be held, the first being {value:g} at "

@@ -2,10 +2,9 @@
 
 from pydantic import Field, field_validator
 
-from hubbub_host.base.limits import STATISTICS_MAX
-from hubbub_host.base.statistics import NAMES, column_names, named_twice, share_of
+from hubbub_host.base.statistics import NAMES, share_of
 from hubbub_host.base.wording import choose_from
-from hubbub_host.planning.algorithms.base import AlgorithmKeys, Setup
+from hubbub_host.planning.algorithms.base import AlgorithmKeys, Setup, statistics_columns
 from hubbub_host.planning.algorithms.gossip import RlGossipKeys
 from hubbub_host.planning.scaling.readings import scale_readings, scale_statistics
 from hubbub_host.questions.statistics import Statistics
@@ -34,10 +33,11 @@ class AverageKeys(AlgorithmKeys):
     def set_up(self, problem: Problem) -> Setup:
         is_one_mean = self.statistics == ["mean"] and not problem.further_names
         if problem.transition is not None:
-            if not is_one_mean:
-                key = "measurements.value" if self.statistics == ["mean"] else "algorithm.statistics"
-                cause = "the links have weights, which ask for one weighted mean."
-                raise problem.source.error(key, cause, "Set network.weight_column = false, or ask for one mean.")
+            if self.statistics != ["mean"]:
+                cause = "the links have weights, which ask for a weighted mean."
+                raise problem.source.error(
+                    "algorithm.statistics", cause, "Remove it, or set network.weight_column = false."
+                )
             problem.notes.append(
                 "The links have weights, so the target is the mean weighted by their stationary distribution. "
                 "A plain sum cannot find that, so average ran rl-gossip with its defaults."
@@ -49,21 +49,10 @@ class AverageKeys(AlgorithmKeys):
         asked = [[name] if (share := share_of(name)) is None else ["percentile", share] for name in self.statistics]
         modules = {f"{name}_module": f"{_STATISTICS}.{_MODULES[str(name)]}" for name, *_ in asked if name in _MODULES}
         settings = {"quantities": len(problem.quantities), "statistics": asked} | modules
-        columns = _columns(problem, self.statistics)
+        columns = statistics_columns(problem, self.statistics)
         return Setup(
             Statistics, f"{_STATISTICS}.several", settings, scaling, columns, rule=self.name, tells_when_done=True
         )
-
-
-def _columns(problem: Problem, statistics: list[str]) -> list[str]:
-    columns = column_names(problem.quantities, statistics)
-    if len(columns) > STATISTICS_MAX:
-        cause = f"they make {len(columns)} numbers for each node, and the limit is {STATISTICS_MAX}."
-        raise problem.source.error("algorithm.statistics", cause, "Ask for fewer statistics or quantities.")
-    if twice := named_twice(columns):
-        cause = f"two of the results would be called {twice}."
-        raise problem.source.error("measurements.value", cause, "Rename one of the columns.")
-    return columns
 
 
 class PushSumKeys(AlgorithmKeys):

@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from hubbub_host.base.limits import STATISTICS_MAX
 from hubbub_host.base.scaling import Scaling
 from hubbub_host.base.section import Section
+from hubbub_host.base.statistics import column_names, named_twice
 from hubbub_host.questions.mean import Mean
 from hubbub_host.questions.question import Question
 from hubbub_host.runlog.meta import Feed
@@ -52,3 +54,14 @@ class AlgorithmKeys(Section):
         columns = self.question.columns(problem.regressors.shape[1])
         more = {"rule": self.name, "tells_when_done": self.tells_when_done} | more
         return Setup(self.question, module, settings, scaling, columns, **more)
+
+
+def statistics_columns(problem: Problem, statistics: list[str]) -> list[str]:
+    columns = column_names(problem.quantities, statistics)
+    if len(columns) > STATISTICS_MAX:
+        cause = f"they make {len(columns)} numbers for each node, and the limit is {STATISTICS_MAX}."
+        raise problem.source.error("algorithm.statistics", cause, "Ask for fewer statistics or quantities.")
+    if twice := named_twice(columns):
+        cause = f"two of the results would be called {twice}."
+        raise problem.source.error("measurements.value", cause, "Rename one of the columns.")
+    return columns

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from importlib import import_module
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import Field
 from hubbub_host.base.scaling import Scaling, power_of_two_above
 from hubbub_host.base.wording import choose_from
 from hubbub_host.inputs.names import node_name
-from hubbub_host.planning.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup
+from hubbub_host.planning.algorithms.base import PERIOD_MS_MAX, AlgorithmKeys, Setup, statistics_columns
 from hubbub_host.planning.algorithms.gossip_gains import (
     Gains,
     given_matrix,
@@ -18,10 +19,13 @@ from hubbub_host.planning.algorithms.gossip_gains import (
     largest_correction,
     local_reference_gains,
 )
-from hubbub_host.planning.scaling.readings import scale_readings
+from hubbub_host.planning.scaling.readings import scale_quantities, scale_readings
+from hubbub_host.questions.means import Means
 from hubbub_host.scenario.keys import Between, NodeName
 from hubbub_host.scenario.problem import Problem
 from hubbub_host.scenario.seeds import stream
+from hubbub_node.core.frames import BODY_BYTES_MAX
+from hubbub_node.core.layout import Layout
 from hubbub_node.core.port import Config
 from hubbub_node.maths.fixed import ONE
 
@@ -46,6 +50,8 @@ _RL = "hubbub_node.algorithms.gossip.rl"
 
 
 class GossipKeys(AlgorithmKeys):
+    takes_quantities = True
+
     step: float | None = Field(default=None, ge=_STEP_MIN, le=1)
     step_halved_after: int | None = Field(default=None, ge=1, le=10**8)
     node_periods_ms: Between[Period] | list[Period] | dict[str, Period] | None = Field(
@@ -73,6 +79,8 @@ class GossipKeys(AlgorithmKeys):
         return [named.get(number, self.period_ms) for number in range(count)]
 
     def _scaling(self, problem: Problem, spread_units: float = math.inf) -> Scaling:
+        if problem.further_names:
+            return scale_quantities(problem, _READING_BITS, spread_units)
         scaling = scale_readings(problem, _READING_BITS, spread_units)
         unit = power_of_two_above(math.sqrt(self.noise_variance) / min(2**_NOISE_BITS, spread_units / 8))
         if self.noise_variance and unit > scaling.decoder[0, 0]:
@@ -103,6 +111,34 @@ class GossipKeys(AlgorithmKeys):
                     step_q29 = max(1, round(step * ONE * period_ms / max(periods_ms)))
                     own["settings"] = setup.settings | {"step_q29": step_q29}
 
+    def _for_vectors(self, setup: Setup, problem: Problem) -> Setup:
+        """With several quantities, each frame has its fields once for each."""
+        if not problem.further_names:
+            return setup
+        for key in ("noise_variance", "running_mean"):
+            if getattr(self, key):
+                raise problem.source.error(f"algorithm.{key}", "it is for one quantity.", "Remove it, or name one.")
+        lacks = np.isnan(problem.value)
+        if (partial := lacks.any(axis=1) & ~lacks.all(axis=1)).any():
+            row = int(partial.argmax())
+            name, quantity = problem.names[problem.node[row]], problem.quantities[lacks[row].argmax()]
+            cause = f"node {name} lacks {quantity}, but in gossip a node has all quantities or none."
+            raise problem.source.error("algorithm.name", cause, 'Choose "average", with links that have no weights.')
+        count = len(problem.quantities)
+        layouts = [
+            [plain.name, plain.kind, _repeated(plain.fields, count), plain.vector]
+            for plain in import_module(setup.module).ALGORITHM.messages
+        ]
+        chosen = len(setup.settings.get("chosen", ()))
+        parts_bytes = 8 * (chosen + 1) * count if chosen > 1 else 0
+        if Layout(*layouts[0]).fixed_bytes + parts_bytes > BODY_BYTES_MAX:
+            cause = f"a frame has no room for {count} quantities from each of {chosen} nodes."
+            raise problem.source.error("algorithm.reference", cause, "Name fewer of either.")
+        vector = {"vector_module": "hubbub_node.algorithms.gossip.vector", "quantities": count, "layouts": layouts}
+        for settings in (setup.settings, *(own.get("settings", {}) for own in setup.overrides.values())):
+            settings.update(vector)
+        return replace(setup, question=Means, columns=statistics_columns(problem, ["mean"]))
+
     def _is_studied(self) -> bool:
         return bool(self.noise_variance or self.delay_ms or self.running_mean)
 
@@ -123,7 +159,7 @@ class PullGossipKeys(GossipKeys):
         self._vary(setup, problem, self.step or (largest if self.step_halved_after else min(_PULL_STEPS[0], largest)))
         if not (self.step or self.step_halved_after):
             self._grow_steps(setup, problem, largest)
-        return setup
+        return self._for_vectors(setup, problem)
 
     def _grow_steps(self, setup: Setup, problem: Problem, largest: float) -> None:
         """The limit scatters with the step and with the nodes' differences, and a slow network needs large steps.
@@ -166,7 +202,7 @@ class RlGossipKeys(GossipKeys):
         self._vary(setup, problem, self.step)
         if setup.module == _RL:  # Each key costs a node heap.
             setup.settings = {key: setup.settings[key] for key in _DEFAULT_SETTINGS}
-        return setup
+        return self._for_vectors(setup, problem)
 
     def _chosen(self, problem: Problem) -> list[int]:
         if self.reference in _REFERENCES:
@@ -202,6 +238,10 @@ class RlGossipKeys(GossipKeys):
             return picked, [picked.divisor] * 2
         least = max(round(_LEAST_DIVISOR * (self.step or 1)), 1)
         return Gains(4 * least, _LOCAL_RELAXATION), [least, _DIVISOR_PER_NODE * len(problem.names)]
+
+
+def _repeated(fields: str, count: int) -> str:
+    return " ".join(field.replace(":", f"{copy + 1}:") for copy in range(count) for field in fields.split())
 
 
 ALGORITHMS = {"pull-gossip": PullGossipKeys, "rl-gossip": RlGossipKeys}

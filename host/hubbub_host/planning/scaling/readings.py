@@ -20,17 +20,26 @@ _SNAPSHOTS = 256
 _LIVE_SPREADS = 10
 
 
-def scale_statistics(problem: Problem, statistics: list[str]) -> Scaling:
-    """For `average`, whose wide words hold any reading. The estimate has each statistic of each quantity."""
+def scale_quantities(
+    problem: Problem, reading_bits: int, spread_units: float = math.inf, is_wide: bool = False
+) -> Scaling:
+    """Each on its own scale. The estimate has one number for each."""
     each = [
-        scale_readings(problem.of_quantity(index), LINEAR.bit_length() - 1, is_wide=True)
+        scale_readings(problem.of_quantity(index), reading_bits, spread_units, is_wide)
         for index in range(len(problem.quantities))
     ]
-    centre, unit = np.array([(scaling.offset[0], scaling.decoder[0, 0]) for scaling in each]).T
+    centre, unit, low, high = np.array([(one.offset[0], one.decoder[0, 0], *one.value_range) for one in each]).T
+    return Scaling(centre, np.diag(1 / unit), np.diag(unit), centre, (low.tolist(), high.tolist()))
+
+
+def scale_statistics(problem: Problem, statistics: list[str]) -> Scaling:
+    """For `average`, whose wide words hold any reading. The estimate has each statistic of each quantity."""
+    each = scale_quantities(problem, LINEAR.bit_length() - 1, is_wide=True)
+    centre, unit = each.centre, np.diag(each.decoder)
     decoder = np.outer(unit, np.ones(len(statistics)))
     decoder[:, [name == "count" for name in statistics]] = 1
     offset = np.outer(centre, [name not in ("count", "std") for name in statistics])
-    return Scaling(centre, np.diag(1 / unit), np.diag(decoder.ravel()), offset.ravel(), wide=True)
+    return Scaling(centre, each.encoder, np.diag(decoder.ravel()), offset.ravel(), wide=True)
 
 
 def scale_readings(
