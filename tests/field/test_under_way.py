@@ -119,7 +119,7 @@ def test_another_protocol_is_noticed(monkeypatch, change):
         (SENSED, SENSED.replace("nodes = 2", "nodes = 7"), "now has 7 nodes, but its boards have room for 6"),
         (SENSED, SENSED.replace("nodes = 2", "nodes = 1"), "no longer has node 2"),
         (SENSED, SENSED.replace("9]", "8]"), "line 2, sensor.ranges.value: it has changed since"),
-        (SENSED + "sleep = {}", SENSED + "sleep = { every_s = 60 }", "sleep.every_s: (?s:.*) and sensor.every_ms"),
+        (SENSED + "sleep = {}", SENSED + "sleep = { every_s = 60 }", "sleep.every_s: (?s:.*) sensor.every_ms"),
         (SENSED, SENSED.replace("every_ms = 500", "every_ms = 10") + "field = { log_kb = 32 }", "field.log_kb"),
         ("sensor = { pin = 34 }", "sensor = { pin = 34, gain = 100 }", "sensor.gain: it has changed since"),
         ("measurements.values = [1, 4]", "measurements.values = [1, 5, 4]", "the rows have changed"),

@@ -27,7 +27,7 @@ FAILED = const(50)  # Why the next sample lacks a column, unless the cause is th
 CRASHED = const(51)  # A piece of a traceback, or what else ended the last boot.
 STATE = const(52)  # A piece of the node's state, from which a replay can begin.
 COLUMN = const(55)  # A sensor's column: its place in a byte, its gain and offset as floats, and its name.
-REPLACED_HEARD = const(60)  # A clock frame came from a replaced board: its node and its boot, in 16 bits each.
+REPLACED_HEARD = const(56)  # A clock frame came from a replaced board: its node and its boot, in 16 bits each.
 # These hold 32-bit integers.
 RADIO_RESTARTED = const(53)
 RADIO_COUNTS = const(54)
