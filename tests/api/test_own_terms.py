@@ -8,6 +8,8 @@ import pytest
 
 import hubbub
 from hubbub import HubbubError
+from hubbub_host.analysis.why import explain
+from hubbub_host.runlog.log import open_log
 
 TWO = {"celsius": [20, 26, 22], "humidity": [50, np.nan, 40]}
 LARGEST = """
@@ -88,6 +90,8 @@ def test_a_score_sees_the_truth_the_healthy_and_the_places_and_the_log_keeps_it(
     assert result.errors.tolist() == [[302, 303, 307], [303, 304, 308], [204, 0, 209], [205, 0, 210]]
     assert (result.summary["score"], result.summary["final_score"]) == (207, 210)
     result.report()
+    with open_log(result.folder) as log:
+        assert "That scores 302, within" in explain(log, 0, 1)[0]
 
 
 @pytest.mark.parametrize(

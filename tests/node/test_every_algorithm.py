@@ -45,7 +45,7 @@ def test_samples_at_the_ends_of_the_range_give_the_same_bytes(tmp_path, micropyt
 
     def extremes(scaling, regressors, value):
         ends = [LIMIT, -LIMIT, LIMIT, -LIMIT, 0, 1, -1, 0x7FFF, -0x8000]
-        return np.array([rng.choices(ends, k=regressors.shape[1] + 1) for _ in value], dtype=np.int32)
+        return np.array([rng.choices(ends, k=regressors.shape[1] + row.size) for row in value], dtype=np.int32)
 
     monkeypatch.setattr("hubbub_host.base.scaling.Scaling.encode", extremes)
     assert_same_bytes(tmp_path, micropythons, record(tmp_path, **tables(case, duration_s=12))[1])

@@ -52,7 +52,7 @@ def explain(log: RunLog, node: int, time_s: float) -> list[str]:
         if right_s is None:
             sentences.append("It had not been right yet.")
         else:
-            target = _numbers(then, float(outcome.curves.final_error[node]))
+            target = _numbers(outcome, then, float(outcome.curves.final_error[node]))
             sentences.append(f"It was last right at {show(right_s)}, when the target was {target}.")
         # An error takes some periods to travel, so its cause may be older than the last right estimate.
         since_s = max(0, (right_s or 0) - _LOOK_BACK_PERIODS * outcome.meta.period_s)
@@ -74,17 +74,21 @@ def _against_truth(outcome: Outcome, node: int) -> Iterator[str]:
     read, true = outcome.curves.both
     targets, label = outcome.targets, outcome.targets.groups.label[node]
     if outcome.curves is true and not targets.follows_truth and np.isfinite(error := read.final_error[node]):
-        answer = _numbers(targets.target[-1, label], error)
+        answer = _numbers(outcome, targets.target[-1, label], error)
         yield f"The {outcome.question.answer_text} of what was read was {answer}, and it was {error:.2g} from that."
     elif not targets.follows_truth and np.isfinite(error := true.final_error[node]):
-        yield f"The truth was {_numbers(targets.truth[-1, label], error)}, and it was {error:.2g} from that."
+        yield f"The truth was {_numbers(outcome, targets.truth[-1, label], error)}, and it was {error:.2g} from that."
     elif outcome.curves is read and true.final_unhealthy[node]:
         yield "Its sensor had a fault, so it does not count against the truth."
     yield from faults_in_words(outcome, set(_group_of(outcome, node)))
 
 
-def _numbers(values: Floats, error: float) -> str:
-    return ", ".join(to_digits(value, error / 10) for value in values)
+def _numbers(outcome: Outcome, values: Floats, error: float) -> str:
+    """Weights go by their order, and any other list by its names."""
+    question, texts = outcome.question, [to_digits(value, error / 10) for value in values]
+    if question.is_vector and not question.takes_rows:
+        texts = [f"{printable(label)} {text}" for label, text in zip(question.labels, texts, strict=True)]
+    return ", ".join(texts)
 
 
 def _group_of(outcome: Outcome, node: int) -> list[int]:
@@ -107,14 +111,21 @@ def _standing(outcome: Outcome, node: int) -> str:
     if curves.final_spoiled[node]:
         return f"had no result: {_why_withheld(outcome, node)}."
     if curves.final_unhealthy[node] and not np.isnan(curves.final_estimate[node]).any():
-        estimate = _numbers(curves.final_estimate[node], 0)
+        estimate = _numbers(outcome, curves.final_estimate[node], 0)
         return f"estimated {estimate}. Its sensor had a fault, so it is not judged against the truth."
     if np.isnan(error):
         return "had no estimate."
     if outcome.diverged:
         return f"was off by {error:.2g}, in a run that diverged and has no result."
+    if outcome.targets.scores:
+        standing = "within" if error <= outcome.tolerance else "beyond"
+        estimate = _numbers(outcome, curves.final_estimate[node], error)
+        return f"estimated {estimate}. That scores {error:.3g}, {standing} the tolerance of {outcome.tolerance:g}."
     against = "a target of" if curves is outcome.agreement else "the truth,"
-    estimate, target = _numbers(curves.final_estimate[node], error), _numbers(outcome.targets.of_node[node], error)
+    estimate, target = (
+        _numbers(outcome, curves.final_estimate[node], error),
+        _numbers(outcome, outcome.targets.of_node[node], error),
+    )
     return (
         f"estimated {estimate} against {against} {target}. That is off by {error:.2g}, "
         f"{'within' if misfit <= outcome.tolerance else f'{misfit / outcome.tolerance:,.1f} times'} "
@@ -149,7 +160,8 @@ def _changed_readings(outcome: Outcome, log: RunLog, after_s: float, to_s: float
     if not count:
         return []
     moved = "the target" if outcome.curves is outcome.agreement else f"the {outcome.question.answer_text}"
-    change = f"got its first, {value:.6g}" if before is None else f"went from {before:.6g} to {value:.6g}"
+    now = "no reading" if value is None else f"{value:.6g}"
+    change = f"got its first, {now}" if before is None else f"went from {before:.6g} to {now}"
     return [
         f"After {outcome.clock.show(after_s)}, {counted(count, 'new reading')} moved {moved}. "
         f"The largest step was at {outcome.clock.show(time_s)}, when {nodes_named(outcome.names, [node])} {change}."

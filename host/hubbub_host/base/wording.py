@@ -25,7 +25,9 @@ def printable(text: str) -> str:
 
 def to_digits(value: float, resolution: float) -> str:
     """With enough digits to show differences of the given size."""
-    digits = math.ceil(math.log10(abs(value) / resolution)) if value and 0 < resolution < math.inf else 0
+    digits = (
+        math.ceil(math.log10(abs(value) / resolution)) if 0 < abs(value) < math.inf and 0 < resolution < math.inf else 0
+    )
     return f"{value:.{min(max(digits, 5), 17)}g}"
 
 

@@ -15,7 +15,7 @@ class Change(NamedTuple):
     time_s: float
     node: int
     before: float | None  # None for the node's first reading.
-    value: float
+    value: float | None  # None once it has expired.
 
 
 class SampleTable(Table[tuple[Any, ...]]):
