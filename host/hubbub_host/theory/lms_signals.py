@@ -56,7 +56,7 @@ def _broken(node: Ints, white: Floats, errors: Floats, means: csr_array, sizes: 
     # Were one model right everywhere, each node's mean gradient would be chance alone, and this ratio 1.
     if sizes @ np.sum(own**2, axis=1) / (spread / len(node)) / len(sizes) > 1 + _SURE * np.sqrt(2 / len(sizes)):
         caveats.append(
-            "The nodes' rows do not follow one model, so the weights are pulled from node to node: expect a larger error."
+            "The nodes' rows do not follow one model, so each pulls the weights its own way: expect a larger error."
         )
     follows = node[1:] == node[:-1]
     memory = float(np.sum(scatter[1:][follows] * scatter[:-1][follows])) / spread
