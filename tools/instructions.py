@@ -96,6 +96,17 @@ def _deployed_files(plan: Plan, setup: BoardSetup, logs_inputs: bool) -> dict[st
     return {"config.json": config_json(config), "rows": package.rows_file(0), "program.mpy": program}
 
 
+def work_in_step(firmware: Path, plan: Plan) -> int:
+    """All the work on a desk, for each frame heard, when the node gets the emulated one's inputs in their order.
+
+    A recording does not answer. So with its own timers, a node may offer a token that nobody confirms, again and again.
+    """
+    from node_work import count_work  # It imports this module.
+
+    work = count_work(firmware, plan.scenario.keys.model_dump(exclude_unset=True))
+    return round(work.instructions.sum() / sum(item.startswith("frame") for item in work.items))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="an algorithm; by default, all")
@@ -110,6 +121,7 @@ def main() -> None:
                 result = counts(firmware, plan, heard, driver)
                 cells = (f"{round(result[key], -2):,}" for key in ("work", "frame", "idle", "longest"))
                 print(f"| `{name}` | {driver} | {' | '.join(cells)} |", flush=True)
+            print(f"| `{name}` | desk, in step | {round(work_in_step(firmware, plan), -2):,} | | | |")
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ from hubbub_host.boards.link import bound_by
 from hubbub_host.boards.prune import classes_in, mentions
 from hubbub_host.boards.slim import names_in_strings
 
-# MicroPython takes a call frame of over 11 words from the heap. No function is made to cross that line.
+# MicroPython takes a call frame of over 11 words from the heap. So a small function is not made large.
 _FEW_VARIABLES = 5
-_MANY_VARIABLES = 8
+_MANY_VARIABLES = 6
 _OWN_SCOPE = ast.FunctionDef | ast.Lambda | ast.comprehension | ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal
 _Scope = ast.Module | ast.ClassDef
 
@@ -91,8 +91,9 @@ def _inline(function: ast.FunctionDef, caller: ast.FunctionDef) -> bool:
                 new = [_Replace({}, values).visit(each) for each in new]
                 pairs = [(name, value) for name, value in zip(names, given, strict=True) if name in added]
                 copies = [_assignment([values[name]], value, statement) for name, value in pairs]
-                if isinstance(statement, ast.Assign):  # Its targets are the caller's, so they are put in last.
-                    new[-1] = _assignment(statement.targets, new[-1].value, new[-1])
+                match statement, new:
+                    case ast.Assign(targets), [*_, ast.Return(ast.expr() as result)]:  # The targets are the caller's.
+                        new[-1] = _assignment(targets, result, new[-1])
                 assert isinstance(block, list)
                 block[at : at + 1] = [*copies, *new] or [ast.Pass()]
                 return True

@@ -56,7 +56,13 @@ def _forget_after(boot: str, program: ast.Module, exports: Exports) -> set[ast.F
         inner = [node for statement in function.body for node in ast.walk(statement)]
         needed |= {name} if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in inner) else set()
         needed |= {used for node in inner if isinstance(node, _RUN_LATER) for used in mentions(node).values()}
-    users = [(name, {*mentions(function).values()} - {boot}) for name, _, function in functions]
+    # To test for a class is not to make one of it.
+    tests = (call.args[1] for call in calls if getattr(call.func, "id", "") == "isinstance")
+    tested = {node for kinds in tests for node in ast.walk(kinds) if getattr(node, "id", "") in classes}
+    users = [
+        (name, {used for node, used in mentions(function).items() if node not in tested} - {boot})
+        for name, _, function in functions
+    ]
     users += [(name, {*mentions(ast.Tuple(node.bases)).values()}) for name, node in classes.items()]
     assignments = (node for node in program.body if isinstance(node, ast.Assign) and type(node.value) is not ast.Call)
     users += [(name, {*mentions(node).values()}) for node in assignments for name in bound_by(node)]

@@ -126,8 +126,8 @@ def _unname_layouts(tree: ast.Module, functions: set[str]) -> Iterator[Edit]:
                 if f"on_{name}" not in functions:
                     yield _replace(first, "''")
                 texts = [str(text.value) for text in declared if isinstance(text, ast.Constant)]
-                if texts and len(texts) == len(declared) and not node.keywords:
-                    last, shape = declared[-1], Layout(name, 0, *texts).shape
+                if 0 < len(texts) == len(declared) <= 2 and not node.keywords:
+                    last, shape = declared[-1], Layout(name, 0, texts[0], "".join(texts[1:])).shape
                     start = kind.end_lineno or 0, kind.end_col_offset or 0
                     yield *start, last.end_lineno or 0, last.end_col_offset or 0, f", '', '', {shape!r}"
 
