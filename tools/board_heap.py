@@ -30,9 +30,13 @@ RECORDED_PERIODS = 40
 
 
 def room(
-    algorithm: dict[str, Any], duration_s: float, weights: int | None = None, readings: dict[str, Any] | None = None
+    algorithm: dict[str, Any],
+    duration_s: float,
+    weights: int | None = None,
+    readings: dict[str, Any] | None = None,
+    **more: Any,
 ) -> tuple[Plan, list[tuple[float, bytes]]]:
-    """The plan of an emulated room, and the frames that node 0 heard in it, with their times."""
+    """The plan of an emulated room, and the frames that node 0 heard in it, with their times. `more` are tables."""
     fits = known_algorithms()[algorithm["name"]].question.takes_rows
     count = weights or (5 if algorithm["name"] == "token-rls" else WEIGHTS)
     tables = {
@@ -41,7 +45,7 @@ def room(
         "measurements": {"weights": [1.0] * count, "rows": 20} if fits else readings or {},
         "algorithm": algorithm,
         "log": {"receptions": True},
-    }
+    } | more
     with tempfile.TemporaryDirectory() as scratch:
         plan = make_plan(check_scenario(tables, Source(Path(scratch, "room.toml"))))
         run_plan(plan, Path(scratch))

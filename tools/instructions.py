@@ -23,7 +23,7 @@ from hubbub_host.base.errors import HubbubError
 from hubbub_host.boards.compile import board_files
 from hubbub_host.field.package import Package
 from hubbub_host.field.program import PROGRAM, program_aliases, program_for
-from hubbub_host.fleets.desk.setup import BoardSetup, config_json
+from hubbub_host.fleets.desk.setup import BoardSetup, config_json, users_files
 from hubbub_host.planning.algorithms import known_algorithms
 from hubbub_host.planning.plan import Plan
 from node_cost import SCRIPTS, compile_firmware, micropython
@@ -40,6 +40,9 @@ def counts(firmware: Path, plan: Plan, heard: list[tuple[float, bytes]], driver:
     setup = BoardSetup(plan, MACS)
     frames = [(time_s, encrypted(frame, setup)) for time_s, frame in heard[:FRAMES_MAX]]
     files = {"frames": recording(frames, setup.run), "commands": b""}
+    files |= (
+        {path[1:]: content for path, content in users_files(plan, "", rig_mpy()).items()} if plan.outputs_file else {}
+    )
     if driver == "desk":
         files["commands"] = commands(plan, setup)
     else:

@@ -42,6 +42,20 @@ def test_a_frame_keeps_its_budget_with_the_greenhouses_six_statistics(firmware, 
     assert result["frame"] <= 80_000 and result["idle"] <= 17_000
 
 
+def test_a_sensor_and_an_output_keep_those_budgets(firmware, tmp_path):
+    board = tmp_path / "board.py"
+    board.write_text(
+        "def read():\n    return 21\ndef on_estimate(celsius):\n    celsius is not None and celsius > 28\n"
+    )
+    sensor = {"file": str(board), "ranges": {"celsius": [-40, 125]}, "every_ms": 300_000}
+    plan, heard = room({"name": "average"}, DURATION_S, sensor=sensor)
+    for driver in ("desk", "deployed"):
+        result = counts(firmware, plan, heard, driver)
+        print(driver, result)
+        assert result["frame"] <= 80_000
+        assert result["idle"] <= 17_000
+
+
 @pytest.mark.parametrize(("name", "weights"), [("token-lms", 50), ("token-rls", 8)])
 def test_the_largest_visit_fits_the_default_period_and_the_hosts_estimate(firmware, name, weights):
     plan, heard = room({"name": name}, 30, weights)

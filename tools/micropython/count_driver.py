@@ -125,10 +125,10 @@ def count(player: type) -> None:
     bench.RTC, bench.memory = bench.same, lambda *_: b""
     sys.modules["os"] = flash = Flash()
     builtins.open = flash.open
+    sys.path.append(sys.argv[6])
     if sys.argv[5] == "desk":
         driver = __import__("hubbub_board.desk").desk.DeskDriver()
     else:
-        sys.path.append(sys.argv[6])
         driver = __import__("program").DeployedDriver()
     bench.written = 1  # So the next poller is the radio's.
     print(json.dumps(player(bench, driver).play()))
