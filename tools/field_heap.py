@@ -26,7 +26,7 @@ from hubbub_host.field.loading import node_files
 from hubbub_host.field.package import Package
 from hubbub_host.field.rehearsal import Rehearsal
 from hubbub_host.field.stopped_board import CONFIG
-from hubbub_host.fleets.desk.setup import USER_MODULE, BoardSetup, DeskLinks, sample_messages
+from hubbub_host.fleets.desk.setup import BoardSetup, DeskLinks, sample_messages, users_files
 from hubbub_host.fleets.feeder import Feeder
 from hubbub_host.planning.algorithms import known_algorithms
 from hubbub_host.planning.load import check_scenario
@@ -136,7 +136,7 @@ class DeskBoard(Board):
     """The same node, set up over the serial line."""
 
     def files(self, mpy: int) -> dict[str, bytes]:
-        plan, source = self.plan, self.plan.setup.module_source
+        plan = self.plan
         macs = [f"02000000{node:04x}" for node in range(len(plan.configs))]
         setup = BoardSetup(plan, macs)
         setup._shared |= self.rehearsal.deployment.secrets
@@ -145,8 +145,7 @@ class DeskBoard(Board):
         stream += message(protocol.GO)
         pieces = [stream[at : at + protocol.PIECE_BYTES_MAX] for at in range(0, len(stream), protocol.PIECE_BYTES_MAX)]
         commands = [command(1, 0, b""), *(command(1, at % 255 + 1, piece) for at, piece in enumerate(pieces))]
-        own = board_files({f"/{USER_MODULE}.py": source.encode()}, mpy) if source else {}
-        return own | {"/commands": b"".join(commands)}
+        return users_files(plan, "", mpy) | {"/commands": b"".join(commands)}
 
 
 def show_held(folder: Path, name: str, interpreter: Path, firmware: Path) -> None:

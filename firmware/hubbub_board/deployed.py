@@ -88,8 +88,6 @@ class DeployedDriver(Driver):
             self._attended_at = ticks_ms()
         if line.is_probed:
             line.write()
-        if self.outputs:
-            self.outputs.serve(None)
         if self.run_node():
             return
         now = ticks_ms()
@@ -182,7 +180,7 @@ class DeployedDriver(Driver):
             self.node.flash_log.add(CORE, BACKED_OFF, (off, pause_ms // 1000))
         self.node.start()
         if "outputs" in config:
-            self.outputs = load("hubbub_board.outputs").BoardOutputs(self.node)
+            self.outputs = load("hubbub_board.outputs").BoardOutputs(self)
 
     def _recover(self) -> "Any":
         """A boot that ends in any way but Ctrl-C or a power cut leaves its state in the RTC's memory."""

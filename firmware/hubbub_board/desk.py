@@ -46,8 +46,6 @@ class DeskDriver(Driver):
         worked = line.read()
         if self.radio is not None and self.run_node():
             worked = True
-        if self.outputs:
-            self.outputs.serve(line.host_at)
         if line.is_busy or self.serial_log.is_due:
             line.write()
         if not worked:
@@ -187,7 +185,7 @@ class DeskDriver(Driver):
             self._led.value(running)
         if self.outputs:
             self.outputs.stop()
-        self.outputs = running and "outputs" in self._config and load("hubbub_board.outputs").BoardOutputs(self.node)
+        self.outputs = running and "outputs" in self._config and load("hubbub_board.outputs").BoardOutputs(self)
 
     def _record(self, call: str, argument: "Any") -> None:
         """The node's Recorder. `on_frame` has logged each frame already, since the host also counts receptions."""

@@ -72,7 +72,7 @@ class Driver:
             self.watchdog.feed()
             self.radio.keep_channel()
             self.skip_gaps()
-        first_ms = second_ms = _LOOK_MS
+        first_ms = second_ms = self.outputs.serve(now) if self.outputs else _LOOK_MS
         for deadline in self.deadlines:
             left_ms = _LOOK_MS if deadline == UNSET else ticks_diff(deadline, now)
             if left_ms < second_ms:

@@ -14,20 +14,25 @@ _HOST_GONE_MS = const(10_000)
 
 
 class BoardOutputs(Outputs):
-    def __init__(self, node: "Any") -> None:
+    def __init__(self, driver: "Any") -> None:
+        node = driver.node
         super().__init__(node.node if "field" in node.config else node)
+        self._line = driver.serial_log and driver.line  # On a desk, the readings come through the host.
         self._light = "within" in self.settings and load("hubbub_board.light").Light(self.settings)
         sys.modules.pop(self.settings["module"], None)  # As after a reset, even if only the node has booted.
         self.look(ticks_ms())  # type: ignore[arg-type,unused-ignore]
 
-    def serve(self, host_at: "Any") -> None:
-        """On a desk, `host_at` is when the host last spoke. The readings come from there."""
-        now: Any = ticks_ms()
-        if ticks_diff(now, self.looked_at) >= self.settings["every_ms"]:  # type: ignore[arg-type,unused-ignore]
-            self.is_unfed = host_at is not None and not 0 <= ticks_diff(now, host_at) < _HOST_GONE_MS
-            self.look(now)
-            if self._light:
-                self._light.show(self)
+    def serve(self, now: "Any") -> int:
+        """Return the ms until the next look."""
+        every_ms: int = self.settings["every_ms"]
+        passed_ms: int = ticks_diff(now, self.looked_at)  # type: ignore[arg-type,unused-ignore]
+        if passed_ms < every_ms:
+            return every_ms - max(passed_ms, 0)
+        self.is_unfed = self._line and not 0 <= ticks_diff(now, self._line.host_at) < _HOST_GONE_MS
+        self.look(now)
+        if self._light:
+            self._light.show(self)
+        return every_ms
 
     def stop(self) -> None:
         super().stop()

@@ -42,18 +42,18 @@ def test_a_frame_keeps_its_budget_with_the_greenhouses_six_statistics(firmware, 
     assert result["frame"] <= 80_000 and result["idle"] <= 17_000
 
 
-def test_a_sensor_and_an_output_keep_those_budgets(firmware, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "duration_s", "all_work"), [("rl-gossip", 50, 80_000), ("average", DURATION_S, 115_000)]
+)
+def test_an_output_and_a_sensor_keep_those_budgets(firmware, tmp_path, name, duration_s, all_work):
+    """`average` has no sensor here: the recording would never answer a reading that is not the recorded one."""
     board = tmp_path / "board.py"
-    board.write_text(
-        "def read():\n    return 21\ndef on_estimate(celsius):\n    celsius is not None and celsius > 28\n"
-    )
-    sensor = {"file": str(board), "ranges": {"celsius": [-40, 125]}, "every_ms": 300_000}
-    plan, heard = room({"name": "average"}, DURATION_S, sensor=sensor)
-    for driver in ("desk", "deployed"):
+    board.write_text("def read():\n    return 21\ndef on_estimate(celsius):\n    celsius is None or celsius > 28\n")
+    sensor = {"sensor": {"file": str(board), "ranges": {"celsius": [-40, 125]}, "every_ms": 10_000}}
+    plan, heard = room({"name": name}, duration_s, outputs={"file": str(board)}, **sensor if name != "average" else {})
+    for driver in ("desk", "deployed")[name != "average" :]:
         result = counts(firmware, plan, heard, driver)
-        print(driver, result)
-        assert result["frame"] <= 80_000
-        assert result["idle"] <= 17_000
+        assert result["frame"] <= 80_000 and result["work"] <= all_work and result["idle"] <= 17_000
 
 
 @pytest.mark.parametrize(("name", "weights"), [("token-lms", 50), ("token-rls", 8)])

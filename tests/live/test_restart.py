@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from commands import hubbub
-from hubbub_host.live import saves
+from hubbub_host.live import saves, stuck
 from hubbub_host.live.saves import Saves, code_files
 from hubbub_host.runlog.log import open_log
 
@@ -66,6 +67,18 @@ def test_a_command_that_nobody_attends_ends_with_its_run(capsys, tmp_path, monke
     Path("own.py").write_text(ALGORITHM.format(estimate))
     Path("class.toml").write_text(SCENARIO.format(0.6))
     assert hubbub(capsys, "run", "class.toml", "--live", "--no-report")[0] == status
+
+
+@pytest.mark.parametrize("place", ["own.py", "fan.py"])
+def test_an_endless_loop_is_an_error_like_any_other(capsys, tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(stuck, "STUCK_S", 0.3)
+    loop = "\n        while {}:\n            self = 0\n"
+    Path("own.py").write_text(ALGORITHM.format("3" + loop.format(place == "own.py")))
+    Path("fan.py").write_text("\n\n\ndef on_estimate(value):" + loop.format(f"value and {place == 'fan.py'}"))
+    Path("class.toml").write_text(SCENARIO.format(3600) + "outputs = { file = 'fan.py', led = 2 }\n")
+    status, _, errors = hubbub(capsys, "run", "class.toml", "--live")
+    assert status == 2 and re.search(rf"{place}, line [56]: on_\w+ has not returned", errors), errors
 
 
 def test_a_save_counts_only_once_the_file_is_whole_again(tmp_path, monkeypatch):

@@ -154,6 +154,14 @@ def test_there_is_no_estimate_once_all_sensors_have_expired(algorithm):
     assert fresh == (False, True, False, True) and times_s[2:] == pytest.approx((23, 51), abs=3)
 
 
+def test_a_list_of_a_users_algorithm_comes_as_a_list(told):
+    file = write_csv(Path("air.csv"), node=[1], celsius=[20.5], humidity=[40])
+    Path("own.py").write_text(OWN.format("[self.reading[0], None]"))
+    tables = {"measurements": {"file": file, "value": ["celsius", "humidity"]}, "algorithm": {"name": "own.py"}}
+    Run(".", duration_s=2, outputs={"file": "tells.py", "led": 2}, **tables)
+    assert told == [None, [20.5, None], None]
+
+
 def test_an_exception_stops_no_node_and_the_outputs_fail_safe(capsys):
     Path("fan.py").write_text(
         "from machine import Pin\nfan = Pin(26, Pin.OUT, value=1)\ndef on_estimate(celsius):\n"

@@ -115,7 +115,7 @@ class Outputs:
         if estimate and self.settings["names"]:
             estimate = dict(zip(self.settings["names"], estimate))
         elif estimate:
-            estimate = estimate[:] if self.settings["is_fit"] else estimate[0]
+            estimate = estimate[:] if self.settings["is_list"] else estimate[0]
         if self._function and not self._call(estimate) and (estimate is None or not self._call(None)):
             for pin, level in zip(self.pins, self._first_levels):
                 self._call(level, getattr(pin, "duty_u16", None) or pin.value)

@@ -15,6 +15,7 @@ from hubbub_host.fleets.runner import Runner
 from hubbub_host.live.saves import Saves, code_files
 from hubbub_host.live.server import PageServer
 from hubbub_host.live.session import LiveWatcher, announce
+from hubbub_host.live.stuck import ending_endless_calls
 from hubbub_host.planning.own.file import InterruptError
 from hubbub_host.planning.plan import Plan
 from hubbub_host.runlog.log import LOG_NAME, RUN_FILES
@@ -42,7 +43,8 @@ class LiveRuns:
             code = code_files(self._scenario) or self._saves.files[:-1]
             self._saves, self._saved = Saves([*code, self._scenario] if code else []), None
             try:
-                status, notice = self._run(open_fleet)
+                with ending_endless_calls(code):
+                    status, notice = self._run(open_fleet)
             except HubbubError as error:
                 if isinstance(error, InterruptError) or self._is_interrupted or not self._is_attended():
                     raise

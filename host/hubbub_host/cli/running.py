@@ -11,11 +11,11 @@ from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
 from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.verdict import cautions, verdict
-from hubbub_host.base.errors import HubbubError
 from hubbub_host.cli.terminal import console, print_summary, progress_bars
 from hubbub_host.fleets.fleet import OpenFleet
 from hubbub_host.fleets.memory import memory_note
 from hubbub_host.fleets.runner import Runner, Watcher, run_plan
+from hubbub_host.planning.own.file import InterruptError
 from hubbub_host.planning.plan import Plan
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import REPORT_NAME
@@ -61,10 +61,8 @@ def run_watched(
     try:
         run_plan(plan, folder, open_fleet, watch)
     except KeyboardInterrupt:
-        if on_ctrl_c:
-            on_ctrl_c()
         mend = "`hubbub report` reads what it had logged." if watched else "It had not begun."
-        raise HubbubError(folder, "the run was given up.", mend) from None
+        raise InterruptError(folder, "the run was given up.", mend) from None
     finally:
         progress.stop()
         signal.signal(signal.SIGINT, usual_handler)

@@ -46,15 +46,18 @@ def with_outputs(
         1000 * _STALE_CYCLES * keys.sleep.every_s if keys.sleep else max(_STALE_MS_MIN, _STALE_BEACONS * beacon_ms)
     )
     is_fit, rule = setup.question.takes_rows, name if problem.transition is None else ""  # Weights need gossip.
-    names = None if is_fit or setup.columns == ["estimate"] else setup.columns
+    is_own = setup.module_source is not None
+    is_list = is_fit or (is_own and bool(setup.settings.get("width")))
+    names = None if is_list or is_own or setup.columns == ["estimate"] else setup.columns
+    lacking = 1 if is_fit else max(1, sum(not column.endswith("_count") for column in setup.columns))
     shared = _decoding(setup) | {
         "every_ms": _BLINK_MS if given.has_light else int(np.clip(period_ms, *_LOOK_MS)),
         "stale_ms": min(round(1000 * given.stale_s if given.stale_s else stale_ms), _STALE_MS_MAX) * (count > 1),
         "has_members": count > 1 and rule == "average",
         "needs_reading": not is_fit and rule not in _WITH_ALL_READINGS,
-        "is_fit": is_fit,
+        "is_list": is_list,
         "names": names,
-        "lacking": 1 if not names else max(1, sum(not column.endswith("_count") for column in names)),
+        "lacking": lacking,
         "sleeps": bool(keys.sleep),
     }
     if given.has_light:
@@ -121,7 +124,7 @@ def _spans(keys: ScenarioKeys, given: OutputsKeys, problem: Problem, setup: Setu
     else:
         values = problem.value.reshape(len(problem.value), -1).T
         each = [_span_of(keys, problem, *quantity) for quantity in zip(problem.quantities, values, strict=True)]
-        spans = [span for span in each for _ in range(len(setup.columns) // len(each))]
+        spans = [each[at * len(each) // len(setup.columns)] for at in range(len(setup.columns))]
         counts = (0.0, float(len(problem.names)), 0.0)
         spans = [counts if name.endswith("_count") else span for name, span in zip(setup.columns, spans, strict=True)]
     if given.span:

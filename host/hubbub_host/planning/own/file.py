@@ -49,7 +49,7 @@ _INSTEAD = {
 
 
 class InterruptError(HubbubError):
-    """Ctrl-C came in the user's own code."""
+    """Ctrl-C came in the user's own code, or gave a run up."""
 
 
 @dataclass(frozen=True)
