@@ -17,7 +17,7 @@ MAIN = "/main.py"
 MANIFEST = "/hubbub_firmware.json"
 # A deployed board has its algorithm in its program, so it may give these folders' flash to its log. Its manifest's
 # digest then ends in IN_PART, and a desk installs them again.
-FOR_A_DESK = ("/hubbub_node/algorithms", "/hubbub_node/links")
+FOR_A_DESK = ("/hubbub_node/algorithms", "/hubbub_node/links", "/hubbub_node/outputs")
 IN_PART = "-in-part"
 # Files that no board needs: CPython's own, types, and packages' docstrings. Each would cost it flash or heap.
 _LEFT_OUT = ("_cpython.py", "/port.py", "/__init__.py")

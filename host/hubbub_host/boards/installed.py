@@ -20,7 +20,13 @@ _DESK = "/hubbub_board/desk.py"
 # But these also run without it: on a deployed board, or at the prompt.
 _ALONE = (MAIN, "/crash.py", "/recovery.py", "/radiotest.py", "/sensors.py", "/sampler.py", "/user.py")
 # Each of these takes in the modules that only it imports.
-_HEADS = ("/averaging/average.py", "/links/linked.py", "/links/tokens.py", "/field/layer.py")
+_HEADS = (
+    "/averaging/average.py",
+    "/links/linked.py",
+    "/links/tokens.py",
+    "/field/layer.py",
+    "/hubbub_board/outputs.py",
+)
 # The largest algorithms take copies of the maths and the bases that they share with others.
 _WITH_COPIES = tuple(f"/regression/token_{name}.py" for name in ("iag", "miso", "rls"))
 # A board runs these only within the desk driver or a deployment's program.

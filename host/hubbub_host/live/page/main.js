@@ -51,7 +51,7 @@ function showGone(text) {
 
 const setup = await ask({ do: "setup" }).catch((error) => {
   showGone(error.message);
-  throw error;
+  return new Promise(() => {}); // There is nothing to show.
 });
 export const network = new Network(element("links"), element("network"), setup);
 const charts = new Charts(["estimates", "errors", "loads"].map(element), setup);
