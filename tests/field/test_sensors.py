@@ -218,7 +218,7 @@ def test_a_seasons_log_holds_every_sample_and_lasts_a_quarter_longer(tmp_path):
     collected(tmp_path, rehearsal)
     samples, note = exported(tmp_path), rehearsal._package.budget.note_on_spare(["battery_v", "lux", "pascal"])
     assert len(samples.humidity.dropna()) == pytest.approx(1.25 * 4.5 * 288, rel=0.006)
-    assert not table(tmp_path, "events").detail.str.contains("full").any()
+    assert not (table(tmp_path, "events").kind == "log_gap").any()
     gap = len(samples) / len(samples.pascal.dropna())
     assert f"only in one sample of {math.ceil(gap)}" in note
 

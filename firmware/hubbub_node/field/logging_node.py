@@ -7,7 +7,7 @@ from hubbub_node.core.port import Config, Frame, Values
 from hubbub_node.core.records import BOOT, ESTIMATE, NO_RESULT, VISIT
 from hubbub_node.field.clocks import CLOCK, ClockExchange
 from hubbub_node.field.flash_log import FlashLog
-from hubbub_node.field.frames import WINDOW
+from hubbub_node.field.frames import USAGE, WINDOW
 from hubbub_node.field.input_log import InputLog
 from hubbub_node.field.layer import FieldNode
 from hubbub_node.field.log_records import ANCHOR, CLOSED, CORE, DETAIL, DROPPED, EVENTS, SENT
@@ -104,9 +104,12 @@ class LoggingNode(FieldNode):
                 self.flash_log.add(self.input_log.quota, record, fields, vector)
         elif self._is_logging_state or record is ESTIMATE or record is NO_RESULT or record is BOOT:
             self.flash_log.add(CORE, record, fields, vector)
-        elif self._has_room(2 if record is WINDOW else 1):
+        elif record is WINDOW or record is USAGE:  # These are routine, and leave half of the quota to real events.
+            if self._has_room(2):
+                self.flash_log.add(EVENTS, record, fields, vector)
+        elif self._has_room(1):
             self.flash_log.add(EVENTS, record, fields, vector)
-        elif record is not WINDOW:
+        else:
             self._dropped += 1
 
     def want_rows(self, total: int) -> None:
