@@ -162,7 +162,7 @@ class Campaign:
         (deployment,) = map(Deployment, (self.folder / "deployments").glob("[!.]*"))
         assert deployment.is_over
         with closing(sqlite3.connect(self.folder / "run" / "run.sqlite")) as db:
-            samples = db.execute("SELECT node, round(value) FROM samples").fetchall()
+            samples = db.execute("SELECT node, round(c1) FROM sensed").fetchall()
         for board in self.boards:
             (node,) = {entry.node for entry in deployment.roster.boards if entry.mac == board.mac and entry.is_loaded}
             kept = [count for sampler, count in samples if sampler == node]

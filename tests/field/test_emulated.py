@@ -307,7 +307,7 @@ def test_the_example_can_be_rehearsed(tmp_path, capsys):
         Path(path.name).write_text(path.read_text().replace("604_800", "7200").replace("86_400, 86_700", "600, 900"))
     status, output, _ = hubbub(capsys, "deploy", "greenhouse.toml", "--rehearse", "run")
     assert status == 0
-    assert "Converged" in output and "mean, min, max of 20 nodes" in output
+    assert "Converged" in output and "of 20 nodes" in output and "humidity" in output
 
 
 def test_a_rehearsal_that_outlasts_every_battery_ends_as_the_run_does(tmp_path):

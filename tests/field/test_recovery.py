@@ -16,9 +16,9 @@ from hubbub_host.field import stopped_board
 from hubbub_host.field.merge.boots import MemoryStore
 from hubbub_host.field.roster import find_deployment
 from hubbub_host.runlog.log import open_log
-from hubbub_host.runlog.records import unpack
+from hubbub_node.core.records import ESTIMATE
 from hubbub_node.field.flash_log import FlashLog, blocks_in, records_in
-from hubbub_node.field.log_records import CORE, FAILED, RECALLED
+from hubbub_node.field.log_records import CORE, FAILED, SAMPLE
 
 SENSED = "[network]\nnodes = {nodes}\n[sensor]\nevery_ms = 250\n{source}\n[field]\nflush_s = 1\n"
 FRAGILE = """
@@ -119,7 +119,7 @@ def test_a_sensor_that_hangs_is_left_alone_and_a_radio_that_browns_out_stays_off
     assert table("run", "estimates").query("node == 0").estimate.iloc[-1] == pytest.approx(7)
 
 
-def test_a_board_with_a_long_log_and_a_silent_sensor_starts_and_recalls_its_sample(box, capsys):
+def test_a_board_with_a_long_log_and_a_silent_sensor_starts_without_its_old_sample(box, capsys):
     (board,) = box(1)
     Path("one.toml").write_text(SENSED.format(nodes=1, source="pin = 34"))
     board.set(adc_uv={34: 2_000_000})
@@ -138,7 +138,8 @@ def test_a_board_with_a_long_log_and_a_silent_sensor_starts_and_recalls_its_samp
     with stopped_board.open_stopped(Port(board.port)) as stopped:
         later = MemoryStore(stopped.read_log(store.size(), stopped.log_bytes - store.size()))
     records = [(kind, body) for block in blocks_in(later) for kind, _, body in records_in(block)]
-    assert [unpack(RECALLED, body)[0] for kind, body in records if kind == RECALLED.kind] == [(1,)]
+    assert {body for kind, body in records if kind == SAMPLE} == {b""}
+    assert ESTIMATE.kind not in {kind for kind, _ in records}
 
 
 class Killed(BaseException):

@@ -24,6 +24,7 @@ from hubbub_host.field.merge.cycles import tie_by_estimates
 from hubbub_host.field.merge.stuck import find_stuck
 from hubbub_host.field.package import Package
 from hubbub_host.replay.replaying import replay_run
+from hubbub_host.replay.scenario import write_scenario
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import open_log
 from hubbub_node.core.records import ESTIMATE
@@ -130,6 +131,12 @@ def test_each_quantity_is_of_the_nodes_that_still_read_it(story):
         for statistic, function in {"mean": np.mean, "max": max, "count": len}.items():
             assert final[f"{name}_{statistic}"].tolist() == pytest.approx([function(values)] * 4, abs=0.021)
     assert not replay_run(story / "run", story / "again").differences
+
+
+def test_the_runs_scenario_lets_the_same_readings_expire(story):
+    again = hubbub.load(write_scenario(story / "run", story / "scenario")).run(out=story / "rerun")
+    assert again.summary["target"] == pytest.approx(hubbub.open_run(story / "run").summary["target"])
+    assert "only relaying: node 3." in again.verdict and "only relaying that: node 2." in again.verdict
 
 
 def test_silent_and_stuck_sensors_are_named(story):

@@ -71,11 +71,14 @@ class Sampler:
                 self._add(name)
         before = self.values[:]
         for at in range(len(names)):
-            value = reading.get(names[at])
+            value: Any = reading.get(names[at])
             if at < len(columns):
                 value = self._checked(reading, columns[at])
             elif battery and at == len(columns) and self.read_battery:
-                value = round(self.read_battery() * battery[1], 3)
+                try:
+                    value = round(self.read_battery() * battery[1], 3)
+                except (OSError, ValueError):  # The sensor's own columns still count.
+                    value = None
             self.values[at] = value if _is_number(value) else _NAN
             self.repeats[at] = self.repeats[at] + 1 if self.values[at] == before[at] else 0
         return self.row_for(self.values)

@@ -15,6 +15,7 @@ from hubbub_host.base.files import writing_in
 from hubbub_host.planning.idle_keys import idle_keys, table_of
 from hubbub_host.planning.load import check_scenario
 from hubbub_host.planning.stored import CHANNEL_KEYS, own_file_of
+from hubbub_host.replay.expiries import as_silences
 from hubbub_host.runlog.log import RunLog, open_log
 from hubbub_host.scenario.faults import EMPTY, FAULT_KINDS
 from hubbub_host.scenario.source import Source
@@ -34,8 +35,8 @@ def write_scenario(folder: Path, out: Path) -> Path:
             if log.positions():
                 points = ((time_s, log.names[node], x, y) for time_s, node, x, y in log.tracks.points())
                 _write_csv(out / "positions.csv", ("time_s", "node", "x", "y"), points)
-            measurements = _write_readings(log, out / "readings.csv")
-            (out / SCENARIO_NAME).write_text(_text(log, measurements, folder), encoding="utf-8")
+            measurements, silences = _write_readings(log, out / "readings.csv")
+            (out / SCENARIO_NAME).write_text(_text(log, measurements, silences, folder), encoding="utf-8")
     return out / SCENARIO_NAME
 
 
@@ -64,23 +65,27 @@ def _write_links(log: RunLog, path: Path) -> None:
     _write_csv(path, ("time_s", "from", "to", "delivery", "weight")[first:last], (row[first:last] for row in table))
 
 
-def _write_readings(log: RunLog, path: Path) -> dict[str, Any]:
-    """Return the keys that read the file."""
+def _write_readings(log: RunLog, path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Return the keys that read the file, and the faults that let its readings expire as the run's did."""
     meta, names = log.meta, log.names
     skipped = int(meta.intercept)
     timed = meta.timed or bool(log.events.of("reading"))
     columns = [*meta.quantities, *meta.regressor_names[skipped:]]
     if len({*columns, "time_s", "node"}) < len(columns) + 2:
         columns = ["value", *(f"u{index}" for index in range(1, len(columns)))]
-    samples = log.samples.by_time()
+    samples: Iterable[Sequence[Any]] = log.samples.by_time()
+    silences: list[dict[str, Any]] = []
+    if meta.timed and any(log.samples.lapses(place, log.end_s) for place in range(len(meta.quantities))):
+        samples, silences = as_silences(samples, columns, names, log.end_s)
     rows = ((row[0], names[row[1]], row[2], *row[3 + skipped :])[1 - timed :] for row in samples)
     _write_csv(path, ["time_s", "node", *columns][1 - timed :], rows)
     value = columns if meta.further_names else columns[0]
-    keys = {"file": path.name, "value": value} | ({"time": "time_s"} if timed else {})
-    return keys | ({"regressors": columns[1:], "intercept": meta.intercept} if meta.regressor_names else {})
+    keys: dict[str, Any] = {"file": path.name, "value": value} | ({"time": "time_s"} if timed else {})
+    keys |= {"regressors": columns[1:], "intercept": meta.intercept} if meta.regressor_names else {}
+    return keys, silences
 
 
-def _text(log: RunLog, measurements: dict[str, Any], folder: Path) -> str:
+def _text(log: RunLog, measurements: dict[str, Any], silences: list[dict[str, Any]], folder: Path) -> str:
     meta, names, end_s = log.meta, log.names, log.end_s
     scenario = meta.scenario
     channel = {key: value for key, value in scenario.get("network", {}).items() if key in CHANNEL_KEYS}
@@ -111,4 +116,4 @@ def _text(log: RunLog, measurements: dict[str, Any], folder: Path) -> str:
     if "burst_ms" in channel and not any(0 < chance < 1 for chance in chances):
         del tables["network"]["burst_ms"]
     heading = f"# The links, readings and outages of the run {json.dumps(meta.name)}.\n"
-    return heading + tomli_w.dumps({"seed": meta.seed, "duration_s": end_s, "faults": faults} | tables)
+    return heading + tomli_w.dumps({"seed": meta.seed, "duration_s": end_s, "faults": faults + silences} | tables)

@@ -42,7 +42,7 @@ def with_sensor_faults(problem: "Problem", keys: ScenarioKeys) -> "Problem":
             own[rows] = np.where(np.isnan(own[rows]), np.nan, misread(its, time_s[rows], own[rows], last, rng))
             is_missed[rows, place] = fault.kind == "silence"
         is_false[rows] = fault.kind != "silence"
-    kept = ~is_missed.all(axis=1)
+    kept = np.asarray(~is_missed.all(axis=1))
     for node in {span.node for span in spans} if not sound.regressors.shape[1] else ():
         rows = rows_of[node]
         value[rows], expires = _held(value[rows], is_missed[rows])
