@@ -96,7 +96,8 @@ def test_the_service_outlasts_its_board_and_the_nodes_and_keeps_each_sample_once
 
     with (folder / "gateway.csv").open("a") as file:
         file.write("2027-01-")
-    with service("--watch", "--port", board.port) as gateway:
+    with service("--watch", "--live", "--port", board.port) as gateway:
+        gateway.says("Live view: http://127.0.0.1")
         gateway.says("nodes answered")
         status, output, errors = hubbub(capsys, "collect", "--erase", "--no-report")  # It leaves the gateway alone.
         assert status == 0, output + errors

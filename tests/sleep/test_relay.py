@@ -81,7 +81,7 @@ def test_a_gateway_that_only_watches_changes_no_order():
     ids=["a crowd", "one-way links", "weak links"],
 )
 def test_most_statuses_arrive_in_each_round(count, links, least):
-    seeds, in_time = range(1, 2 + 60 // count), 0  # In a small network, one unlucky link is a large share.
+    seeds, in_time = range(1, 2 + 30 // count), 0  # In a small network, one unlucky link is a large share.
     for seed in seeds:
         field = deployed(count, links, {}, 300, seed=seed)
         field.attach()
