@@ -91,7 +91,8 @@ class SampleTable(Table[tuple[Any, ...]]):
     def changes_at(self, nodes: list[int], after_s: float, to_s: float) -> tuple[int, Change]:
         """How often the readings of these nodes changed, and the largest change. An expiry is larger than any."""
         query = (
-            "SELECT count(*), max(coalesce(abs(value - before), 9e999 * (value IS NULL), 0)), time_s, node, before, value FROM ("
+            "SELECT count(*), max(coalesce(abs(value - before), iif(value IS NULL, 9e999, 0))),"
+            " time_s, node, before, value FROM ("
             " SELECT time_s, node, value, lag(value) OVER (PARTITION BY node ORDER BY time_s, rowid) AS before"
             f" FROM samples WHERE time_s <= ?) WHERE time_s > ? AND node {ONE_OF} AND value IS NOT before"
         )
