@@ -32,7 +32,7 @@ def read_true_weights(path: Path, names: list[str], keys: ReadingsKeys, readings
             samples = long_form(table, own.model_copy(update={"time": keys.time}), "", only_file=True)
     except InputError as error:
         mend = f"Give the file a column for each of {listed_in_quotes(names)}, and times as the readings have them."
-        raise InputError(error.place, error.cause, mend) from None
+        raise InputError(error.place, error.cause, mend if "no column" in error.cause else error.mend) from None
     weights = np.column_stack([column.cells for column in samples.numbers])
     for column in samples.numbers:
         if not (is_sound := np.abs(column.cells) <= MAGNITUDE_MAX).all():

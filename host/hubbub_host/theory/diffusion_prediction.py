@@ -82,7 +82,7 @@ def _add_curve(found: Prediction, log: RunLog, theory: Diffusion, truth: Floats)
     linked_s = float(np.median(list(log.events.first_times("link").values()) or [0]))
     course = islice(theory.course(truth, int(linked_s / period_s)), count)
     msd = np.array([theory.node_msd(state).mean() for state in course])
-    time_s = (np.arange(count) + 2) * period_s
+    time_s: Floats = np.arange(2.0, count + 2) * period_s
     if found.steady_msd and abs(10 * np.log10(msd[-1] / found.steady_msd)) < _SETTLED_DB:
         time_s, msd = np.append(time_s, time_s[-1] + log.end_s), np.append(msd, found.steady_msd)
     elif count < whole:

@@ -52,8 +52,8 @@ class AlgorithmKeys(Section):
 
     def setup_for(self, problem: Problem, module: str, settings: Config, scaling: Scaling, **more: Any) -> Setup:
         columns = self.question.columns(problem.regressors.shape[1])
-        more = {"rule": self.name, "tells_when_done": self.tells_when_done} | more
-        return Setup(self.question, module, settings, scaling, columns, **more)
+        more.setdefault("rule", self.name)
+        return Setup(self.question, module, settings, scaling, columns, tells_when_done=self.tells_when_done, **more)
 
 
 def statistics_columns(problem: Problem, statistics: list[str]) -> list[str]:
