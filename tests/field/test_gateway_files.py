@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateways import CYCLE_S, START_S, Site
+from gateways import CYCLE_S, GREENHOUSE, START_S, Site
 from hubbub_host.base.errors import HubbubError
 from hubbub_host.field.gateway import growing_csv
 from hubbub_host.field.gateway.claim import only_gateway
@@ -199,6 +200,14 @@ def test_stored_rows_are_brought_as_they_fall_due(tmp_path):
         site.round()
     assert list(kept(site).level.dropna()) == [1, 2, 3, 1.7, 2.7, 3.7]
     assert site.network.answer() == pytest.approx([2.7])
+
+
+def test_a_fits_answer_is_its_weights(tmp_path):
+    fit = 'value = "celsius"\nregressors = ["humidity"]\nintercept = true\n[algorithm]\nname = "token-rls"\n'
+    site = Site(tmp_path, scenario=re.sub(r"(?s)value = .*(?=\[sensor)", fit, GREENHOUSE))
+    for _ in range(2):
+        site.round()
+    assert site.network.answer() == pytest.approx(np.polyfit([50, 60, 70], [20.1, 21.1, 22.1], 1)[::-1], rel=1e-3)
 
 
 def test_a_board_that_the_roster_has_replaced_is_no_longer_heard(tmp_path):
