@@ -8,7 +8,7 @@ import pytest
 from commands import hubbub
 from hubbub_host.runlog.log import open_log
 from hubbub_host.theory import lms
-from hubbub_host.theory.lms_prediction import predict
+from hubbub_host.theory.prediction import predict
 from running import LOSSY, Run
 
 TRUTH = np.array([0.5, -0.3, 0.2, 0.7, -0.4])
