@@ -27,6 +27,7 @@ Tables = dict[str, Any]
 # An [algorithm] for each module of the node, and the most weights that it takes.
 CASES: list[tuple[Tables, int]] = [
     ({"name": "average"}, 0),
+    ({"name": "average", "method": "tree"}, 0),
     ({"name": "push-sum"}, 0),
     ({"name": "flow-updating"}, 0),
     ({"name": "flooding"}, 0),

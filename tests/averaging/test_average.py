@@ -3,58 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hubbub_host.fleets.emulated import EmulatedFleet
-from hubbub_host.fleets.feeder import Feeder
+from averaging.nets import GRID, Net
 from hubbub_node.algorithms.averaging.spreading import CALL
-from running import LOSSY, Run, plan_of, write_csv, write_links
+from running import LOSSY, Run, write_csv, write_links
 
-UNIFORM = {"values": {"low": 0.0, "high": 100.0}}
-GRID = {"kind": "grid", "nodes": 25, "delivery": LOSSY}
 RECOVERY_S = 60  # 120 periods.
-
-
-class Net:
-    """An emulated network that a test steers and inspects, with no log."""
-
-    def __init__(self, folder, network, seed=1, **tables):
-        self.plan = plan_of(folder, seed=seed, network=network, measurements=UNIFORM, **tables)
-        self.fleet = EmulatedFleet(self.plan)
-        self.fleet.attach(None, Feeder(self.plan))
-        self.emulator = self.fleet.emulator
-        self.readings = self.plan.problem.value
-        self.everyone = list(range(len(self.readings)))
-        self.time_s = 0.0
-        for node in self.everyone:
-            self.fleet.start(node)
-
-    def run_for(self, seconds):
-        self.time_s += seconds
-        self.fleet.advance(self.time_s)
-
-    def algorithm(self, node):
-        return self.emulator.stations[node].node.algorithm
-
-    def is_right(self, group=None):
-        group = list(group or self.everyone)
-        estimates = self.plan.setup.scaling.decode([self.algorithm(node).estimate() for node in group])
-        return np.abs(estimates - self.readings[group].mean()).max() <= 1e-6 * np.ptp(self.readings)
-
-    def stays_right(self, seconds, *groups):
-        for _ in range(seconds):
-            self.run_for(1)
-            if not all(self.is_right(group) for group in groups or [None]):
-                return False
-        return True
-
-    def frames_a_node_and_period(self, seconds):
-        return sum(frame[0] > self.time_s - seconds for frame in self.emulator.channel.sent) / (
-            2 * seconds * len(self.everyone)
-        )
-
-    def groups_without(self, node):
-        graph = nx.Graph(list(self.plan.problem.delivery))
-        graph.remove_node(node)
-        return list(nx.connected_components(graph))
 
 
 def settled(folder, seed, network=GRID):
@@ -70,7 +23,7 @@ def settled(folder, seed, network=GRID):
         ({"kind": "line", "nodes": 2}, 15),
         ({"kind": "complete", "nodes": 120}, 15),
         ({"kind": "line", "nodes": 100}, 150),
-        ({"kind": "geometric", "nodes": 300}, 30),
+        ({"kind": "geometric", "nodes": 150}, 30),
         ({"kind": "line", "nodes": 12, "delivery": 0.3}, 90),
         ({"kind": "grid", "nodes": 25, "delivery": 0.3}, 60),
     ],

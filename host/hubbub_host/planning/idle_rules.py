@@ -8,6 +8,7 @@ import numpy as np
 
 from hubbub_host.inputs.keys import KeyPlace, ReadingsKeys, TableKeys, TimeKeys, as_list
 from hubbub_host.inputs.paths import named_files, one_file
+from hubbub_host.planning.algorithms.averaging import sums_over_tree
 from hubbub_host.planning.algorithms.base import AlgorithmKeys
 from hubbub_host.planning.algorithms.gossip import GossipKeys, RlGossipKeys
 from hubbub_host.planning.algorithms.regression import SteppedKeys
@@ -416,6 +417,12 @@ def _for_files_of(table: str) -> list[Idle[Data]]:
     ]
 
 
+def _sums(data: Data) -> bool:
+    keys, nodes = data.keys.algorithm, len(data.problem.names)
+    is_average = keys.get("name", "average") == "average" and not data.problem.regressors.shape[1]
+    return is_average and sums_over_tree(keys.get("method"), keys.get("statistics", "mean"), nodes)
+
+
 # These need to know what the files hold, or what was generated.
 BY_DATA: list[Idle[Data]] = [
     Idle(
@@ -423,6 +430,13 @@ BY_DATA: list[Idle[Data]] = [
         "close_early",
         lambda data: data.problem.transition is not None and data.keys.algorithm.get("name", "average") == "average",
         "over weighted links average runs rl-gossip, which cannot tell when it is done",
+    ),
+    Idle("sleep", "close_early", _sums, "over a tree average cannot tell when it is done", 'set method = "table"'),
+    Idle(
+        "algorithm",
+        "method",
+        lambda data: data.problem.transition is not None and data.keys.algorithm.get("name", "average") == "average",
+        "over weighted links average runs rl-gossip",
     ),
     Idle("battery", "capacity_mah", lambda data: data.is_all_on_mains, "every node is on mains", "shorten mains"),
     Idle(

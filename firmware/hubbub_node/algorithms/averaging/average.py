@@ -8,6 +8,7 @@ from hubbub_node.algorithms.averaging.spreading import (
     BLOCK,
     CALL,
     CHECK,
+    DIRECT,
     HALVES_AT,
     NEWS,
     PATIENCE,
@@ -33,7 +34,7 @@ _LOAD_MS_A_NEIGHBOUR = const(64)
 
 
 class Average(Spreading):
-    messages = (NEWS, TEST, FIRST_ANSWER)
+    messages = (NEWS, TEST, FIRST_ANSWER, DIRECT)
 
     def __init__(self, node: Node, settings: Config) -> None:
         super().__init__(node, settings)
@@ -50,6 +51,7 @@ class Average(Spreading):
         self._is_calling = False  # Some members have yet to answer.
         self._is_alarm = False  # That is because some node feared that another had gone.
         self._sleeps = False
+        self._unheard = 0  # Windows since a summary last showed this node's entry.
         self._stranger = self._tests = 0
         self._doubts = bytearray(self.table.nodes)
         node.inbox.on_reboot.append(self._watch.on_reboot)
@@ -99,7 +101,7 @@ class Average(Spreading):
         self.hurry()
 
     def admit(self, node: int) -> None:
-        self._doubts[node] = 0
+        self._doubts[node] = self._unheard = 0
         if not self.table.ages[node]:
             self.table.expect(node)
             self._is_calling, self._is_alarm, self.stall = True, False, 0
@@ -134,6 +136,8 @@ class Average(Spreading):
                 self._befriend(sender)
                 return
             agrees = False
+        else:
+            self._unheard = 0
         self.hearing.hear(sender, body)
         if self._watch.heard_at[sender]:
             self._watch.hear(sender)
@@ -144,6 +148,10 @@ class Average(Spreading):
             header[PATIENCE] = min(body[PATIENCE] - (not self._is_calling), _PATIENCE_MAX)
         if not agrees:
             self._differ(sender, body)
+
+    def on_direct(self, sender: int, body: Values) -> None:
+        self.partner = sender
+        self.on_news(sender, body)
 
     def _differ(self, sender: int, body: Values) -> None:
         if self.is_starting and body[HALVES_AT - 1] <= self._idle_halves:
@@ -175,7 +183,7 @@ class Average(Spreading):
                 self.be_patient(2 * self.stall - self.patience)
         elif 0 <= self._periods - self._drop_at < 4 * self.patience:  # It had not gone after all.
             self._drop_at = _LONG_AGO
-            self.be_patient(self.patience)
+            self.be_patient(3 * self.patience)
         self.stall = 0
         if self.is_starting and table.members >= self._planned and not self._first.answer and self.answer():
             self._first.hear(self._estimate, 0, len(self._estimate))
@@ -194,8 +202,12 @@ class Average(Spreading):
             self._forget()
         if self._tests:
             self._meet()
+        self.partner = -1
         if self._is_calling and self.stall >= self.header[PATIENCE]:
             self._end_call()
+        elif self._is_calling and self.stall > 1 and not self.node.rng.below(1 + self.hearing.crowd // 4):
+            # Broadcasts may fail to cross a weak link that passed its test, which was by unicast.
+            self.partner = self.hearing.pick(self.table.ages, self.node.rng.below(self.table.nodes))
         if not self._sleeps and self._watch.fails():
             self._begin_call(self.header[CALL] + 1)
         Spreading.on_period(self)
@@ -214,7 +226,7 @@ class Average(Spreading):
         """Over a link that works only one way, a node would count readings of nodes that never count its own."""
         table, doubts, code = self.table, self._doubts, self.own_code_in(body)
         if code > 0 and doubts[sender] <= _DOUBTS_MAX:
-            doubts[sender] = 0
+            doubts[sender] = self._unheard = 0
         elif not code and doubts[sender] < _DOUBTS_MAX:
             doubts[sender] += self.hearing.tries < 4 or not self.node.rng.below(1 + (self.hearing.tries >> 2))
         is_young = self._periods < _YOUNG or self.is_starting
@@ -243,6 +255,11 @@ class Average(Spreading):
     def _on_wake(self) -> None:
         # The channel has rested. But a crowd is done sooner if it keeps its slow pace, with few and full frames.
         self._load_ms = min(self._load_ms, _LOAD_MS_A_NEIGHBOUR * self.hearing.crowd)
+        # Among few neighbours, the doubts about each of them are enough.
+        self._unheard = self._unheard + 1 if self.hearing.neighbours > 3 else 0
+        if self._unheard > 2 + self._windows_forgiven():  # The others have dropped it, though it may hear them.
+            for node in range(self.table.nodes):
+                self.distrust(node)
         if self._sleeps:
             self._begin_call(self.header[CALL] + 1)
         self._sleeps = True
@@ -258,11 +275,14 @@ class Average(Spreading):
         self.hearing.fade()
         self.publish()
 
+    def _windows_forgiven(self) -> int:
+        """How many a sleeping member may miss in a row: one, and up to three where links are weak."""
+        return self._sleeps * (1 + self.patience // (_PATIENCE_MAX // 2))
+
     def _end_call(self) -> None:
-        """A sleeping node may miss one window, so it is dropped only when it misses the next too."""
-        self._is_calling = False
+        self._is_calling, oldest = False, CURRENT + self._windows_forgiven()
         for node in range(self.table.nodes):
-            if self.table.ages[node] > CURRENT + self._sleeps:
+            if self.table.ages[node] > oldest:
                 self.table.drop(node)
                 self._drop_at = self._periods
                 if self.hearing.forget(node) and not self.node.rng.below(1 + self.hearing.crowd // 4):

@@ -1,5 +1,6 @@
 """Whom a node hears, how crowded its channel is, and how good its best links are."""
 
+from hubbub_node.algorithms.averaging.table import CURRENT
 from hubbub_node.compat import const
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Values
@@ -45,6 +46,8 @@ class Hearing:
         self.crowd, self.most = max(self.crowd, self.lately, crowd), max(self.most, 2)
 
     def _count(self, missed: int) -> None:
+        if missed == 0xFF:  # It is a copy.
+            return
         self._heard += 1
         self._sent += 1 + missed if missed < 8 else 8
         self.tries = self._sent * self._sent // (self._heard * self._heard)
@@ -57,6 +60,17 @@ class Hearing:
             counts[node] = counts[node] + 1 >> 1
             self.lately += counts[node] > 1
         self.crowd = max(self.lately, self.crowd * 3 >> 2)
+
+    def pick(self, ages: bytearray, first: int) -> int:
+        """A neighbour to ask: the next from `first` on that has not answered the roll call, or else the next of any."""
+        found = -1
+        for step in range(len(ages)):
+            node = (first + step) % len(ages)
+            if self.counts[node] and ages[node] > CURRENT:
+                return node
+            if self.counts[node] and found < 0:
+                found = node
+        return found
 
     def forget(self, node: int) -> bool:
         """Return whether it was a neighbour."""

@@ -15,6 +15,7 @@ from hubbub_node.core.port import Config, Values
 
 # The halves are one block of the sender's summary, and then entries. All belong to the roll call `call`.
 NEWS = Layout("news", 8, "call:i patience:B beat:B heard:B block:B check:H", "half:H")
+DIRECT = Layout("direct", 11, "call:i patience:B beat:B heard:B block:B check:H", "half:H")  # A copy for one node.
 CALL = const(0)
 PATIENCE = const(1)
 BLOCK = const(4)
@@ -43,6 +44,7 @@ class Spreading(BaseAlgorithm):
         self.done = False
         self.is_starting = node.boot == 1  # All nodes have news at once, so it pays to wait for full frames.
         self.stall = 0  # Periods since a member last came, or answered the roll call.
+        self.partner = -1  # For this period, a neighbour that gets copies by unicast, which the radio tries 6 times.
         self._outbox = Outbox(nodes)
         self._halves = halves(_HALVES_MAX)
         self._entries_max = (_HALVES_MAX - BLOCK_WORDS - 1) // self.table.width + 1  # Beside a summary, rounded up.
@@ -186,7 +188,7 @@ class Spreading(BaseAlgorithm):
             elif self.is_starting:
                 gap_ms += 3 * self.period_ms // self.hearing.tries
             elif self.stall > 1:  # The missing node is probably out of reach for now.
-                gap_ms += min(self.stall - 1, 8) * self.period_ms // (4 * self.hearing.tries)
+                gap_ms += min(self.stall - 1, self.hearing.crowd, 8) * self.period_ms // (4 * self.hearing.tries)
             self.node.port.set_timer(self._send_timer, self.node.rng.around(gap_ms))
 
     def _next_missing(self) -> int:
@@ -220,6 +222,8 @@ class Spreading(BaseAlgorithm):
         for _ in range(copies):
             header[BEAT] = header[BEAT] + 1 & 0xFF
             self.node.send(NEWS, EVERYONE, header, out, count)
+        if self.partner >= 0:
+            self.node.send(DIRECT, self.partner, header, out, count)
         self._asks = max(0, self._asks - 1)
         self._periods_left = self._idle_gap
         self._load_ms += 3 + (count >> 4)

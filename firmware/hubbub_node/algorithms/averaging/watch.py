@@ -20,6 +20,7 @@ _JOIN = const(3)
 MEET = const(5)
 
 _SILENT_PERIODS = const(17)  # A neighbour broadcasts at least every 15.
+_PATIENT = const(16)  # From this patience on, links lose so much that one missing broadcast means nothing.
 _JOINING_PERIODS = const(8)
 
 
@@ -30,7 +31,10 @@ class Watch:
         self._ids: list[int] = []  # Its parent and its children.
         self.heard_at = bytearray(average.table.nodes)  # For those, `_now` as it was then; for all others 0.
         self._now = 0x80  # Counts periods in its low 7 bits.
-        self._longest = 0  # No silence is longer.
+        self._quiet = 0  # For how many more periods no silence can be long enough for doubt.
+        self._doubting = (
+            0  # Periods of tests in a row. They count, since a silence is overdue at once if patience falls.
+        )
         self._fields = [0, 0, 0]
         self.is_broken = False
         self._stuck = self._watched = 0  # For how many periods the tree has had this many nodes.
@@ -42,7 +46,7 @@ class Watch:
 
     def hear(self, sender: int) -> None:
         """Only for a node that it watches."""
-        if self._now - self.heard_at[sender] & 0x7F > _SILENT_PERIODS:
+        if self._now - self.heard_at[sender] & 0x7F > _SILENT_PERIODS << (self._average.patience >= _PATIENT):
             self._average.be_patient(2)
         self.heard_at[sender] = self._now
 
@@ -53,8 +57,8 @@ class Watch:
         """Call this once a period. True if only a roll call can tell who is there."""
         table = self._average.table
         self._now = self._now + 1 & 0x7F | 0x80
-        self._longest += 1
-        if self._longest >= _SILENT_PERIODS:
+        self._quiet -= 1
+        if self._quiet <= 0:
             self._doubt()
         if table.watched == table.members and table.roots == 1:
             self._stuck = 0
@@ -63,7 +67,7 @@ class Watch:
 
     def _fails_to_grow(self) -> bool:
         average, table = self._average, self._average.table
-        far = max(0, table.members - 32) >> 1  # For news of the tree to cross a large network.
+        far = max(0, table.members - 32) * min(average.header[PATIENCE] - 2, 4) >> 3  # For news to cross the network.
         if table.watched != self._watched:
             self._watched, self._stuck = table.watched, 0
         if average.is_calm():
@@ -103,19 +107,23 @@ class Watch:
                 average.publish()
 
     def _doubt(self) -> None:
-        longest, now, heard_at = 0, self._now, self.heard_at
+        self._quiet, patience = _SILENT_PERIODS, self._average.header[PATIENCE]
         for node in self._ids:
-            silence = now - heard_at[node] & 0x7F
-            if silence > longest:
-                longest = silence
-            if silence < _SILENT_PERIODS:
-                continue
-            if silence < _SILENT_PERIODS + (self._average.header[PATIENCE] + 1) // 2:
-                for _ in range(1 if silence == _SILENT_PERIODS else 2):
-                    self.test(node, _DOUBT)
-            else:
+            overdue = self._overdue(node)
+            self._quiet = min(self._quiet, -overdue)
+            if overdue >= (patience + 1) // 2 and self._doubting > patience // 4 + 4 * self._is_lossy():
                 self.is_broken = True
-        self._longest = longest
+            elif overdue >= 0:
+                for _ in range(2 if overdue and patience < _PATIENT else 1):
+                    self.test(node, _DOUBT)
+        self._doubting = self._doubting + 1 if self._quiet <= 0 else 0
+
+    def _overdue(self, node: int) -> int:
+        """By how many periods. On lossy links a node waits for a second broadcast."""
+        return (self._now - self.heard_at[node] & 0x7F) - _SILENT_PERIODS * (1 + self._is_lossy())
+
+    def _is_lossy(self) -> bool:
+        return self._average.header[PATIENCE] >= _PATIENT or self._average.hearing.tries > 2
 
     def _join(self) -> None:
         """The lowest member is the root. Any other tries the watched neighbour that it has heard most often."""
@@ -133,6 +141,7 @@ class Watch:
         elif best >= 0 and average.node.rng.below(1 + (average.hearing.crowd >> 3)) < self._stuck:
             # In a crowd only some join at a time, so that they do not all burden the root.
             heard[best] = heard[best] + 1 >> 1  # Should the test fail, others get their turn.
-            if self._stuck > _JOINING_PERIODS // 2:  # Entries may go round in a ring of one-way links.
+            is_late = self._stuck > _JOINING_PERIODS // 2  # Then any link will do that works both ways.
+            if is_late:  # Entries may go round in a ring of one-way links.
                 average.distrust(best)
-            self.test(best, _JOIN)
+            self.test(best, _JOIN, 1 if is_late else _JOIN)

@@ -1,5 +1,8 @@
 """`average`, and the three usual methods that it is measured against."""
 
+from dataclasses import replace
+from typing import Any, Literal
+
 from pydantic import Field, field_validator
 
 from hubbub_host.base.statistics import NAMES, share_of
@@ -10,7 +13,10 @@ from hubbub_host.planning.scaling.readings import scale_readings, scale_statisti
 from hubbub_host.questions.statistics import Statistics
 from hubbub_host.scenario.problem import Problem
 
+TABLE_NODES_MAX = 256  # A table's airtime, and the emulator's time, grow with the square of the network.
+_AVERAGING = "hubbub_node.algorithms.averaging"
 _STATISTICS = "hubbub_node.algorithms.statistics"
+_BY_TREE: dict[str, Any] = {"module": f"{_AVERAGING}.summing", "rule": "tree-sum", "tells_when_done": False}
 _MODULES = {"std": "deviation", "percentile": "percentile", "trimmed_mean": "trimmed"}
 
 
@@ -18,6 +24,7 @@ class AverageKeys(AlgorithmKeys):
     tells_when_done = takes_quantities = True
 
     statistics: list[str] = Field(default=["mean"], min_length=1)
+    method: Literal["table", "tree"] | None = None
 
     @field_validator("statistics", mode="before")
     @classmethod
@@ -44,15 +51,34 @@ class AverageKeys(AlgorithmKeys):
             )
             return RlGossipKeys(name="rl-gossip", period_ms=self.period_ms).set_up(problem)
         scaling = scale_statistics(problem, self.statistics)
+        sums = self._sums(problem)
         if is_one_mean:
-            return self.setup_for(problem, "hubbub_node.algorithms.averaging.average", {}, scaling)
+            setup = self.setup_for(problem, f"{_AVERAGING}.average", {}, scaling)
+            return replace(setup, **_BY_TREE) if sums else setup
         asked = [[name] if (share := share_of(name)) is None else ["percentile", share] for name in self.statistics]
         modules = {f"{name}_module": f"{_STATISTICS}.{_MODULES[str(name)]}" for name, *_ in asked if name in _MODULES}
         settings = {"quantities": len(problem.quantities), "statistics": asked} | modules
         columns = statistics_columns(problem, self.statistics)
-        return Setup(
+        setup = Setup(
             Statistics, f"{_STATISTICS}.several", settings, scaling, columns, rule=self.name, tells_when_done=True
         )
+        return replace(setup, **_BY_TREE) if sums else setup
+
+    def _sums(self, problem: Problem) -> bool:
+        if self.method == "tree" and self.statistics != ["mean"]:
+            cause = "a tree can only sum, and other statistics need every reading."
+            raise problem.source.error("algorithm.method", cause, 'Choose "table", or ask for the mean alone.')
+        sums = sums_over_tree(self.method, self.statistics, len(problem.names))
+        if sums and not self.method:
+            problem.notes.append(
+                f"With over {TABLE_NODES_MAX} nodes, average sums over a tree. Where links keep changing, "
+                'algorithm.method = "table" is more exact, for more airtime and a much slower emulation.'
+            )
+        return sums
+
+
+def sums_over_tree(method: str | None, statistics: object, nodes: int) -> bool:
+    return method == "tree" if method else statistics in (["mean"], "mean") and nodes > TABLE_NODES_MAX
 
 
 class PushSumKeys(AlgorithmKeys):
