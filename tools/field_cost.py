@@ -24,6 +24,7 @@ from hubbub_node.field.gateway import PART
 from hubbub_sim.field import GatewayStation
 
 CYCLE_S = 300
+WINDOW_S = 4  # At most.
 GREENHOUSE = Path(__file__).resolve().parents[1] / "examples" / "field" / "greenhouse.toml"
 MERGE_CYCLES_MAX = 3000
 LAYOUTS = {"a room": "complete", "a grid": "grid", "a random layout": "geometric"}
@@ -54,7 +55,7 @@ def days_asleep(kind: str, seed: int, days: float) -> tuple[float, float, float]
         tables["measurements"] = {"file": str(Path(folder, "r.csv")), "time": "time"}
         result = hubbub.Scenario(seed=seed, duration_s=cycles * CYCLE_S, **tables).run(out=Path(folder, "run"))
         estimates, summary = result.estimates.reshape(-1, count), result.summary
-        after = np.flatnonzero(result.time_s / CYCLE_S % 3 == 1)  # Just one window has passed since the change.
+        after = np.searchsorted(result.time_s, time_s + WINDOW_S)  # The first window that began after the change.
     errors = np.abs(estimates[after] - values.mean(axis=1, keepdims=True)[: len(after)]).max(axis=1)
     return summary["awake_share"], float((errors < 1e-4).mean()), summary["life_days"]
 

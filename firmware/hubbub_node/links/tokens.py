@@ -61,6 +61,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
 
     messages = (TOKEN, RECEIPT)
     most_lenience = 160
+    redraws = 0  # Of a neighbour that has been silent since it missed a ping. They favour nodes with good links.
 
     def __init__(self, node: Node, settings: Config, cargo_words: int) -> None:
         super().__init__(node, settings)
@@ -70,6 +71,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         self.tokens = [Token(self, index, cargo_words + self.walk.cargo_words) for index in range(settings["tokens"])]
         self._latest = self.tokens[0]  # Its stamp is the best that has been here.
         self._visited = False
+        self._mute = bytearray(len(self.neighbours.ids))  # By slot: its last frame's number when a ping failed.
         self._receipt = [0] * 4
         self._visit = [0] * 3
 
@@ -201,7 +203,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         request, head = token.request, token.head
         if request.slot == NO_SLOT:
             head[HOPS] = after(head[HOPS])
-            request.begin(self.walk.next_slot(token))
+            request.begin(self._next_slot(token))
             if request.slot == NO_SLOT:
                 self._hold(token)
             else:
@@ -213,8 +215,20 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         if request.tries:
             self._send(token, False)
         else:  # The ping went unanswered. The wait for it counts toward the next turn.
+            self._mute[request.slot] = self._last_heard(request.slot)
             self._hold(token)
             self.node.port.set_timer(token.timer, max(1, self.period_ms - _RETRY_MS))
+
+    def _next_slot(self, token: Token) -> int:
+        slot = self.walk.next_slot(token)
+        for _ in range(self.redraws if token.head[_WARY] else 0):
+            if slot == NO_SLOT or self._mute[slot] != self._last_heard(slot):
+                break
+            slot = self.neighbours.draw(self.node.rng)
+        return slot
+
+    def _last_heard(self, slot: int) -> int:
+        return self.node.inbox.last_seqs[self.neighbours.ids[slot]] & 0x7F | 0x80
 
     def _send(self, token: Token, pings: bool) -> None:
         node, request = self.node, token.request

@@ -20,6 +20,8 @@ class SummingTokenAlgorithm(BaseTokenAlgorithm):
     have a share in them.
     """
 
+    redraws = 12  # The sums do not depend on how often each node is visited.
+
     def __init__(self, node: Node, settings: Config, sums: int, first: int = 0) -> None:
         super().__init__(node, settings, first + sums + 2)
         self._first = first
