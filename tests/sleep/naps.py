@@ -1,4 +1,4 @@
-"""What a sleeping board does with its radio off, step by step as docs/field.md gives it."""
+"""What a sleeping board does with its radio off, step by step as docs/sleep.md gives it."""
 
 
 def radio_off_s(up_s, first_window_s, naps, asleep_share):
