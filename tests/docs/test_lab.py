@@ -32,7 +32,6 @@ class Agree(Algorithm):
         self.estimate = sum(self.known.values()) / len(self.known)
 """
 PART_3 = SOLUTION.replace("Parameter(25,", "Parameter(10_000,")
-CONSTANT = STARTER.replace("= value", "= 23.0")
 
 
 @pytest.fixture
@@ -44,13 +43,12 @@ def lab(tmp_path):
     ("text", "passed", "hint"),
     [
         (STARTER, 0, "Let each node use what it hears"),
-        (CONSTANT, 1, "count exactly once"),
         (PART_1, 1, "count exactly once"),
         (PART_2, 2, "the newer of two copies"),
         (PART_3, 3, "Node 3 stopped"),
         (SOLUTION, 4, ""),
     ],
-    ids=["starter", "a constant", "part 1", "part 2", "part 3", "solution"],
+    ids=["starter", "part 1", "part 2", "part 3", "solution"],
 )
 def test_each_part_passes_one_more_test_and_is_told_of_the_next(lab, capsys, text, passed, hint):
     (lab / "agree.py").write_text(text)

@@ -34,7 +34,7 @@ def test_a_fan_stays_on_through_naps_and_stops_when_its_node_is_cut_off(box, cap
     status, _, errors = hubbub(capsys, "deploy", "shed.toml", "--port", boards[0].port)
     assert status == 2 and "ValueError: invalid pin" in " ".join(errors.split())
     Path("fan.py").write_text(FAN % 7)
-    status, output, errors = hubbub(capsys, "deploy", "shed.toml", "--new")
+    status, output, errors = hubbub(capsys, "deploy", "shed.toml")
     assert status == 0, output + errors
 
     def fans(asleep):

@@ -24,7 +24,7 @@ class OutputHistory:
     end_s: float
 
     def held_s(self, node: int) -> Floats:
-        return np.diff(np.minimum(np.r_[self.time_s[node], self.end_s], self.end_s))
+        return np.asarray(np.diff(np.minimum(np.r_[self.time_s[node], self.end_s], self.end_s)))
 
     def mean_over(self, node: int, column: int, edges_s: Floats) -> Floats:
         """Between each two edges, so that a short pulse leaves its trace."""
@@ -34,7 +34,7 @@ class OutputHistory:
             np.diff(np.interp(edges_s, times_s, np.r_[0, np.cumsum(held_s * part)]))
             for part in (np.nan_to_num(values), ~np.isnan(values))
         )
-        return np.divide(total, known_s, out=np.full(len(total), np.nan), where=known_s > 1e-9)
+        return np.asarray(np.divide(total, known_s, out=np.full(len(total), np.nan), where=known_s > 1e-9))
 
 
 def output_history(log: RunLog) -> OutputHistory | None:

@@ -183,7 +183,7 @@ class Deployment:
         if setting == "every_ms":  # It may have changed and changed back.
             return bool(had.get("intervals") != wanted.get("intervals"))
         if setting == "outputs":
-            return had.get(setting, {}).get("version") != wanted.get(setting, {}).get("version")
+            return bool(had.get(setting, {}).get("version") != wanted.get(setting, {}).get("version"))
         return bool(had["source"].get(setting) != wanted["source"].get(setting))
 
     @property

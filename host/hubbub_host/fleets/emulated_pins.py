@@ -8,6 +8,7 @@ from typing import Any
 from unittest.mock import MagicMock
 
 from hubbub_host.planning.board_files import BoardFile
+from hubbub_host.virtual.chip.signals import Signal
 from hubbub_node.maths.fixed import COUNTER_MASK
 from hubbub_node.outputs.records import HIGH
 
@@ -47,22 +48,6 @@ class Pin:
 
     def irq(self, *_: object, **__: object) -> None:
         """Nothing ever changes an input here."""
-
-
-class Signal:
-    def __init__(self, pin: Pin, invert: bool = False) -> None:
-        self._pin, self._invert = pin, bool(invert)
-
-    def value(self, *level: object) -> int | None:
-        return self._pin.value(bool(*level) != self._invert) if level else int(self._pin.value() != self._invert)
-
-    __call__ = value
-
-    def on(self) -> None:
-        self.value(1)
-
-    def off(self) -> None:
-        self.value(0)
 
 
 class PWM:
@@ -116,13 +101,17 @@ def run_board_file(file: BoardFile, now_ms: Callable[[], int]) -> dict[str, Any]
         if plain == "time":
             return _time(now_ms)
         if plain == "micropython":
-            return SimpleNamespace(**dict.fromkeys(("const", "viper", "native"), lambda value: value))
+            return SimpleNamespace(const=_same, viper=_same, native=_same)
         return MagicMock() if name in _DEVICES else __import__(plain, *arguments, **keywords)
 
-    own = {"__import__": importing, "const": lambda value: value}
+    own = {"__import__": importing, "const": _same}
     names = {"__name__": file.module, "__builtins__": vars(builtins) | own}
     exec(compile(file.source, str(file.path), "exec", dont_inherit=True), names)
     return names
+
+
+def _same(value: object) -> object:
+    return value
 
 
 def _time(now_ms: Callable[[], int]) -> SimpleNamespace:

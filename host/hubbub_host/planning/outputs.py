@@ -69,7 +69,7 @@ def with_outputs(
     acting = {
         "outputs": shared | {"module": file and file.module, "pins": list(pins), "version": file and file.version}
     }
-    showing = {"outputs": shared | {"module": None, "pins": []}} if given.has_light else {}
+    showing: Config = {"outputs": shared | {"module": None, "pins": []}} if given.has_light else {}
     return [config | (acting if node in chosen else showing) for node, config in enumerate(configs)]
 
 

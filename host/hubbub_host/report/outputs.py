@@ -38,7 +38,10 @@ def outputs_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
             names = [outcome.names[node] for node in having]
             means = np.array([history.mean_over(node, column, edges_s) for node in having])
             colours = [_LOW_COLOUR, COLOURS[1] if is_pin else COLOURS[0]]
-            layers = [Heat(edges_s, np.arange(len(having) + 1) - 0.5, means, colours, (0, 1)), *fault_marks(outcome)]
+            layers = [
+                Heat(edges_s, np.linspace(-0.5, len(having) - 0.5, len(having) + 1), means, colours, (0, 1)),
+                *fault_marks(outcome),
+            ]
             panels.append(Panel(axis, node_axis(names), layers, f"Pin {short(name)}" if is_pin else _TITLES[name]))
             numbers += [(f"{name} at {node}", row) for node, row in zip(names, means, strict=True)]
     height_in = min(2.1, 0.6 + 0.15 * len(nodes))

@@ -58,8 +58,8 @@ class BoardFleet:
         ]
         for board in self.boards if self._sensors else ():
             board.on_sensed = partial(self._on_sensed, board)
-        for board in connected:
-            board.redirect(self._arrivals)
+        for each in connected:
+            each.redirect(self._arrivals)
 
     def check(self) -> None:
         """Wait until every board is set up, and see that all are on the run's channel."""

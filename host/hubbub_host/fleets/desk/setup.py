@@ -56,7 +56,7 @@ class BoardSetup:
 
 def users_files(plan: Plan, folder: str, mpy: int, micropython: Sequence[int] = ()) -> dict[str, bytes]:
     """Their algorithm, sensor and outputs, by path on a board."""
-    scenario, files = plan.scenario, {}
+    scenario, files = plan.scenario, dict[str, bytes]()
     found = [sensor_file(scenario.keys, scenario.source), plan.outputs_file]
     if (source := plan.setup.module_source) is not None:
         found.append(BoardFile(Path(scenario.algorithm.name), source, USER_MODULE))

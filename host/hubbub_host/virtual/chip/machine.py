@@ -4,6 +4,7 @@ from . import link, messages, repl, time, waiting
 from .link import clock, state
 from .messages import DEEPSLEEP_RESET, HARD_RESET, PWRON_RESET, SOFT_RESET, WDT_RESET  # noqa: F401
 from .native import Any
+from .signals import Signal  # noqa: F401
 
 TIMER_WAKE = 4
 
@@ -145,22 +146,6 @@ class Pin:
 
     def toggle(self) -> None:
         self.value(not self.value())
-
-
-class Signal:
-    def __init__(self, pin: Pin, invert: bool = False) -> None:
-        self._pin, self._invert = pin, bool(invert)
-
-    def value(self, *level: object) -> "int | None":
-        return self._pin.value(bool(*level) != self._invert) if level else int(self._pin.value() != self._invert)
-
-    __call__ = value
-
-    def on(self) -> None:
-        self.value(1)
-
-    def off(self) -> None:
-        self.value(0)
 
 
 class PWM:
