@@ -131,7 +131,8 @@ class GossipKeys(AlgorithmKeys):
         ]
         chosen = len(setup.settings.get("chosen", ()))
         parts_bytes = 8 * (chosen + 1) * count if chosen > 1 else 0
-        if Layout(*layouts[0]).fixed_bytes + parts_bytes > BODY_BYTES_MAX:
+        name, kind, fields, vector = layouts[0]
+        if Layout(str(name), int(kind), str(fields), str(vector)).fixed_bytes + parts_bytes > BODY_BYTES_MAX:
             cause = f"a frame has no room for {count} quantities from each of {chosen} nodes."
             raise problem.source.error("algorithm.reference", cause, "Name fewer of either.")
         vector = {"vector_module": "hubbub_node.algorithms.gossip.vector", "quantities": count, "layouts": layouts}
