@@ -76,6 +76,7 @@ def _store(log: RunLog, plan: Plan, platform: str) -> None:
         capacities_mah=plan.capacities_mah,
         clock=problem.clock,
         timed=problem.time_s is not None,
+        has_robust_spread=True,
         weighted=problem.transition is not None,
         best_delivery=problem.best_delivery,
         columns=setup.columns,

@@ -36,6 +36,7 @@ class ReadingTargets(Targets):
         self._extent = high - low or abs(high) or 1.0
         self._least_spreads = _ROUNDING_STEPS / np.diag(self._scaling.encoder)
         self._least_spreads[0] = min(self._least_spreads[0], self._extent)
+        self._is_robust = log.meta.has_robust_spread
         self._latest = np.full((self.count, quantities), np.nan)
         self._true_values = TrueValues(log) if self.hidden else None
 
@@ -96,7 +97,11 @@ class ReadingTargets(Targets):
             spread = self._spread(*self._sound_ranges(quantity, spans_s, own, low, high), target[:, :, 0])
             divisors = spread[:, :, None]
             if (spread == 0).any():  # Such as a lone node's. The whole network's spread serves for it.
-                overall = np.subtract(*sound_range(own)[::-1])
+                overall = (
+                    np.subtract(*sound_range(own)[::-1])
+                    if self._is_robust
+                    else np.fmax.reduce(high, axis=1) - np.fmin.reduce(low, axis=1)
+                )
                 overall = np.where(overall > 0, overall, self._least_spreads[quantity])
                 divisors = np.where(divisors > 0, divisors, overall[:, None, None])
             if self._scaling.wide:  # What a wild reading enters cannot be finer than its word.
@@ -119,7 +124,7 @@ class ReadingTargets(Targets):
                 least, most = sound_range(own)
                 if (least > low[:, label]).any() or (most < high[:, label]).any():
                     self.wild.add(quantity, group, spans_s, own, least, most)
-                    is_apart = most > least  # Otherwise there would be no spread to judge by.
+                    is_apart = (most > least) & self._is_robust  # Otherwise there would be no spread to judge by.
                     low[is_apart, label], high[is_apart, label] = least[is_apart], most[is_apart]
         return low, high
 

@@ -64,6 +64,7 @@ class Meta(BaseModel):
     clock: dict[str, Any] | None  # The readings' own time at run time 0 ("start"), and its "speed".
     model: dict[str, list[float]] | None  # Of generated rows: power, correlation and noise_variance, by node.
     truth: HiddenTruth | None = None
+    has_robust_spread: bool = False  # Wild readings are no part of it. A stored run keeps the tolerance that it had.
     weighted: bool  # The links have weights.
     best_delivery: float | None = None  # Where deliveries stand for signal strengths: that of the strongest.
 
