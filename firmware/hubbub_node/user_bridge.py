@@ -73,7 +73,7 @@ class Bridge(BaseAlgorithm):
         self.user = user = kind()
         self.time_ms = 0
         self.dimension: int = settings["weights"]
-        self.width: int = settings.get("width", self.dimension)  # Of the estimate; 0 for a number.
+        self.width: int = settings.get("width") or self.dimension  # Of the estimate; 0 for a number.
         self._quantities: int = settings.get("quantities", 1)
         self.service: Any = None
         self.draws_rows: bool = settings["draws_rows"]

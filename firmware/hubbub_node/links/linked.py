@@ -17,9 +17,10 @@ class BaseLinkedAlgorithm(BaseAlgorithm):
 
     def __init__(self, node: Node, settings: Config) -> None:
         super().__init__(node, settings)
-        self.discovery: Discovery = settings.get("discover", Discovery)(node, self)  # Gossip on vectors shares one.
-        self.neighbours = self.discovery.table
-        self.election = self.discovery.election
+        discovery: Discovery = settings.get("discover", Discovery)(node, self)  # Gossip on vectors shares one.
+        self.discovery = discovery
+        self.neighbours = discovery.table
+        self.election = discovery.election
 
     def start(self) -> None:
         super().start()

@@ -59,7 +59,7 @@ def migrated(meta: dict[str, Any]) -> dict[str, Any]:
     if "question" not in meta:  # Version 0.1.0 had three, and told them apart by the set-up.
         own_target = meta.get("own", {}).get("target")
         meta["question"] = "own" if own_target else "fit" if meta.get("regressor_names") else "mean"
-        first = next(iter(meta.get("configs", ())), {})
+        first: dict[str, Any] = next(iter(meta.get("configs", ())), {})
         meta["rule"] = _RULES.get(first.get("module", ""), meta.get("algorithm", {}).get("name"))
         meta["configs"] = [_renamed(config) for config in meta.get("configs", ())]
     return meta
