@@ -28,7 +28,8 @@ class Net:
         self.fleet.advance(self.time_s)
 
     def algorithm(self, node):
-        return self.emulator.stations[node].node.algorithm
+        outer = self.emulator.stations[node].node
+        return getattr(outer, "node", outer).algorithm
 
     def is_right(self, group=None):
         group = list(group or self.everyone)

@@ -145,6 +145,16 @@ def test_on_the_intel_lab_s_links(tmp_path, shared_data, seed):
     assert net.frames_a_node_and_period(200) <= 1 / 4
 
 
+def test_asleep_a_node_that_nobody_hears_stops_counting_a_crowd_that_it_hears(tmp_path):
+    network = {"kind": "complete", "nodes": 20, "delivery": {"low": 0.1, "high": 0.9}}
+    net = Net(tmp_path, network, sleep={"every_s": 20, "awake_s": 2})
+    net.run_for(70)
+    for other in range(1, 20):
+        net.fleet.set_delivery(0, other, 0)
+    net.run_for(240)
+    assert net.is_right([0]) and net.is_right(range(1, 20))
+
+
 def test_given_weights_it_finds_the_weighted_mean_and_says_how(tmp_path):
     chain = np.array([[0.5, 0.5, 0], [0.1, 0.6, 0.3], [0, 0.9, 0.1]])
     first, second = np.nonzero(chain)

@@ -7,6 +7,8 @@ import pytest
 
 from docs.pages import PAGES, ROOT, prose_of, rows_of
 from hubbub_node.algorithms.averaging.average import Average
+from hubbub_node.algorithms.averaging.spreading import DIRECT, NEWS
+from hubbub_node.algorithms.averaging.summing import Summing
 
 LINKS = {page: re.findall(r"\[`([\w.]+)`\]\(([\w./-]+\.py)\)", prose_of(page)) for page in PAGES}
 
@@ -39,5 +41,7 @@ def test_the_names_beside_a_papers_symbols_are_in_the_linked_code(name):
 def test_the_protocols_frames_and_fields_are_the_declared_ones():
     rows = [row for _, row in rows_of(ROOT / "docs" / "average-protocol.md") if "fields" in row]
     named = [span for row in rows for span in re.findall("`(.*?)`", row["frame"] + row["fields"])]
-    declared = [[layout.name, *layout.names(), layout.vector[:-2]] for layout in Average.messages]
+    layouts = [layout for layout in (*Average.messages, *Summing.messages) if layout is not DIRECT]
+    assert (DIRECT.fields, DIRECT.vector) == (NEWS.fields, NEWS.vector)
+    declared = [[layout.name, *layout.names(), layout.vector[:-2]] for layout in layouts]
     assert named == [name for names in declared for name in names if name]
