@@ -36,6 +36,12 @@ def test_it_finds_the_exact_mean_and_then_is_nearly_silent(tmp_path, network, se
     assert net.frames_a_node_and_period(40) <= 1 / 4
 
 
+def test_a_cold_start_of_a_hundred_needs_no_roll_call(tmp_path):
+    net = Net(tmp_path, {"kind": "random", "nodes": 100, "probability": 0.2, "delivery": LOSSY})
+    net.run_for(5)
+    assert net.is_right() and {net.algorithm(node).header[CALL] for node in net.everyone} == {0}
+
+
 def test_bursts_cause_roll_calls_that_change_no_estimate_and_grow_rare(tmp_path):
     net = Net(tmp_path, GRID | {"burst_ms": 2000})
     net.run_for(90)

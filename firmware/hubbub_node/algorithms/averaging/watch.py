@@ -32,9 +32,7 @@ class Watch:
         self.heard_at = bytearray(average.table.nodes)  # For those, `_now` as it was then; for all others 0.
         self._now = 0x80  # Counts periods in its low 7 bits.
         self._quiet = 0  # For how many more periods no silence can be long enough for doubt.
-        self._doubting = (
-            0  # Periods of tests in a row. They count, since a silence is overdue at once if patience falls.
-        )
+        self._doubting = 0  # Periods of tests in a row. A silence can be overdue at once, when the patience falls.
         self._fields = [0, 0, 0]
         self.is_broken = False
         self._stuck = self._watched = 0  # For how many periods the tree has had this many nodes.
@@ -67,7 +65,7 @@ class Watch:
 
     def _fails_to_grow(self) -> bool:
         average, table = self._average, self._average.table
-        far = max(0, table.members - 32) * min(average.header[PATIENCE] - 2, 4) >> 3  # For news to cross the network.
+        far = max(0, table.members - 32) * min(max(average.header[PATIENCE] - 2, 1), 4) >> 3  # For news to cross.
         if table.watched != self._watched:
             self._watched, self._stuck = table.watched, 0
         if average.is_calm():
