@@ -2,7 +2,7 @@
 
 python tools/dev.py demo [ARGUMENTS]    hubbub, and its demo
 python tools/dev.py test [ARGUMENTS]    the test tools and MicroPython too, and pytest
-python tools/dev.py lint                ruff, mypy and the import rule
+python tools/dev.py lint                ruff, mypy, the import rule, and Biome for the pages' scripts
 python tools/dev.py check               all that CI runs: lint, the rig and every test
 python tools/dev.py rig                 MicroPython for RISC-V and Xtensa, which the tests run under QEMU
 """
@@ -103,6 +103,7 @@ def lint(arguments: list[str]) -> None:
         call("python", "-m", "pip", "install", "--quiet", "--target", stubs, "micropython-esp32-stubs")
     call("mypy", "--config-file", "firmware/mypy.ini")
     call("lint-imports")
+    call("python", "tools/lint_scripts.py")
 
 
 if __name__ == "__main__":
