@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from hubbub.wording import naming_arguments
 from hubbub_host.analysis.lifetime import charge_left
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.summary import summary_with_causes
 from hubbub_host.analysis.verdict import cautions, verdict
 from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.base.errors import InputError
@@ -80,7 +81,12 @@ class Result:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The figures of summary.json."""
-        return self._outcome.summary()
+        return summary_with_causes(self._outcome)
+
+    @property
+    def causes(self) -> list[dict[str, Any]]:
+        """The likely causes of trouble, as in summary.json: each with its `title`, `text` and `serious`."""
+        return list(self.summary["causes"])
 
     @property
     def rule(self) -> str:

@@ -18,6 +18,7 @@ from hubbub_host.analysis.usage import Usage
 from hubbub_host.base.arrays import finite
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.errors import Judged, judge
+from hubbub_host.judging.tracking import Tracking, tracked_span_s
 from hubbub_host.questions import question_of
 from hubbub_host.questions.question import Question
 from hubbub_host.runlog.log import RunLog, open_log
@@ -48,13 +49,18 @@ class Outcome:
         else:
             to_s = None
 
-        self.question, self.curves = at_end = _follow(log, each, from_s, end_s if to_s is None else to_s)
+        self.question, until_s = question_of(log), end_s if to_s is None else to_s
+        span_s = tracked_span_s(log, self.question.targets, until_s)
+        tracking = Tracking(self.question.targets, *span_s) if span_s else None
+        watchers = [watch for watch in (each, tracking and tracking.add) if watch]
+        self.curves = _follow(log, self.question, watchers, from_s, until_s)
         with np.errstate(over="ignore", invalid="ignore"):
             self.question.finish(log, self.curves)
         self.targets, self.tolerance = self.question.targets, self.question.tolerance  # As they stand at the end.
         self.agreement = self.curves.both[0] if self.curves.both else self.curves  # Against what was read.
         self.groups = self.targets.groups.members
-        self.diverged = _diverged(*(at_end if to_s is None else _follow(log, None, end_s, end_s)))
+        self.diverged = _diverged(self.question, self.curves) if to_s is None else _diverged_at_end(log)
+        self.tracking = tracking if tracking and tracking.has_estimates and not self.diverged else None
         intervals = self.curves.intervals
         self.converged_s = None if self.diverged else intervals.on_since_s  # From then on, every node was on target.
 
@@ -118,7 +124,7 @@ class Outcome:
         return prediction
 
     def summary(self) -> dict[str, Any]:
-        curves, diverged, converged_s = self.curves, self.diverged, self.converged_s
+        curves, diverged, converged_s, tracking = self.curves, self.diverged, self.converged_s, self.tracking
         target = [finite(value) for value in self.targets.aim[-1, 0]]
         misfit = None if diverged else _worst(curves.final_misfit)
         frames, airtime_s = (None, None)
@@ -138,6 +144,9 @@ class Outcome:
             "tokens": self.tokens,
             "target": target if self.question.is_vector else target[0],
             "error": None if diverged else _worst(curves.final_error),
+            "tracking_rms_error": tracking and finite(tracking.rms[tracking.worst]),
+            "tracking_from_s": tracking and tracking.from_s,
+            "tracking_to_s": tracking and tracking.to_s,
             "converged_s": converged_s,
             "frames_to_converge": frames,
             "airtime_to_converge_s": airtime_s,
@@ -155,11 +164,16 @@ class Outcome:
             summary["rounds_to_converge"] = None if converged_s is None else self.clock.round_at(converged_s)
         summary |= self.usage.summary() if self.usage else {}
         summary |= self.lifetime.summary() if self.lifetime else {}
-        return summary | self.question.summary(curves, misfit, diverged)
+        summary |= self.question.summary(curves, misfit, diverged)
+        for place, figures in enumerate(summary.get("statistics", {}).values()):
+            figures["tracking_rms_error"] = tracking and finite(tracking.rms[place])
+        return summary
 
 
-def _follow(log: RunLog, each: Callable[[Judged], None] | None, from_s: float, to_s: float) -> tuple[Question, Curves]:
-    meta, question = log.meta, question_of(log)
+def _follow(
+    log: RunLog, question: Question, watchers: list[Callable[[Judged], None]], from_s: float, to_s: float
+) -> Curves:
+    meta = log.meta
     curves = Curves(question.targets, meta.every_s, from_s, to_s)
     if meta.truth:
         both = curves, Curves(question.targets, meta.every_s, from_s, to_s, of_truth=True)
@@ -169,11 +183,16 @@ def _follow(log: RunLog, each: Callable[[Judged], None] | None, from_s: float, t
         for judged in judge(log, question.targets, from_s or -math.inf, to_s):
             for some, against in zip(curves.both or [curves], judged.both or [judged], strict=True):
                 some.add(against)
-            if each:
-                each(judged)
+            for watch in watchers:
+                watch(judged)
     for some in curves.both or [curves]:
         some.finish(0 if meta.is_emulated else _LOST_ESTIMATES_FORGIVEN * meta.every_s)
-    return question, curves
+    return curves
+
+
+def _diverged_at_end(log: RunLog) -> bool:
+    question = question_of(log)
+    return _diverged(question, _follow(log, question, [], log.end_s, log.end_s))
 
 
 def _diverged(question: Question, curves: Curves) -> bool:

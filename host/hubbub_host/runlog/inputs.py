@@ -84,6 +84,16 @@ class SampleTable(Table[tuple[Any, ...]]):
         query = "SELECT 1 FROM samples WHERE time_s <= ? GROUP BY node HAVING min(value) < max(value)"
         return bool(self._rows(query, to_s).fetchall())
 
+    def change_times_s(self, quantities: int, to_s: float) -> Floats:
+        """The times at which some node's reading differed from its last."""
+        columns = ["value", *(f"value{place + 1}" for place in range(1, quantities))]
+        differs = " OR ".join(f"{column} IS NOT lag({column}, 1, {column}) OVER own" for column in columns)
+        query = (
+            f"SELECT DISTINCT time_s FROM (SELECT time_s, {differs} AS differs FROM samples WHERE time_s <= ?"
+            " WINDOW own AS (PARTITION BY node ORDER BY time_s, rowid)) WHERE differs ORDER BY time_s"
+        )
+        return self._array(query, to_s)[:, 0]
+
     def count_at(self, nodes: list[int], after_s: float, to_s: float) -> int:
         query = f"SELECT count(*) FROM samples WHERE time_s > ? AND time_s <= ? AND node {ONE_OF}"
         return int(self._value(query, after_s, to_s, json.dumps(nodes)))
