@@ -7,7 +7,7 @@ import pytest
 
 from brokers import eventually
 from commands import hubbub
-from field_heap import FREE_KB, HELD_KB_MAX, Board, room
+from field_heap import FREE_KB, HELD_KB_MAX, Board, DeskBoard, room
 from hubbub_host.fleets.memory import HeapEstimate
 from hubbub_host.planning.algorithms import DEFAULT_FOR_AVERAGE, DEFAULT_FOR_REGRESSION
 from node_cost import compile_firmware
@@ -78,3 +78,11 @@ def test_a_sleeping_node_of_20_with_a_sensor_and_an_output_keeps_the_budget(tmp_
     assert result["senders"] == 20 and result["wakes"] > 3 and result["switched"] >= 2
     assert result["held"] <= 1024 * HELD_KB_MAX
     assert HeapEstimate(board.plan).held_kb(True) == pytest.approx(result["held"] / 1024, abs=2.5)
+
+
+def test_on_a_desk_a_fan_stops_when_the_host_has_gone_and_the_node_fits_64_kb(tmp_path, mp32, firmware):
+    (tmp_path / "fan.py").write_text((FAN % 26).replace(" and celsius > 28", ""))
+    tables = {"network": {"kind": "complete", "nodes": 20}, "outputs": {"file": "fan.py"}}
+    result = DeskBoard(tables, tmp_path, mp32, firmware).boot(13, FREE_KB, weighings=10)
+    assert result["switched"] == 2 and 10_000 < result["switched_ms"] < 12_000  # It hears no more after its set-up.
+    assert result["held"] <= 64 * 1024

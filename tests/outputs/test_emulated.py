@@ -134,6 +134,7 @@ def test_several_statistics_come_by_name_with_wild_values_whole(told):
     [
         {},
         {"statistics": ["mean", "count"]},
+        {"method": "tree"},
         {"name": "flooding"},
         {"name": "push-sum"},
         {"name": "flow-updating"},
@@ -152,6 +153,14 @@ def test_there_is_no_estimate_once_all_sensors_have_expired(algorithm):
     run = Run(".", duration_s=70, faults=faults, outputs={"file": "idle.py"}, **tables)
     times_s, fresh = zip(*changes(run.folder, 2, lambda detail: detail["fresh"], 70), strict=True)
     assert fresh == (False, True, False, True) and times_s[2:] == pytest.approx((23, 51), abs=3)
+
+
+@pytest.mark.parametrize("algorithm", [{"method": "tree"}, {"name": "rl-gossip"}, {"name": "pull-gossip"}], ids=str)
+def test_so_do_several_quantities_of_other_methods(told, algorithm):
+    file = write_csv(Path("air.csv"), node=[1, 2, 3], celsius=[20, 21, 25], humidity=[40, 50, 90])
+    tables = {"measurements": {"file": file, "value": ["celsius", "humidity"]}, "algorithm": algorithm}
+    run = Run(".", duration_s=100, outputs={"file": "tells.py", "nodes": [1], "led": 2}, **tables)
+    assert told[-2] == pytest.approx(run.final.loc["1"].to_dict(), rel=1e-4)
 
 
 def test_a_list_of_a_users_algorithm_comes_as_a_list(told):

@@ -25,7 +25,7 @@ class Chip:
     """Every stand-in at once. It allocates only what the real modules do."""
 
     MAX_DATA_LEN = 1470
-    STA_IF = PM_NONE = OUT = level = switched = 0
+    STA_IF = PM_NONE = OUT = level = switched = switched_ms = 0
     AP_IF = PWRON_RESET = 1
     SOFT_RESET = 5
     POLLIN, POLLOUT = POLLIN, POLLOUT
@@ -49,7 +49,7 @@ class Chip:
 
     def value(self, *level: object) -> int:
         if level and bool(level[0]) != self.level:
-            self.level, self.switched = int(bool(level[0])), self.switched + 1
+            self.level, self.switched, self.switched_ms = int(bool(level[0])), self.switched + 1, self.now_ms
         return self.level
 
     def WLAN(self, interface: int) -> object:
@@ -227,4 +227,8 @@ def run(free_bytes: int, *settings: int) -> None:
         chip.ballast = None
     radio = chip.espnow
     result = {"held": chip.most_held - at_prompt, "wakes": chip.wifi.wakes, "heard": radio.heard, "sent": radio.sent}
-    report(json.dumps(result | {"senders": len(radio.peers_table), "switched": chip.switched}))
+    report(
+        json.dumps(
+            result | {"senders": len(radio.peers_table), "switched": chip.switched, "switched_ms": chip.switched_ms}
+        )
+    )

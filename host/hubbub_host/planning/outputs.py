@@ -25,13 +25,12 @@ _STALE_CYCLES = 2.5  # A sleeping node may miss one window.
 _AGREED_SHARE = 0.01  # Of the span.
 _AGREED_SHARE_OF_RANGE = 0.001  # A data sheet's range is far wider than what occurs.
 _ROWS_FITTED = 10_000
-_WITH_ALL_READINGS = ("average", "flooding")
+_WITH_ALL_READINGS = ("average", "tree-sum", "flooding")
 
 
 def with_outputs(
-    configs: list[Config], keys: ScenarioKeys, name: str, problem: Problem, setup: Setup, file: BoardFile | None
+    configs: list[Config], keys: ScenarioKeys, problem: Problem, setup: Setup, file: BoardFile | None
 ) -> list[Config]:
-    """`name` is the algorithm's."""
     given, source = keys.outputs or OutputsKeys(), problem.source
     if not (file or given.has_light):
         if keys.outputs:
@@ -45,7 +44,7 @@ def with_outputs(
     stale_ms = (
         1000 * _STALE_CYCLES * keys.sleep.every_s if keys.sleep else max(_STALE_MS_MIN, _STALE_BEACONS * beacon_ms)
     )
-    is_fit, rule = setup.question.takes_rows, name if problem.transition is None else ""  # Weights need gossip.
+    is_fit, rule = setup.question.takes_rows, setup.rule
     is_own = setup.module_source is not None
     is_list = is_fit or (is_own and bool(setup.settings.get("width")))
     names = None if is_list or is_own or setup.columns == ["estimate"] else setup.columns

@@ -88,7 +88,7 @@ def plan_for(scenario: CheckedScenario, problem: Problem) -> Plan:
         field = field_config(sleep, bool(gateway and gateway.held), setup.tells_when_done)
         configs = [config | {"field": field} for config in configs]
     file = None if problem.is_in_rounds else outputs_file(scenario.keys, scenario.source)
-    configs = with_outputs(configs, scenario.keys, scenario.algorithm.name, problem, setup, file)
+    configs = with_outputs(configs, scenario.keys, problem, setup, file)
     if file and file.path not in problem.files:
         problem.files.append(file.path)
     processing_ms = scenario.keys.network.processing
