@@ -23,9 +23,9 @@ from running import plan_of
 from virtual.helpers import eventually
 
 USERS_ALGORITHM = """
-from hubbub_board.desk import BaseAlgorithm, Layout  # On a board, the node's core is linked into the driver.
-LINK = Layout("link", 5, "neighbour:H up:B")
-SATURATION = Layout("saturation", 7, "count:i")
+core = __import__("sys").modules["hubbub_board.desk"]  # On a board, the node's core is linked into the driver.
+BaseAlgorithm, Layout = core.BaseAlgorithm, core.Layout
+LINK, SATURATION = Layout("link", 5, "neighbour:H up:B"), Layout("saturation", 7, "count:i")
 
 NOTE = Layout("note", 8, "", "byte:B")
 
