@@ -55,6 +55,7 @@ class Case:
     judged_s: float = 120.0
     walks: bool = False
     reboot_every_s: float = 0.0
+    method: str | None = None  # Of `average`.
     limit: float | None = None  # The default must stay under this error, on no more airtime than flooding at 500 ms.
 
 
@@ -96,6 +97,7 @@ class Course:
 
     def __init__(self, case: Case, seed: int, data: Path | None = None, at_once: bool = False) -> None:
         rng, end_s = np.random.default_rng(seed), JUDGED_FROM_S + case.judged_s
+        self._method = case.method
         network = case.network | (
             {"links": str(data / case.network["links"])} if data and "links" in case.network else {}
         )
@@ -163,6 +165,7 @@ class Course:
 
     def _trial(self, name: str, period_ms: float | None, channel: str) -> Trial:
         algorithm = {"name": name} | ({"period_ms": round(period_ms)} if period_ms else {})
+        algorithm |= {"method": self._method} if self._method and name == "average" else {}
         tables = self._tables | {"algorithm": algorithm, "network": self._tables["network"] | {"channel": channel}}
         return Trial(plan_for(scenario_of(tables), self._problem))
 
@@ -210,6 +213,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="the first draw's seed")
     parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=["average", *BASELINES], help="`average` always runs")
+    parser.add_argument("--method", choices=["table", "tree"], help="of `average`; by default as it chooses")
     parser.add_argument("--at-once", action="store_true", help="all nodes read at the same moments")
     parser.add_argument("--data", type=Path, help=DATA_HELP)
     options = parser.parse_args()
@@ -222,8 +226,9 @@ def main() -> None:
     ratios, data = [], options.data and options.data.resolve()
     for name in options.cases or possible:
         seeds = range(options.seed, options.seed + options.draws)
-        draws = [race(Course(CASES[name], seed, data, options.at_once), methods) for seed in seeds]
-        if ratio := report(name, CASES[name], draws, methods):
+        case = replace(CASES[name], method=options.method)
+        draws = [race(Course(case, seed, data, options.at_once), methods) for seed in seeds]
+        if ratio := report(name, case, draws, methods):
             ratios.append(ratio)
     if ratios:
         print(f"\nRatio to the best: {geometric_mean(ratios):.2f} in the geometric mean, {max(ratios):.2f} at worst.")
