@@ -94,6 +94,7 @@ VALUES = {
     "measurements.jumps": [{"at_s": 2, "weights": [5, 6]}],
     "algorithm.period_ms": 130,
     "algorithm.statistics": ["max", "p10"],
+    "algorithm.method": "tree",
     "algorithm.step": 0.07,
     "algorithm.step_halved_after": 2,
     "algorithm.node_periods_ms": {"2": 170},
