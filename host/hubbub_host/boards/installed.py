@@ -107,9 +107,8 @@ class _Firmware:
         return inside
 
     def program(self, head: str, inside: set[str], stands_for: list[str]) -> bytes:
-        outside = [
-            module for module, path in self.paths.items() if module not in inside and not path.endswith(_NO_FILES)
-        ]
+        on_a_board = {module for module, path in self.paths.items() if not path.endswith(_NO_FILES)}
+        outside = (on_a_board | self.imported_with(module_of(_DESK))) - inside
         known = _FOR_TOOLS.union(*(self._names[module] for module in outside))
         # Slimming gave one letter to each global that only its own module or the algorithms know.
         exported = [f"{head}:{name}" for name in self._globals(head)]
