@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from hubbub_host.analysis.chips import busy_shares
 from hubbub_host.analysis.clock import Clock
@@ -124,6 +125,7 @@ class Outcome:
         return prediction
 
     def summary(self) -> dict[str, Any]:
+        """In Python's own types, with None for what is not finite, so that JSON can hold it."""
         curves, diverged, converged_s, tracking = self.curves, self.diverged, self.converged_s, self.tracking
         target = [finite(value) for value in self.targets.aim[-1, 0]]
         misfit = None if diverged else _worst(curves.final_misfit)
@@ -167,7 +169,7 @@ class Outcome:
         summary |= self.question.summary(curves, misfit, diverged)
         for place, figures in enumerate(summary.get("statistics", {}).values()):
             figures["tracking_rms_error"] = tracking and finite(tracking.rms[place])
-        return summary
+        return dict(to_jsonable_python(summary, fallback=np.generic.item, inf_nan_mode="null"))
 
 
 def _follow(

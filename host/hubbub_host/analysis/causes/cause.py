@@ -13,6 +13,9 @@ class Cause:
     text: str
     serious: bool = False  # It probably harmed the final result.
 
+    def __post_init__(self) -> None:
+        self.serious = bool(self.serious)  # Checks compare arrays, and JSON does not take numpy's booleans.
+
 
 def fell_short(outcome: Outcome) -> bool:
     """A filter that tracks is not meant to come to rest."""
