@@ -7,7 +7,7 @@ from struct import Struct, calcsize, pack
 from zlib import crc32
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.files import render, writing
+from hubbub_host.base.files import render, whole, write_text
 from hubbub_host.runlog.log import RunLog
 from hubbub_node.core.frames import EVERYONE, FORMAT, HEADER, TAG_BYTES
 
@@ -27,7 +27,7 @@ _DISSECTOR_MARK = "-- Wireshark dissector written by hubbub"
 def export_capture(log: RunLog, path: Path) -> None:
     """One packet for each frame handed to the radio, at the run time of its first attempt."""
     sequence: Counter[int] = Counter()
-    with writing(path), path.open("wb") as file:
+    with whole(path) as draft, draft.open("wb") as file:
         file.write(_block(0x0A0D0D0A, pack("<IHHq", 0x1A2B3C4D, 1, 0, -1)))
         file.write(_block(1, pack("<HHI", _LINKTYPE_RADIOTAP, 0, 0)))
         for time_s, sender, receiver, attempts, _, payload in log.frames.by_time():
@@ -88,8 +88,7 @@ def export_dissector(log: RunLog, path: Path) -> None:
         tag_bytes=TAG_BYTES,
         oui=int.from_bytes(ESPRESSIF, "big"),
     )
-    with writing(path):
-        path.write_text(script + "\n", encoding="utf-8")
+    write_text(path, script + "\n")
 
 
 def _fields(declared: str, prefix: str, taken: set[str]) -> list[dict[str, object]]:

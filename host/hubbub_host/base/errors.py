@@ -18,3 +18,7 @@ class InputError(HubbubError):
     """The user's input is wrong. `place` names the file and the line or key."""
 
     exit_status = 2
+
+
+class WriteError(InputError):
+    """The place that the user named cannot be written to: its disk is full, say, or it is read-only."""

@@ -1,22 +1,40 @@
-"""Writing files, with a clear message where that fails and with users' text kept as text."""
+"""Writing files: whole or not at all, with a clear message where that fails, and with users' text kept as text."""
 
 import csv
+import errno
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
-from hubbub_host.base.errors import InputError
+from hubbub_host.base.drafts import Draft
+from hubbub_host.base.errors import InputError, WriteError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
+_waiting: ContextVar[list[Draft] | None] = ContextVar("drafts", default=None)
+
+
+def write_error(place: object, error: OSError, mend: str = "Name a file in a folder that exists.") -> WriteError:
+    if error.errno in NO_ROOM:
+        mend = "Make room on the disk, or write to another one."
+    elif error.errno in NOT_ALLOWED:
+        mend = "Make it and its folder writable, close any program that holds it, or write elsewhere."
+    return WriteError(place, f"cannot write it: {error.strerror or error}.", mend)
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Only gives the message. An output needs `whole`."""
     try:
         yield
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        raise
     except OSError as error:
-        raise InputError(path, f"cannot write it: {error.strerror}.", "Name a file in a folder that exists.") from None
+        raise write_error(path, error) from None
 
 
 @contextmanager
@@ -26,7 +44,57 @@ def writing_in(folder: Path, mend: str = "Name another folder with --out.") -> I
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        raise InputError(folder, f"cannot write there: {error.strerror}.", mend) from None
+        mend = f"Make room on the disk. {mend}" if error.errno in NO_ROOM else mend
+        raise WriteError(folder, f"cannot write there: {error.strerror or error}.", mend) from None
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """The outputs that are written in this block all appear at its end or, if it fails, none of them does."""
+    if _waiting.get() is not None:
+        yield
+        return
+    drafts: list[Draft] = []
+    token = _waiting.set(drafts)
+    try:
+        yield
+        for draft in sorted(drafts, key=lambda draft: draft.is_stream):  # What was sent cannot be taken back.
+            with writing(draft.output):
+                draft.finish()
+        try:
+            _publish(drafts)
+        except KeyboardInterrupt:  # Else some would be new and some old.
+            _publish(drafts)
+            raise
+    finally:
+        _waiting.reset(token)
+        for draft in drafts:
+            draft.discard()
+
+
+def _publish(drafts: list[Draft]) -> None:
+    for draft in drafts:
+        with writing(draft.output):
+            draft.publish()
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Gives an empty file to write, with the same suffix. It becomes `path` if the block ends without an error."""
+    with together(), writing(path):
+        drafts, draft = _waiting.get(), Draft(path)
+        assert drafts is not None
+        try:
+            yield draft.path
+            drafts.append(draft)
+        except BaseException:
+            draft.discard()
+            raise
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def as_text(cell: str) -> str:
@@ -35,11 +103,12 @@ def as_text(cell: str) -> str:
     return "'" + cell if risky else cell
 
 
-def open_csv(path: Path) -> TextIO:
+@contextmanager
+def open_csv(path: Path) -> Iterator[TextIO]:
     if path.suffix == ".sqlite":
         raise InputError(path, "this is the name of a run log.", "Name another file.")
-    with writing(path):
-        return path.open("w", encoding="utf-8", newline="")
+    with whole(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -134,7 +134,7 @@ def figure(
 ) -> None:
     """Write a figure of the report for print, with its numbers as CSV beside it."""
     from hubbub_host.analysis.outputs import check_outputs, runs_in
-    from hubbub_host.base.files import writing
+    from hubbub_host.base.files import together, whole
     from hubbub_host.report.drawing import draw, short_name, write_numbers
     from hubbub_host.runlog.log import open_log
 
@@ -147,9 +147,9 @@ def figure(
         with open_log(folder) as log:
             check_outputs([path, numbers], [(folder, log.meta)])
     drawing, chart = draw(name, folders, nodes, start, end, width)
-    with writing(path):
-        drawing.save(path, path.suffix[1:].lower())
-    write_numbers(chart, numbers)
+    with together(), whole(path) as draft:
+        drawing.save(draft, path.suffix[1:].lower())
+        write_numbers(chart, numbers)
     print(f"Figure: {path}\nNumbers: {numbers}")
 
 

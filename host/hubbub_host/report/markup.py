@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from hubbub_host.base.files import writing
+from hubbub_host.base.files import write_text
 from hubbub_host.report.page_chart import chart_json
 from hubbub_host.report.parts import Article, Picture, TextSection, TextTable
 
@@ -36,8 +36,7 @@ def write_page(path: Path, articles: Sequence[Article]) -> None:
     body.extend(_tag("article", *_article(article), id=f"run-{number}") for number, article in enumerate(articles, 1))
     body.append(_tag("script", script))
     page = tostring(_tag("html", head, body, lang="en"), "unicode", "html")
-    with writing(path):
-        path.write_text(f"<!doctype html>\n{page}\n", encoding="utf-8")
+    write_text(path, f"<!doctype html>\n{page}\n")
 
 
 def _read(*paths: Path) -> str:
