@@ -17,7 +17,7 @@ from hubbub.wording import naming_arguments
 from hubbub_host.analysis.lifetime import charge_left
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.summary import summary_with_causes
-from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.wording import choose_from
@@ -96,7 +96,7 @@ class Result:
     @property
     def verdict(self) -> str:
         """The outcome in words, and what to know before trusting it."""
-        return "\n".join([*verdict(self._outcome), *cautions(self._outcome)])
+        return "\n".join([*verdict(self._outcome), *warnings(self._outcome)])
 
     @property
     def notes(self) -> list[str]:

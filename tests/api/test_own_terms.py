@@ -87,11 +87,13 @@ def test_a_score_sees_the_truth_the_healthy_and_the_places_and_the_log_keeps_it(
     faults = [{"at_s": 2.5, "kind": "stick", "nodes": [2], "value": 9}]
     scenario = hubbub.Scenario({"kind": "line"}, [1, 2, 6], own(tmp_path, body), duration_s=4, faults=faults)
     result = without_the_file(scenario.run())
-    assert result.errors.tolist() == [[302, 303, 307], [303, 304, 308], [204, 0, 209], [205, 0, 210]]
+    scores = [[302, 303, 307], [303, 304, 308], [204, np.nan, 209], [205, np.nan, 210]]
+    np.testing.assert_array_equal(result.errors, scores)
     assert (result.summary["score"], result.summary["final_score"]) == (207, 210)
     result.report()
     with open_log(result.folder) as log:
         assert "That scores 302, within" in explain(log, 0, 1)[0]
+        assert explain(log, 1, 4)[0].endswith("Its sensor had a fault, so it is not scored.")
 
 
 @pytest.mark.parametrize(

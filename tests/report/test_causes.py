@@ -79,7 +79,7 @@ def test_a_run_that_was_cut_short_is_not_told_to_be_longer(tmp_path):
     [
         ("def on_reading(self, value): self.estimate = value", ["The algorithm sent no frames"]),
         ("def on_period(self): self.broadcast('hi')", ["The algorithm gave no estimate"]),
-        ("estimate = 0\n    def on_period(self): self.broadcast('hi')", []),
+        ("estimate = 0\n    def on_period(self): self.broadcast('hi')", ["The error stopped falling"]),
     ],
 )
 def test_a_users_algorithm_that_time_would_not_mend(tmp_path, body, expected):

@@ -180,9 +180,11 @@ def test_a_run_that_is_too_short_is_told_how_much_longer_to_go(tmp_path):
 
 
 def test_readings_that_never_stop_changing_are_not_blamed_on_the_length_of_the_run(tmp_path):
-    run = Run(tmp_path, duration_s=40, measurements=FOUR | {"every_ms": 1000, "drift": 0.2}, algorithm=RL)
+    run = Run(
+        tmp_path, duration_s=40, measurements=FOUR | {"every_ms": 1000, "drift": 0.2}, algorithm={"name": "push-sum"}
+    )
     assert [(cause.title, cause.serious) for cause in causes(run.outcome)] == [("The readings kept coming", False)]
-    assert any("typically within" in sentence for sentence in verdict(run.outcome))
+    assert verdict(run.outcome)[0].startswith("Tracks the mean of 4 nodes, with an RMS error of")
 
 
 def test_scripted_reboots_are_not_trouble_but_others_are(tmp_path):

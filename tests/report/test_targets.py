@@ -89,7 +89,7 @@ def test_means_through_faults_and_late_readings(tmp_path, seed):
         held = np.array([held_at[time_s].get(member, np.nan) for member in group])
         known = ~np.isnan(held)
         mean = np.average(held[known], weights=eta_of(graph, group, weight)[known] if weight and group[1:] else None)
-        assert target[0] == pytest.approx(mean, abs=1e-8)
+        assert target[0] == pytest.approx(mean, abs=1e-8, nan_ok=True)  # A group may have no reading yet.
         if known.sum() > 1:
             assert misfit == pytest.approx(abs(estimate[0] - mean) / np.ptp(held[known]), abs=1e-6)
         if time_s == DURATION_S:

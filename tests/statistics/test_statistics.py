@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hubbub
-from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.errors import InputError
 from running import LOSSY, Run, plan_of, write_csv
 
@@ -81,7 +81,7 @@ def test_each_side_of_a_split_has_its_own_and_a_node_may_lack_a_quantity(tmp_pat
     check(run.final.drop(apart), table.drop([*apart, "6"]))
     assert list(run.final) == [f"{quantity}_{name}" for quantity in BOTH for name in EIGHT]
     assert run.summary["converged_s"] < 60
-    assert run.summary["statistics"]["humidity_count"] == {"target": 5, "error": 0}
+    assert run.summary["statistics"]["humidity_count"] == {"target": 5, "error": 0, "tracking_rms_error": None}
 
 
 def test_a_group_without_one_quantity_is_right_to_give_no_number_for_it(tmp_path):
@@ -138,8 +138,8 @@ def test_a_wild_sensor_is_named_widens_no_tolerance_and_the_remedies_work(tmp_pa
     sound = table.celsius.drop("7")
     tables = {"duration_s": 10, "network": {"kind": "grid"}, "measurements": measurements | {"value": "celsius"}}
     run = Run(tmp_path, **tables)
-    (caution,) = cautions(run.outcome)
-    assert "node 7 read 122.153 for celsius" in caution
+    (caution,) = warnings(run.outcome)
+    assert "Node 7 read 122.153 for celsius" in caution
     assert f"moved the mean by {table.celsius.mean() - sound.mean():+.2g}" in caution
     assert run.outcome.targets.spread == pytest.approx(np.ptp(sound))
     assert 'statistics = ["median"]' in caution

@@ -1,7 +1,7 @@
 """What happened in a run, for people to read. Kinds of event that are not known here are shown as they are."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -69,15 +69,17 @@ def title_of(kind: str) -> str:
     return _TITLES.get(kind) or printable(kind.removeprefix(OWN_PREFIX).replace("_", " "))
 
 
-def describe(detail: str, names: Sequence[str], without: str = "") -> str:
+def describe(detail: str, names: Sequence[str], without: Collection[str] = ()) -> str:
     """An event's detail, with nodes by their names."""
     parts = []
     for key, value in json.loads(detail or "{}").items():
         if key == "nodes" and isinstance(value, list):
             value = listed((_name(node, names) for node in value), len(value))
+        if key in without or value is None:
+            continue
         if key == "planned" and not value:
             parts.append("not in the scenario")
-        elif key != without and value is not None:
+        else:
             parts.append(f"{key}: {_name(value, names) if key in _NODE_KEYS else value}")
     return "; ".join(parts)
 
@@ -146,6 +148,7 @@ def notable(
     latest: dict[tuple[str, str], NotableEvent] = {}
     of_kind: dict[str, int] = {}
     left_out = 0
+    unsaid = ["planned"] * outcome.meta.is_collected  # Version 0.1.0 marked every start and stop there as unplanned.
 
     def take(time_s: float, node: int | None, kind: str, detail: str) -> None:
         nonlocal left_out
@@ -158,7 +161,7 @@ def notable(
             of_kind[kind] = of_kind.get(kind, 0) + 1
             is_fault = node is None and kind in SCRIPTED
             nodes = json.loads(detail).get("nodes", []) if is_fault else [] if node is None else [node]
-            text = printable(describe(detail, outcome.names, "nodes" * is_fault))
+            text = printable(describe(detail, outcome.names, ["nodes"] * is_fault + unsaid))
             events.append(
                 NotableEvent(time_s, kind, text if len(text) < 300 else f"{text[:100]} … {text[-190:]}", nodes)
             )

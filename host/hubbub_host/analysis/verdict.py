@@ -1,14 +1,17 @@
 """A run's outcome in words."""
 
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
+from hubbub_host.analysis.causes import causes
+from hubbub_host.analysis.causes.cause import fell_short
 from hubbub_host.analysis.events import BOARD_TROUBLES, title_of
 from hubbub_host.analysis.lapses import sensor_cautions, without_reading
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.sleep import sleep_verdict
-from hubbub_host.analysis.wild import wild_caution
+from hubbub_host.analysis.wild import WILD_TITLES
 from hubbub_host.base.wording import cost, listed, nodes_named, rounded
 from hubbub_host.questions.question import Ending
 from hubbub_host.scenario.faults import EMPTY, SENSOR_FAULT_KINDS
@@ -37,18 +40,45 @@ def verdict(outcome: Outcome) -> list[str]:
             _when(outcome),
             partial(_time_and_cost, outcome),
             outcome.clock.show,
+            outcome.tracking,
+            outcome.keeps_changing,
         )
         sentences = outcome.question.verdict(ending)
+        if outcome.is_missing_estimates:  # The figures are of the others, and may well look right.
+            lacking = np.flatnonzero(outcome.curves.lacking).tolist()
+            who = f"{nodes_named(outcome.names, lacking, 4)} {'has' if len(lacking) == 1 else 'have'}"
+            sentences[0] = f"{sentences[0].removesuffix('.')}: {who} no estimate at the end."
         if len(outcome.groups) > 1 and len(outcome.groups[0]) == 1:
             sentences[0] = "No two nodes can reach each other at the end, so each has only its own data."
     at_least = "" if meta.is_emulated else "at least "  # Boards do not see their MAC's retries.
     whole = cost(summary["frames"], summary["airtime_s"]).replace(" and ", f" and {at_least}")
     return [
         *sentences,
-        f"The whole run of {summary['duration_s']:,.12g} s took {whole}.",
+        f"The whole run of {round(summary['duration_s'], 3):,.12g} s took {whole}.",
         *[f"The rule that ran is {meta.rule}."] * (meta.rule != meta.algorithm_name),
         *sleep_verdict(outcome),
     ]
+
+
+def standing(outcome: Outcome) -> Literal["good", "open", "bad"]:
+    """The headline in a word: the nodes did what they should; they did not, or not all together; there is no result."""
+    summary = outcome.summary()
+    if summary["error"] is None:
+        return "bad"
+    is_alone = len(outcome.groups) > 1 and len(outcome.groups[0]) == 1
+    drifts = summary.get("drifts") and not outcome.meta.tracks
+    is_open = fell_short(outcome) or outcome.is_missing_estimates or outcome.is_wrong or is_alone or drifts
+    return (
+        "open"
+        if is_open or not (outcome.converged_s is not None or outcome.tracking or outcome.meta.tracks)
+        else "good"
+    )
+
+
+def warnings(outcome: Outcome) -> list[str]:
+    """For where the causes are not listed: the cautions, and then the causes that must not be missed."""
+    pressing = (cause for cause in causes(outcome) if cause.serious or cause.title in WILD_TITLES)
+    return [*cautions(outcome), *(f"{cause.title}. {cause.text}" for cause in pressing)]
 
 
 def cautions(outcome: Outcome) -> list[str]:
@@ -56,7 +86,7 @@ def cautions(outcome: Outcome) -> list[str]:
     meta, names, curves = outcome.meta, outcome.names, outcome.curves
     notes = []
     if not meta.is_finished:
-        notes.append(f"The run was cut short at {outcome.clock.end_s:,.12g} s of {meta.duration_s:,.12g} s.")
+        notes.append(f"The run was cut short at {round(outcome.clock.end_s, 3):,.12g} s of {meta.duration_s:,.12g} s.")
     if meta.left_out:
         notes.append(f"Left out for having no reading: {listed(meta.left_out)}.")
     if alone := [names[group[0]] for group in outcome.groups if len(group) == 1 and len(names) > 1]:
@@ -72,12 +102,9 @@ def cautions(outcome: Outcome) -> list[str]:
         notes.append(f"Not running at the end: {nodes_named(names, stopped, most=60)}.")
     if faulty := sorted(set(np.flatnonzero(~outcome.targets.healthy[-1]).tolist()) - set(stopped)):
         notes.append(f"With a faulty sensor at the end, and so not healthy: {nodes_named(names, faulty, most=60)}.")
-    notes += wild_caution(outcome)
     notes += meta.truth.cautions if meta.truth else []
     notes += sensor_cautions(outcome)
-    unknown = np.isnan(curves.final_error) & ~curves.excused
-    unknown[list(without_reading(outcome))] = False
-    silent = sorted(node for node in outcome.targets.groups.running if unknown[node])
+    silent = np.flatnonzero(curves.lacking).tolist()
     if silent and not outcome.diverged and not np.isnan(curves.final_error).all():
         notes.append(f"Still without an estimate at the end: {listed(names[node] for node in silent)}.")
     if curves.first_spoiled_s is not None and not outcome.diverged:
@@ -102,6 +129,11 @@ def cautions(outcome: Outcome) -> list[str]:
 def _has_no_aim(outcome: Outcome) -> bool:
     own, has_estimates = outcome.meta.own, not np.isnan(outcome.curves.final_estimate).all()
     return bool(own and not (own.target or own.score) and has_estimates and np.isnan(outcome.targets.of_node).all())
+
+
+def _percent(share: float) -> str:
+    """Only all is 100%, and only none 0%."""
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
 
 
 def _spent(outcome: Outcome, time_s: float, lead: str) -> str:
@@ -156,6 +188,13 @@ def _when(outcome: Outcome) -> list[str]:
     within, first_s = f"within {outcome.question.tolerance_text}", intervals.first_on_s
     if first_s is None:
         return [f"At no time was every node {within}."]
+    if outcome.keeps_changing and first_s != converged_s:
+        share = 1 - intervals.moments_off / intervals.moments
+        last = "" if converged_s is None else f" They stay that close from {show(converged_s)} on."
+        return [
+            f"Every node was first {within} at {_time_and_cost(outcome, first_s)}.",
+            f"All were that close at {_percent(share)} of the logged moments.{last}",
+        ]
     if first_s == converged_s:
         return [f"From {show(first_s)} on, every node is {within}{_spent(outcome, first_s, '; getting there took')}."]
     sentences = [f"Every node was first {within} at {_time_and_cost(outcome, first_s)}."]
@@ -163,7 +202,7 @@ def _when(outcome: Outcome) -> list[str]:
     if intervals.count > _INTERVALS_NAMED_MAX:
         share = 1 - intervals.moments_off / intervals.moments
         sentences.append(
-            f"All were that close for {share:.0%} of the run, and some were off {intervals.count:,} times."
+            f"All were that close for {_percent(share)} of the run, and some were off {intervals.count:,} times."
         )
     if converged_s is None:
         return [*sentences, f"Since {show(last.from_s)}, some node has been off again."]

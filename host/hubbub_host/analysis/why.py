@@ -45,7 +45,8 @@ def explain(log: RunLog, node: int, time_s: float) -> list[str]:
         stop_s = max(at_s for at_s, _, nodes in stops if node in nodes and at_s <= now_s)
         return [*sentences, f"It stopped at {show(stop_s)}.", *_events(outcome, log, stop_s - 1, now_s, node)]
     sentences += _against_truth(outcome, node)
-    if outcome.curves.final_unhealthy[node]:
+    has_estimate = not np.isnan(outcome.curves.final_estimate[node]).all()
+    if outcome.curves.final_unhealthy[node] or (has_estimate and np.isnan(outcome.curves.final_error[node])):
         return sentences
     sentences += _group_state(outcome, node)
     if not outcome.curves.final_misfit[node] <= tolerance:
@@ -53,7 +54,8 @@ def explain(log: RunLog, node: int, time_s: float) -> list[str]:
             sentences.append("It had not been right yet.")
         else:
             target = _numbers(outcome, then, float(outcome.curves.final_error[node]))
-            sentences.append(f"It was last right at {show(right_s)}, when the target was {target}.")
+            has_target = not outcome.targets.scores and not np.isnan(then).all()
+            sentences.append(f"It was last right at {show(right_s)}{f', when the target was {target}' * has_target}.")
         # An error takes some periods to travel, so its cause may be older than the last right estimate.
         since_s = max(0, (right_s or 0) - _LOOK_BACK_PERIODS * outcome.meta.period_s)
         sentences += _changed_readings(outcome, log, since_s, now_s, _group_of(outcome, node))
@@ -78,14 +80,15 @@ def _against_truth(outcome: Outcome, node: int) -> Iterator[str]:
         yield f"The {outcome.question.answer_text} of what was read was {answer}, and it was {error:.2g} from that."
     elif not targets.follows_truth and np.isfinite(error := true.final_error[node]):
         yield f"The truth was {_numbers(outcome, targets.truth[-1, label], error)}, and it was {error:.2g} from that."
-    elif outcome.curves is read and true.final_unhealthy[node]:
+    elif outcome.curves is read and true.final_unhealthy[node] and not read.final_unhealthy[node]:
         yield "Its sensor had a fault, so it does not count against the truth."
     yield from faults_in_words(outcome, set(_group_of(outcome, node)))
 
 
 def _numbers(outcome: Outcome, values: Floats, error: float) -> str:
     """Weights go by their order, and any other list by its names."""
-    question, texts = outcome.question, [to_digits(value, error / 10) for value in values]
+    question = outcome.question
+    texts = ["none" if np.isnan(value) else to_digits(value, error / 10) for value in values]
     if question.is_vector and not question.takes_rows:
         texts = [f"{printable(label)} {text}" for label, text in zip(question.labels, texts, strict=True)]
     return ", ".join(texts)
@@ -112,7 +115,11 @@ def _standing(outcome: Outcome, node: int) -> str:
         return f"had no result: {_why_withheld(outcome, node)}."
     if curves.final_unhealthy[node] and not np.isnan(curves.final_estimate[node]).any():
         estimate = _numbers(outcome, curves.final_estimate[node], 0)
-        return f"estimated {estimate}. Its sensor had a fault, so it is not judged against the truth."
+        how = "scored" if outcome.targets.scores else "judged against the truth"
+        return f"estimated {estimate}. Its sensor had a fault, so it is not {how}."
+    if np.isnan(error) and not np.isnan(curves.final_estimate[node]).all():
+        lacks = "no score" if outcome.targets.scores else "no target to hold that against"
+        return f"estimated {_numbers(outcome, curves.final_estimate[node], 0)}, and had {lacks}."
     if np.isnan(error):
         return "had no estimate."
     if outcome.diverged:
@@ -159,11 +166,12 @@ def _changed_readings(outcome: Outcome, log: RunLog, after_s: float, to_s: float
     count, (time_s, node, before, value) = log.samples.changes_at(nodes, after_s, to_s)
     if not count:
         return []
-    moved = "the target" if outcome.curves is outcome.agreement else f"the {outcome.question.answer_text}"
+    moved = "moved the target" if outcome.curves is outcome.agreement else f"moved the {outcome.question.answer_text}"
+    moved = "came in" if outcome.targets.scores else moved
     now = "no reading" if value is None else f"{value:.6g}"
     change = f"got its first, {now}" if before is None else f"went from {before:.6g} to {now}"
     return [
-        f"After {outcome.clock.show(after_s)}, {counted(count, 'new reading')} moved {moved}. "
+        f"After {outcome.clock.show(after_s)}, {counted(count, 'new reading')} {moved}. "
         f"The largest step was at {outcome.clock.show(time_s)}, when {nodes_named(outcome.names, [node])} {change}."
     ]
 

@@ -1,20 +1,17 @@
 """Wild sensors in words, with what to do about them."""
 
-from collections.abc import Iterator
-
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.base.wording import nodes_named, printable
+from hubbub_host.base.wording import nodes_named, printable, rounded
 from hubbub_host.judging.wild import Wild
 
-_DESCRIBED_MAX = 8
+WILD_TITLES = "A wild sensor", "Wild sensors"
+_DESCRIBED_MAX = 3
 
 
-def wild_caution(outcome: Outcome) -> Iterator[str]:
-    """The wildest in full, and the others by name."""
-    if found := _wildest_first(outcome):
-        others = sorted({wild.node for wild in found} - {found[0].node})
-        also = f" Wild too: {nodes_named(outcome.names, others, 20)}." if others else ""
-        yield f"A wild sensor: {_in_words(outcome, found[0])}{also} {_remedy(outcome, found[0])}".strip()
+def asks_mean(outcome: Outcome) -> bool:
+    """Whether the nodes work out a mean, which any one reading can move without bound."""
+    own = outcome.meta.own
+    return not (own.target or own.score) if own else "mean" in outcome.meta.algorithm.get("statistics", ["mean"])
 
 
 def wild_sentences(outcome: Outcome) -> list[str]:
@@ -42,11 +39,12 @@ def _in_words(outcome: Outcome, wild: Wild) -> str:
     else:
         when = f" between {show(wild.first_s)} and {show(wild.last_s)}"
     low, high = (f"{end:.6g}" for end in wild.others)
-    what = f"{wild.reading:.10g}" + f" for {quantity}" * (quantity != "value")
+    what = f"{wild.reading:.{10 if wild.reading.is_integer() else 6}g}" + f" for {quantity}" * (quantity != "value")
+    moved = "then moved the mean" if asks_mean(outcome) else "would have moved a plain mean"
     return (
         f"{nodes_named(outcome.names, [wild.node])} read {what}{when}, "
         f"while the sound ones read {low}{f' to {high}' * (high != low)}. "
-        f"Wild readings then moved the mean by {wild.shift:+.2g}."
+        f"Wild readings {moved} by {'+' * (wild.shift > 0)}{rounded(float(f'{wild.shift:.2g}'))}."
     )
 
 

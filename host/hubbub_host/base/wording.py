@@ -36,6 +36,12 @@ def rounded(value: float) -> str:
     return f"{value:,.0f}" if 1e2 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def rounded_up(value: float) -> float:
+    """To two digits."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1) if value else 1.0
+    return math.ceil(value / unit) * unit
+
+
 def cost(frames: int, airtime_s: float) -> str:
     return f"{counted(frames, 'frame')} and {rounded(airtime_s)} s of airtime"
 

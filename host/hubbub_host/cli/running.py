@@ -8,9 +8,8 @@ from pathlib import Path
 
 from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
 
-from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.cli.terminal import console, print_summary, progress_bars
 from hubbub_host.fleets.fleet import OpenFleet
 from hubbub_host.fleets.memory import memory_note
@@ -79,8 +78,7 @@ def print_results(plan: Plan, folder: Path, report: bool, finished: bool) -> Non
 
 
 def print_verdict(outcome: Outcome) -> None:
-    troubles = [f"{cause.title}. {cause.text}" for cause in causes(outcome) if cause.serious]
-    print_summary(*verdict(outcome), *cautions(outcome), *troubles, is_bad=bool(outcome.diverged))
+    print_summary(*verdict(outcome), *warnings(outcome), is_bad=bool(outcome.diverged))
 
 
 def print_results_path(folder: Path, report: bool = True) -> None:

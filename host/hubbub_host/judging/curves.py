@@ -73,6 +73,19 @@ class WrongIntervals:
             self.on_since_s = None
         return self._intervals[-1]
 
+    def end(self, time_s: float, is_off: bool) -> None:
+        """The final estimates have the last word: a wrong node may have stopped since, or a right one fallen silent."""
+        if is_off:
+            self.open(time_s)
+        elif self.on_since_s is None:
+            self._close(time_s)
+
+    def add_unseen(self, after_s: float, from_s: float, until_s: float) -> None:
+        """A last interval, which lay between two logged moments."""
+        self._intervals.append(Interval(after_s, from_s, until_s))
+        self.count += 1
+        self.on_since_s = until_s
+
     def _close(self, time_s: float) -> None:
         self.on_since_s = time_s
         if self.first_on_s is None:
@@ -108,11 +121,12 @@ class Curves:
         self.beyond_reach = np.zeros((bins, count), dtype=bool)
         self.first_spoiled_s: float | None = None  # For any other reason.
         self.intervals = WrongIntervals()
-        self.final_unhealthy = np.zeros(count, dtype=bool)  # Against the truth, such a node is not judged.
+        self.final_unhealthy = np.zeros(count, dtype=bool)  # Neither the truth nor a score judges such a node.
         # Where the run has a hidden truth: the curves against what was read, and against the truth. This is one.
         self.both: tuple[Curves, Curves] | None = None
         self._targets, self._tolerance = targets, 1.0 if of_truth else targets.tolerance
-        self._of_truth = of_truth
+        self._spares_unhealthy = of_truth or bool(targets.scores)
+        self._is_off = np.zeros(count, dtype=bool)  # At each node's latest estimate.
 
     def add(self, judged: Judged) -> None:
         time_s, node, error, targets = judged.time_s, judged.node, judged.error, self._targets
@@ -130,7 +144,7 @@ class Curves:
         if self.first_spoiled_s is None and (saturated := spoiled & ~beyond).any():
             self.first_spoiled_s = float(time_s[saturated][0])
         excused = beyond & (targets.groups.label[node] > 0)  # The verdict is then the largest group's.
-        off = np.logical_or.reduceat(spoiled & ~excused | (judged.misfit > self._tolerance), judged.starts)
+        off = self._any_off(judged, spoiled & ~excused | (judged.misfit > self._tolerance))
         self.intervals.add(
             judged, off | (time_s[judged.starts] < self._all_heard_s(judged)), len(targets.groups.members)
         )
@@ -145,9 +159,18 @@ class Curves:
         stale = stopped | (self.final_s < np.maximum(groups.started_s, self.end_s - grace_s))
         self.final_estimate[stale] = self.final_error[stale] = self.final_misfit[stale] = np.nan
         self.final_spoiled[stale] = self.final_beyond_reach[stale] = False
-        self.final_unhealthy = ~self._targets.healthy[-1] & self._of_truth
-        if (stopped | self.final_unhealthy).all() or np.any(np.isnan(self.final_error) & ~stopped & ~self.excused):
-            self.intervals.open(self.end_s)
+        self.final_unhealthy = ~self._targets.healthy[-1] & self._spares_unhealthy
+        is_off = np.isnan(self.final_error).all() or self.lacking.any() or (self.final_misfit > self._tolerance).any()
+        self.intervals.end(self.end_s, bool(is_off))
+
+    @property
+    def lacking(self) -> np.ndarray:
+        """The running nodes that end without a result, though one is due. None is where a group has no reading."""
+        targets = self._targets
+        is_due = targets.groups.label < len(targets.groups.members)
+        if not targets.scores:
+            is_due &= ~np.isnan(targets.of_node).all(axis=1) | self.final_spoiled
+        return np.asarray(is_due & np.isnan(self.final_error) & ~self.excused)
 
     @property
     def excused(self) -> np.ndarray:
@@ -183,6 +206,17 @@ class Curves:
         """Each node's mean square deviation over all bins after a time."""
         late = self.time_s > since_s
         return _ratio(self.squares[late].sum(axis=0), self.rows[late].sum(axis=0))
+
+    def _any_off(self, judged: Judged, is_off: np.ndarray) -> np.ndarray:
+        """For each moment. Boards do not all log at every moment, so a node stays wrong until it logs a right one."""
+        groups = self._targets.groups
+        self._is_off &= groups.label < len(groups.members)
+        order = np.argsort(judged.node, kind="stable")
+        nodes, before = judged.node[order], np.empty(len(order), dtype=np.int64)
+        before[order] = np.where(np.diff(nodes, prepend=-1) > 0, self._is_off[nodes], np.roll(is_off[order], 1))
+        counts = self._is_off.sum() + np.cumsum(is_off - before)
+        self._is_off[judged.node] = is_off
+        return np.asarray(counts[np.r_[judged.starts[1:], 0] - 1] > 0)
 
     def _all_heard_s(self, judged: Judged) -> float:
         """From when on each running node has had an estimate since its start."""

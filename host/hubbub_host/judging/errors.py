@@ -43,11 +43,8 @@ def judge_rows(rows: Floats, targets: Targets) -> Iterator[Judged]:
     is_first = np.diff(times, prepend=-np.inf) > 0
     bounds, moment_of = np.append(np.flatnonzero(is_first), len(rows)), np.cumsum(is_first) - 1
     moments_s = times[bounds[:-1]]
-    first = 0
-    while first < len(moments_s):
-        groups.advance(moments_s[first])
-        last = min(int(np.searchsorted(moments_s, groups.next_change_s)), first + targets.moments_max)
-        targets.solve(moments_s[first:last])
+    for batch in targets.batches(moments_s):
+        first, last = batch.start, batch.stop
         part = slice(bounds[first], bounds[last])
         node, moment, columns = rows[part, 1].astype(int), moment_of[part] - first, rows[part, 2:]
         label = groups.label[node]
@@ -64,7 +61,6 @@ def judge_rows(rows: Floats, targets: Targets) -> Iterator[Judged]:
             error = misfit = targets.scores.of(times[part], node, columns[:, :width], targets)
         judged = Judged(times[part], node, columns, target, deviation, misfit, error, starts, beyond)
         yield _with_truth(judged, targets, moment) if targets.hidden else judged
-        first = last
 
 
 def _with_truth(read: Judged, targets: Targets, moment: Ints) -> Judged:

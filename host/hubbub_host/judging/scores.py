@@ -44,7 +44,7 @@ class Scores:
         return sum(total for total, _ in late) / sum(count for _, count in late) if late else None
 
     def of(self, time_s: Floats, node: Ints, estimates: Floats, targets: "Targets") -> Floats:
-        """For some whole moments of the last batch. A node that is not healthy scores 0, and counts in no mean."""
+        """For some whole moments of the last batch. A node that is not healthy has no score."""
         moments_s, starts, moment = np.unique(time_s, return_index=True, return_inverse=True)
         is_judged = self._health.at(moments_s)[moment, node]
         scores = np.full(len(node), np.nan)
@@ -58,7 +58,7 @@ class Scores:
         counts = is_judged & ~np.isnan(scores)
         sums = np.add.reduceat(np.where(counts, scores, 0), starts), np.add.reduceat(counts * 1, starts)
         self._totals += zip(moments_s.tolist(), sums[0].tolist(), sums[1].tolist(), strict=True)
-        return np.where(is_judged, scores, 0)
+        return np.where(is_judged, scores, np.nan)
 
     def _worked_out(
         self, function: Score, time_s: float, nodes: list[int], estimates: Floats, targets: "Targets"

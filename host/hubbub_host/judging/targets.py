@@ -77,6 +77,16 @@ class Targets(ABC):
     def advance(self, time_s: float) -> None:
         self.solve(np.array([time_s], dtype=float))
 
+    def batches(self, moments_s: Floats) -> Iterator[slice]:
+        """Solve these rising times a batch at once, and give each batch's place among them."""
+        first = 0
+        while first < len(moments_s):
+            self.groups.advance(moments_s[first])
+            last = min(int(np.searchsorted(moments_s, self.groups.next_change_s)), first + self.moments_max)
+            self.solve(moments_s[first:last])
+            yield slice(first, last)
+            first = last
+
     def solve(self, moments_s: Floats) -> None:
         """Work out the targets at these rising times, between which the groups must not change."""
         self.groups.advance(moments_s[0])

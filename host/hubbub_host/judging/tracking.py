@@ -1,26 +1,26 @@
 """How closely the nodes follow a target that keeps moving."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
 from hubbub_host.judging.errors import Judged
 from hubbub_host.judging.targets import Targets
-from hubbub_host.runlog.log import RunLog
 
-_CHANGES_MIN = 3  # A step, or a glitch and its end, is something to recover from, and nothing to track.
+CHANGES_MIN = 3  # A step, or a glitch and its end, is something to recover from, and nothing to track.
 _START_UP_SHARE = 0.1
 _LAG_MOMENTS = 3
 
 
-def tracked_span_s(log: RunLog, targets: Targets, end_s: float) -> tuple[float, float] | None:
+def tracked_span_s(targets: Targets, changes_s: Floats, end_s: float) -> tuple[float, float] | None:
     """From the first changed reading until one usual interval after the last, less the start-up."""
-    meta = log.meta
-    if targets.scores or meta.regressor_names:
-        return (end_s / 2, end_s) if meta.tracks and targets.follows_truth and not targets.scores else None
-    changes_s = log.samples.change_times_s(len(meta.quantities), end_s) if meta.timed else np.empty(0)
-    if len(changes_s) < _CHANGES_MIN:
+    if targets.scores:
+        return None
+    if targets.follows_truth:
+        return end_s / 2, end_s
+    if len(changes_s) < CHANGES_MIN:
         return None
     to_s = min(end_s, float(changes_s[-1] + np.median(np.diff(changes_s))))
     return round(max(float(changes_s[0]), _START_UP_SHARE * to_s), 6), round(to_s, 6)
@@ -54,7 +54,12 @@ class Tracking:
     def worst(self) -> int:
         return int(np.nanargmax(self.rms))
 
-    @property
+    def range_of(self, place: int) -> tuple[float, float]:
+        """The lowest and the highest of one of the largest group's targets."""
+        aims = np.concatenate(self._aims)[:, place]
+        return float(np.fmin.reduce(aims, initial=np.nan)), float(np.fmax.reduce(aims, initial=np.nan))
+
+    @cached_property
     def lags(self) -> bool:
         """Whether some number is beyond the tolerance, and hardly nearer its target than a constant would be.
 

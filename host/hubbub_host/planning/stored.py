@@ -77,6 +77,7 @@ def _store(log: RunLog, plan: Plan, platform: str) -> None:
         clock=problem.clock,
         timed=problem.time_s is not None,
         has_robust_spread=True,
+        counts_jumps=True,
         weighted=problem.transition is not None,
         best_delivery=problem.best_delivery,
         columns=setup.columns,

@@ -69,7 +69,7 @@ class AgainstTruth(Restated):
     def verdict(self, ending: Ending) -> list[str]:
         summary = ending.summary
         if summary["truth_error"] is None:
-            own = self._asked.verdict(replace(ending, converged="Agreed on"))
+            own = self._asked.verdict(replace(ending, is_untrue=True))
             return [*own, "No healthy node has an estimate to hold against the truth."]
         is_right = summary["truth_error"] <= self._allowed
         standing = f", {'within' if is_right else 'beyond'} the tolerance of {self._allowed:.3g}"
@@ -93,17 +93,19 @@ class AgainstTruth(Restated):
                 *when,
                 *self._read(summary),
             ]
-        headline, *rest = self._asked.verdict(replace(ending, converged="Converged to" if is_right else "Agreed on"))
+        headline, *rest = self._asked.verdict(replace(ending, is_untrue=not is_right))
         if not is_right:
-            headline = f"{headline.removesuffix('.')}, {self._but(summary)}."
-        return [headline, figures[0], *_longest_off(ending), *figures[1:], *self._on_agreement(rest)]
+            headline = f"{headline.removesuffix('.')}, {self._but(summary, headline.startswith('Agreed'))}."
+        tracked = len(ending.while_tracking(""))  # That sentence belongs to the headline.
+        of_truth = [figures[0], *_longest_off(ending), *figures[1:]]
+        return [headline, *rest[:tracked], *of_truth, *self._on_agreement(rest[tracked:])]
 
     def _on_agreement(self, sentences: list[str]) -> list[str]:
         first, *rest = sentences
         return [f"Against what was read: {first[0].lower()}{first[1:]}", *rest]
 
-    def _but(self, summary: dict[str, Any]) -> str:
-        joint = "and" if summary["converged_s"] is None else "but"
+    def _but(self, summary: dict[str, Any], has_agreed: bool) -> str:
+        joint = "but" if has_agreed else "and"
         if summary["truth"] is None or self.is_vector or len(self.targets.groups.members) > 1:
             return f"{joint} up to {summary['truth_error']:.2g} from the truth"
         return f"{joint} the truth is {self._shown(summary)}"

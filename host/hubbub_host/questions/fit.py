@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hubbub_host.base.wording import nodes_named, rounded
+from hubbub_host.base.wording import nodes_named, rounded, rounded_up
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.fit_targets import FitTargets
 from hubbub_host.judging.predictions import score_predictions
 from hubbub_host.questions.question import Ending, ErrorAxis, Question
-from hubbub_host.questions.tracking import by_deviation, by_prediction, drift_in_words
+from hubbub_host.questions.tracking import FOLLOWS, by_deviation, by_prediction, drift_in_words, progress
 from hubbub_host.runlog.log import RunLog
 
 _NEAR_WEIGHTED = 0.05  # Nodes judge their noise on a few rows, so their weights are rough.
@@ -102,6 +102,15 @@ class Fit(Question):
     def show_misfit(self, misfit: float) -> str:
         return f"{100 * misfit:g}%"
 
+    def follows(self, curves: Curves) -> bool:
+        if self.predictions and not self.targets.follows_truth:
+            return self.predictions.is_close
+        return progress(curves, self._target_power, self.predictions) == FOLLOWS
+
+    @property
+    def _target_power(self) -> float:
+        return float(np.sum(self.targets.target[-1, 0] ** 2))
+
     def verdict(self, ending: Ending) -> list[str]:
         goal = (
             "the true weights" if self.targets.follows_truth else f"the least-squares fit of the rows of {ending.who}"
@@ -109,8 +118,7 @@ class Fit(Question):
         if self.meta.tracks and self.predictions and not self.targets.follows_truth:
             return by_prediction(self.predictions)
         if self.meta.tracks and ending.summary["msd_db"] is not None:
-            power = float(np.sum(self.targets.target[-1, 0] ** 2))
-            return [*by_deviation(ending, goal, power, self.predictions), self._worst(ending)]
+            return [*by_deviation(ending, goal, self._target_power, self.predictions), self._worst(ending)]
         headline, *rest = self._fitting(ending, goal)
         if (true_db := ending.summary.get("true_msd_db")) is not None and not self.meta.model:
             rest.append(f"In the second half, the mean square deviation from the true weights is {true_db:.1f} dB.")
@@ -130,7 +138,7 @@ class Fit(Question):
         curves, floor = ending.curves, "the noise" if self.targets.follows_truth else "the least possible"
         ratio = ending.summary["mse_ratio"]
         mse = "" if ratio is None else f"the worst node's mean square error is {_above(ratio - 1)} {floor}, and "
-        text = f"At the end {mse}no weight is off by more than {_rounded_up(ending.summary['error'])}."
+        text = f"At the end {mse}no weight is off by more than {rounded_up(ending.summary['error']):.2g}."
         if self.targets.is_exact[np.nanargmax(curves.final_misfit)]:
             text += " The rows fit almost exactly, so the tolerance goes by 1e-8 of the usual values' variance."
         if excused := np.flatnonzero(curves.excused).tolist():
@@ -155,11 +163,6 @@ def _above(excess: float) -> str:
     if excess >= 1:
         return f"{rounded(1 + excess)} times"
     return f"{100 * excess:.2g}% above" if excess >= 1e-5 else "less than 0.001% above"
-
-
-def _rounded_up(value: float) -> str:
-    unit = 10.0 ** (math.floor(math.log10(value)) - 1) if value else 1.0
-    return f"{math.ceil(value / unit) * unit:.2g}"
 
 
 QUESTION = Fit

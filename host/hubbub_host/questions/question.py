@@ -1,13 +1,15 @@
 """What every question must say: its columns, its target, its error and tolerance, and the words for them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from hubbub_host.base.wording import printable, to_digits
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.predictions import Predictions
 from hubbub_host.judging.targets import Targets
+from hubbub_host.judging.tracking import Tracking
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.runlog.meta import Meta
 
@@ -23,10 +25,40 @@ class Ending:
     when: list[str]  # Sentences on when every node was within the tolerance.
     time_and_cost: Callable[[float], str]
     show: Callable[[float], str]  # A time.
-    converged: str = "Converged to"  # How a headline starts if every node is within the tolerance.
+    tracking: Tracking | None
+    keeps_changing: bool  # The readings do, often enough for the run to be judged by how it follows them.
+    is_untrue: bool = False  # The target is far from a hidden truth, so the nodes can at best agree.
 
-    def headline(self, goal: str) -> str:
-        return f"Not converged to {goal}." if self.summary["converged_s"] is None else f"{self.converged} {goal}."
+    @property
+    def worst(self) -> str:
+        return "the worst node" + " that has an estimate" * bool(self.curves.lacking.any())
+
+    def headline(self, goal: str, value: str | None = None, labels: Sequence[str] = ()) -> str:
+        """`value` is the final target's. `labels` name an estimate's numbers, if there are several."""
+        named = goal if value is None else f"{value}, {goal}"
+        if not (self.tracking and self.keeps_changing):
+            reached = "Agreed on" if self.is_untrue else "Converged to"
+            return f"{'Not converged to' if self.summary['converged_s'] is None else reached} {named}."
+        error = f"an RMS error of {self.summary['tracking_rms_error']:.2g}"
+        error += f" at worst, in {printable(labels[self.tracking.worst])}" if len(labels) > 1 else ""
+        if self.tracking.lags:
+            return f"Does not keep up with {goal}, with {error}."
+        return f"Agreed on {named}, with {error} while tracking." if self.is_untrue else f"Tracks {goal}, with {error}."
+
+    def while_tracking(self, what: str) -> list[str]:
+        """To follow the headline. `what` is the number whose error that gives."""
+        if not (self.tracking and self.keeps_changing):
+            return []
+        span = f"from {self.show(self.tracking.from_s)} to {self.show(self.tracking.to_s)}"
+        low, high = self.tracking.range_of(self.tracking.worst)
+        ends = " and ".join(to_digits(end, (high - low) / 100) for end in (low, high))
+        moved = f", and {what} lay between {ends}" * (high > low)
+        return [f"That is over all nodes {span}, while the readings were changing{moved}."]
+
+    def beyond(self, tolerance: float) -> str:
+        """To follow the final error, whose rounded figure may not show that it is too large."""
+        is_beyond = (self.curves.final_misfit > tolerance).any() and not self.keeps_changing
+        return ", beyond the tolerance" * bool(is_beyond)
 
 
 class ErrorAxis(NamedTuple):
@@ -103,6 +135,10 @@ class Question(ABC):
     def error_axis(self, quantity: str) -> ErrorAxis:
         """`quantity` is the name of the measured value, ready to be drawn."""
 
+    def follows(self, curves: Curves) -> bool:
+        """For a filter that tracks: whether it is as close as one should expect."""
+        return True
+
     def show_misfit(self, misfit: float) -> str:
         return f"{misfit:g}"
 
@@ -127,3 +163,6 @@ class Restated(Question):
     @property
     def answer_text(self) -> str:
         return self._asked.answer_text
+
+    def follows(self, curves: Curves) -> bool:
+        return self._asked.follows(curves)

@@ -19,7 +19,6 @@ from hubbub_host.runlog.log import RunLog
 from hubbub_node.maths.wide import LINEAR
 
 _ROUNDING_STEPS = 2000  # Of the nodes' integers. It stands in for the spread where all readings are equal.
-_MOVING_BINS_MIN = 10
 
 
 class ReadingTargets(Targets):
@@ -206,31 +205,19 @@ class ReadingsQuestion(Question):
 
     def verdict(self, ending: Ending) -> list[str]:
         summary, spread, groups = ending.summary, self.targets.spread, self.targets.groups.members
-        goal = f"the {self.goal} of {ending.who}"
-        if summary["target"] is not None and (len(groups[0]) > 1 or len(groups) == 1):
-            goal = f"{to_digits(summary['target'], spread * 1e-4)}, {goal}"
+        has_value = summary["target"] is not None and (len(groups[0]) > 1 or len(groups) == 1)
+        value = to_digits(summary["target"], spread * 1e-4) if has_value else None
         share = f" ({summary['error_over_spread']:.2g} of the spread)" if spread else ""
-        sentences = [
-            ending.headline(goal),
+        tracked = ending.while_tracking(f"the {self.goal}")
+        final = f"the {self.goal} is {value}, and " if tracked and value else ""
+        return [
+            ending.headline(f"the {self.goal} of {ending.who}", value),
+            *tracked,
             *ending.when,
-            f"At the end the worst node is off by {summary['error']:.2g}{share}.",
+            f"At the end {final}{ending.worst} is off by {summary['error']:.2g}{share}{ending.beyond(self.tolerance)}.",
         ]
-        if self.meta.timed and (typical := _typical_while_moving(ending.curves, groups[0][0])) is not None:
-            sentences.append(f"While the readings were changing, the worst node was typically within {typical:.2g}.")
-        return sentences
 
     def error_axis(self, quantity: str) -> ErrorAxis:
         label = "Error" if quantity == "value" else f"Error in {quantity}"
         tolerance_label = f"{self.tolerance:g} × {'final ' * self.meta.timed}spread"
         return ErrorAxis(label, False, 10, self.tolerance * self.targets.spread, tolerance_label)
-
-
-def _typical_while_moving(curves: Curves, node: int) -> float | None:
-    """The median over time of the worst error, if this node's target moved for much of the run."""
-    target, worst = curves.target[:, node, 0], curves.worst_error[1:]
-    moving = (np.abs(np.diff(target)) > 0) & ~np.isnan(worst)
-    if moving.sum() < _MOVING_BINS_MIN:
-        return None
-    order = np.argsort(worst[moving])
-    covered = np.cumsum(np.diff(curves.time_s)[moving][order])
-    return float(worst[moving][order][np.searchsorted(covered, covered[-1] / 2)])

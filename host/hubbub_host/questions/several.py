@@ -8,6 +8,7 @@ from hubbub_host.base.arrays import Floats, finite
 from hubbub_host.base.limits import STATISTICS_MAX
 from hubbub_host.base.wording import printable, to_digits
 from hubbub_host.judging.curves import Curves
+from hubbub_host.judging.tracking import Tracking
 from hubbub_host.questions.question import Ending, ErrorAxis
 from hubbub_host.questions.readings import ReadingsQuestion
 from hubbub_host.runlog.meta import Meta
@@ -58,11 +59,13 @@ class SeveralAnswers(ReadingsQuestion):
         label, is_count = self.labels[worst], self.statistics[worst % len(self.statistics)] == "count"
         share = "" if is_count else f" ({summary['error_over_spread']:.2g} of the spread)"
         off = f"has no {label} yet" if error is None else f"is off by {error:.2g} in {label}{share}"
+        tracking = ending.tracking
         return [
-            ending.headline(f"the {self.answer_text} of {ending.who}"),
-            *(self._in_words(index) for index in range(len(self.meta.quantities))),
+            ending.headline(f"the {self.answer_text} of {ending.who}", labels=self.labels),
+            *ending.while_tracking("that target"),
+            *(self._in_words(index, tracking) for index in range(len(self.meta.quantities))),
             *ending.when,
-            f"At the end the worst node {off}.",
+            f"At the end {ending.worst} {off}{ending.beyond(self.tolerance) * (error is not None)}.",
         ]
 
     def error_axis(self, quantity: str) -> ErrorAxis:
@@ -73,7 +76,7 @@ class SeveralAnswers(ReadingsQuestion):
         deviations = self.targets.deviations(curves.final_estimate, self.targets.target[-1, self.targets.groups.label])
         return np.nan_to_num(self.targets.misfits(nodes, deviations))
 
-    def _in_words(self, index: int) -> str:
+    def _in_words(self, index: int, tracking: Tracking | None) -> str:
         quantity, count = printable(self.meta.quantities[index]), len(self.statistics)
         targets = self.targets.target[-1, 0, index * count : (index + 1) * count].tolist()
         spread = self.targets.spreads[index]
@@ -83,4 +86,8 @@ class SeveralAnswers(ReadingsQuestion):
             f"{_WORDS.get(name, name)} {f'{target:,.0f}' if name == 'count' else to_digits(target, spread * 1e-4)}"
             for name, target in zip(self.statistics, targets, strict=True)
         ]
-        return f"Of {'the readings' if quantity == 'value' else quantity}: {', '.join(parts)}."
+        lead = f"Of {'the readings' if quantity == 'value' else quantity}"
+        if not tracking:
+            return f"{lead}: {', '.join(parts)}."
+        errors = ", ".join(f"{error:.2g}" for error in tracking.rms[index * count : (index + 1) * count])
+        return f"{lead} at the end: {', '.join(parts)}. RMS error{'s' * (count > 1)} while tracking: {errors}."

@@ -4,35 +4,67 @@ import math
 
 import numpy as np
 
+from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.predictions import Predictions
 from hubbub_host.questions.question import Ending
+
+FOLLOWS = "Follows"
+
+
+def progress(curves: Curves, target_power: float, predictions: Predictions | None) -> str:
+    """How a headline starts, where the target is one that a tracker should reach."""
+    late_msd = curves.mean_square_deviation(curves.end_s / 2)
+    drifts = bool(predictions and predictions.drift)
+    if jump_s := _last_jump_s(curves):  # What came before says nothing of how the filter ends.
+        after_s = curves.end_s - jump_s
+        if _is_falling(curves, jump_s + after_s / 2):
+            return "Still approaching"
+        late_msd, drifts = curves.mean_square_deviation(jump_s + after_s / 2), False
+    elif _is_falling(curves, curves.end_s / 2) and not drifts:
+        return "Still approaching"
+    is_far = late_msd > 0.1 * target_power > 0 and not drifts
+    return "Not close to" if is_far or (predictions and not jump_s and not predictions.is_close) else FOLLOWS
+
+
+def _is_falling(curves: Curves, since_s: float) -> bool:
+    return bool(
+        curves.mean_square_deviation((since_s + curves.end_s) / 2) < 0.4 * curves.mean_square_deviation(since_s)
+    )
+
+
+def _last_jump_s(curves: Curves) -> float | None:
+    """When the target last moved, if it moves only in a few steps, and the same for all nodes."""
+    moves = np.fmin.reduce(np.abs(np.diff(curves.target, axis=0)).max(axis=2), axis=1) > 0
+    return float(curves.time_s[1:][moves][-1]) if 0 < moves.sum() <= len(moves) / 4 else None
 
 
 def by_deviation(ending: Ending, goal: str, target_power: float, predictions: Predictions | None) -> list[str]:
     """Where the target is one that a tracker should reach."""
-    curves, msd_db = ending.curves, ending.summary["msd_db"]
-    late_msd = 10 ** (msd_db / 10)
-    if curves.mean_square_deviation(0.75 * curves.end_s) < 0.4 * late_msd and not (predictions and predictions.drift):
-        progress = "Still approaching"
-    elif predictions:
-        is_far = late_msd > 0.1 * target_power > 0 and not predictions.drift  # A jump leaves a large mean.
-        progress = "Follows" if predictions.is_close and not is_far else "Not close to"
-    else:
-        progress = "Not close to" if late_msd > 0.1 * target_power > 0 else "Follows"
-    near_s = float(curves.time_s[(curves.mean_square_deviation() <= 2 * late_msd).argmax()])
-    sentences = [
-        f"{progress} {goal}, with a mean square deviation of {msd_db:.1f} dB.",
-        "That is over the second half of the run.",
-        f"It was first within 3 dB of that at {ending.time_and_cost(near_s)}.",
-    ]
+    curves, msd_db, jump_s = ending.curves, ending.summary["msd_db"], _last_jump_s(ending.curves)
+    headline = f"{progress(curves, target_power, predictions)} {goal}, with a mean square deviation of {msd_db:.1f} dB"
+    sentences = [f"{headline}.", "That is over the second half of the run."]
+    since_s = ((jump_s or 0) + curves.end_s) / 2
+    settled = float(curves.mean_square_deviation(since_s))
+    is_near = (curves.mean_square_deviation() <= 2 * settled) & (curves.time_s >= (jump_s or 0))
+    near_s = float(curves.time_s[is_near.argmax()])
+    if not jump_s:
+        sentences.append(f"It was first within 3 dB of that at {ending.time_and_cost(near_s)}.")
+    elif settled > 0:
+        if jump_s > curves.end_s / 2:  # Then the figure is mostly that jump's.
+            sentences[0] = f"{headline} across a jump, and {10 * math.log10(settled):.1f} dB at the end."
+            sentences[1] = "The first figure is over the second half of the run."
+        sentences.append(
+            f"The weights last jumped at {ending.show(jump_s)}. From {ending.show(since_s)} on the deviation is "
+            f"{10 * math.log10(settled):.1f} dB, and it came within 3 dB of that at {ending.show(near_s)}."
+        )
     return sentences + ([f"It predicts {_each_row(predictions)}.", *_beside(predictions)] if predictions else [])
 
 
 def by_prediction(predictions: Predictions) -> list[str]:
     """Where no true weights are known."""
-    progress = "Follows the data" if predictions.is_close else "Not close to the best central filter"
+    lead = "Follows the data" if predictions.is_close else "Not close to the best central filter"
     return [
-        f"{progress}, and predicts {_each_row(predictions)}.",
+        f"{lead}, and predicts {_each_row(predictions)}.",
         *_beside(predictions),
         "The target, the error and the deviation go by the fit of all rows, which a tracker does not aim at.",
     ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.rules import same_rules
-from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.wording import rounded
@@ -79,7 +79,7 @@ def write_comparison(path: Path, outcomes: Sequence[Outcome]) -> None:
             TextSection("How the scenarios differ", table=TextTable(["", *labels], rows, range(len(labels) + 1)))
         )
     for label, outcome in zip(labels, outcomes, strict=True):
-        parts.append(TextSection(label, [" ".join(verdict(outcome)), *cautions(outcome)]))
+        parts.append(TextSection(label, [" ".join(verdict(outcome)), *warnings(outcome)]))
     write_page(path, [Article("Comparison", " · ".join(labels), parts, cautions=list(unlike(outcomes)))])
 
 

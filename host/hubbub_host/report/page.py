@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.analysis.verdict import cautions, verdict
+from hubbub_host.analysis.verdict import cautions, standing, verdict
 from hubbub_host.base.wording import counted
 from hubbub_host.report.figures import FIGURES
 from hubbub_host.report.markup import write_page
@@ -24,10 +24,7 @@ def _article(outcome: Outcome) -> Article:
         f"{meta.algorithm_text} on {counted(summary['nodes'], 'node')}, {where(meta)} · "
         f"period {meta.algorithm['period_ms']} ms · seed {meta.seed}"
     )
-    unsettled = "" if meta.tracks else "open"
-    state = "bad" if summary["error"] is None else "good" if outcome.converged_s is not None else unsettled
-    state = "open" if state == "good" and (outcome.is_wrong or summary.get("drifts")) else state
-    return Article(meta.name, subtitle, list(_parts(outcome)), verdict(outcome), state, cautions(outcome))
+    return Article(meta.name, subtitle, list(_parts(outcome)), verdict(outcome), standing(outcome), cautions(outcome))
 
 
 def _parts(outcome: Outcome) -> Iterator[Picture | TextSection]:

@@ -94,6 +94,11 @@ class SampleTable(Table[tuple[Any, ...]]):
         )
         return self._array(query, to_s)[:, 0]
 
+    def counts_by_time(self, after_s: float, to_s: float) -> Floats:
+        """Rows of a time, and how many samples came then."""
+        query = "SELECT time_s, count(*) FROM samples WHERE time_s > ? AND time_s <= ? GROUP BY time_s ORDER BY time_s"
+        return self._array(query, after_s, to_s)
+
     def count_at(self, nodes: list[int], after_s: float, to_s: float) -> int:
         query = f"SELECT count(*) FROM samples WHERE time_s > ? AND time_s <= ? AND node {ONE_OF}"
         return int(self._value(query, after_s, to_s, json.dumps(nodes)))

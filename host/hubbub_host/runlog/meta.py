@@ -65,6 +65,7 @@ class Meta(BaseModel):
     model: dict[str, list[float]] | None  # Of generated rows: power, correlation and noise_variance, by node.
     truth: HiddenTruth | None = None
     has_robust_spread: bool = False  # Wild readings are no part of it. A stored run keeps the tolerance that it had.
+    counts_jumps: bool = False  # A target's jump between two logged estimates delays convergence. Likewise kept.
     weighted: bool  # The links have weights.
     best_delivery: float | None = None  # Where deliveries stand for signal strengths: that of the strongest.
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from hubbub_host.analysis.causes import algorithm, boards, network, resources, sensors
+from hubbub_host.analysis.causes import algorithm, boards, network, progress, resources, sensors
 from hubbub_host.analysis.causes.cause import Cause
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.analysis.wild import WILD_TITLES
 from hubbub_host.runlog.log import RunLog
 
 
@@ -14,6 +15,8 @@ def causes(outcome: Outcome) -> list[Cause]:
     """The serious ones first."""
     with outcome.read() as log:
         found = [cause for check in CHECKS for cause in check(outcome, log)]
+        if not any(cause.serious and cause.title not in WILD_TITLES for cause in found):
+            found += progress.standstill(outcome, log)
     return sorted(found, key=lambda cause: not cause.serious)
 
 
@@ -41,6 +44,9 @@ CHECKS: list[Callable[[Outcome, RunLog], Iterator[Cause]]] = [
     boards.rebooting,
     algorithm.tokens,
     resources.dropped,
-    algorithm.unsettled,
+    network.bursts,
+    progress.gossip_step,
+    progress.tracker_pace,
+    progress.unsettled,
     network.flapping,
 ]

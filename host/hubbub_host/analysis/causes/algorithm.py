@@ -4,17 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hubbub_host.analysis.causes.cause import SETTLING_PERIODS, Cause, fell_short, has_failed_radio, round_s
+from hubbub_host.analysis.causes.cause import Cause, fell_short
 from hubbub_host.analysis.events import unplanned_boots
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.sensors import faults_in_words
-from hubbub_host.analysis.wild import wild_sentences
-from hubbub_host.base.wording import between, counted, nodes_named, rounded
+from hubbub_host.analysis.wild import WILD_TITLES, asks_mean, wild_sentences
+from hubbub_host.base.wording import between, counted, nodes_named
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.scenario.faults import EMPTY
-
-_TREND_BINS_MIN = 8
-_CHANGING_ROUNDS_MIN = 5  # Of readings, for each node.
 
 
 def saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -38,7 +35,10 @@ def saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 
 def wild_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     if sentences := wild_sentences(outcome):
-        yield Cause("Wild sensors", " ".join(sentences).strip())
+        found = outcome.targets.wild.found.values()
+        lasts = any(wild.last_s >= outcome.curves.end_s for wild in found)
+        title = WILD_TITLES[len({wild.node for wild in found}) > 1]
+        yield Cause(title, " ".join(sentences).strip(), asks_mean(outcome) and lasts)
 
 
 def faulty_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -92,15 +92,12 @@ def limits_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     elif name == "pull-gossip":
         text = (
             "By its nature it settles on a value that depends on who happened to poll whom, and on how often each "
-            "node updates. A smaller step narrows the chance part; RL gossip has neither error."
+            'node updates. Use "rl-gossip" or "average", which have neither error.'
         )
         yield Cause("Pull gossip does not find the mean", text, True)
     elif keys.get("walk") == "learned" and not outcome.meta.tracks:
         text = "It favours the quieter nodes by design, so its answer is not the plain least-squares fit."
-        yield Cause("The learned walk weights the nodes", text)
-    elif keys.get("step") is not None and not outcome.meta.tracks:
-        text = "With a step given, the estimate keeps the noise of its updates. Lower algorithm.step, or remove it."
-        yield Cause("A constant step leaves an error", text)
+        yield Cause("The learned walk weights the nodes", text, True)
 
 
 def idle_own_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -113,37 +110,6 @@ def idle_own_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     if silent and fell_short(outcome) and len(outcome.groups[0]) > 1:
         text = "So each node knows only its own data. Call self.broadcast or self.send, say in on_period."
         yield Cause("The algorithm sent no frames", text, True)
-
-
-def unsettled(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
-    curves, show, tolerance = outcome.agreement, outcome.clock.show, outcome.targets.tolerance
-    if outcome.diverged or not fell_short(outcome) or not curves.end_s or not outcome.groups:
-        return
-    changed_s = log.samples.last_time_s(curves.end_s) or 0
-    rounds = log.samples.count(0, curves.end_s) / len(outcome.names)
-    if rounds >= _CHANGING_ROUNDS_MIN and curves.end_s - changed_s <= 2 * changed_s / rounds:
-        text = "They came until the end, and the network follows each with a lag, so some error is to be expected."
-        yield Cause("The readings kept coming", text)
-        return
-    if not outcome.meta.is_finished or has_failed_radio(outcome):  # Then duration_s is not to blame.
-        return
-    changed_s = max([changed_s, *(time_s for time_s, _, _ in outcome.faults if time_s <= curves.end_s)])
-    worst = np.fmax.reduce(curves.misfit, axis=1)
-    after_change = np.flatnonzero((curves.time_s > changed_s) & (worst > 0) & (worst < np.inf))
-    late = after_change[len(after_change) // 2 :]
-    slope = np.polyfit(curves.time_s[late], np.log(worst[late]), 1)[0] if len(after_change) >= _TREND_BINS_MIN else 0.0
-    period_s = round_s(outcome)
-    if slope and slope * np.ptp(curves.time_s[late]) < -0.3 and worst[late[-1]] > tolerance:
-        more_s = float(f"{np.log(tolerance / worst[late[-1]]) / slope:.2g}")
-        text = f"The error was still falling. At that rate it would take about {rounded(more_s)} s more."
-    elif curves.end_s - changed_s >= SETTLING_PERIODS * period_s or outcome.meta.own:
-        return  # Only its trend shows that a user's algorithm would mend with time.
-    elif changed_s:
-        text = f"The last new reading or fault came at {show(changed_s)}, and left the network little time to follow."
-    else:
-        text = f"It lasted only {counted(int(curves.end_s / period_s), 'round')} of frames."
-    mend = "Let the boards run longer, and collect again." if outcome.meta.is_collected else "Raise duration_s."
-    yield Cause("The run ended too soon", f"{text} {mend}", True)
 
 
 def tokens(outcome: Outcome, log: RunLog) -> Iterator[Cause]:

@@ -18,8 +18,14 @@ class Cause:
 
 
 def fell_short(outcome: Outcome) -> bool:
-    """A filter that tracks is not meant to come to rest."""
-    return outcome.diverged or not (outcome.has_settled or outcome.meta.tracks)
+    """Nodes that track are not meant to come to rest, but to keep up."""
+    if outcome.diverged:
+        return True
+    if outcome.meta.tracks:
+        return not outcome.question.follows(outcome.curves)
+    if outcome.tracking and (outcome.tracking.lags or outcome.changes_to_the_end):
+        return outcome.tracking.lags and outcome.curves is outcome.agreement
+    return not outcome.has_settled
 
 
 def round_s(outcome: Outcome) -> float:

@@ -8,12 +8,14 @@ from hubbub_host.analysis.causes.cause import SETTLING_PERIODS, Cause, fell_shor
 from hubbub_host.analysis.divisions import surplus_tokens, unlinked_parts
 from hubbub_host.analysis.links import LinkStats, channel_load
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.base.wording import between, counted, nodes_named, printable
+from hubbub_host.base.wording import between, counted, nodes_named, printable, rounded
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.scenario.links import BUSY_SHARE, GOOD_LINK, graph_of, groups_of
 
 _DEAF_BELOW = 0.1
 _FLAPS_MIN = 10
+_OVERFLOW_SHARE = 0.05  # Of the frames sent. The radio loses more than that anyway.
+_LASTING_SHARE = 0.25  # Of the run.
 
 
 def partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -40,7 +42,8 @@ def partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         yield Cause("A partition", text, len(groups.members[1]) > 1)
     elif len(split := np.flatnonzero(curves.group_count > 1)):
         span = between(show(curves.time_s[split[0]]), show(curves.time_s[split[-1]]))
-        yield Cause("A partition, healed", f"{span} there were up to {curves.group_count.max()} groups.")
+        most = int(curves.group_count.max())
+        yield Cause("A partition, healed", f"{span} there were {'up to ' * (most > 2)}{most} groups.")
 
 
 def divisions(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -120,9 +123,17 @@ def one_way_links(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 def busy_channel(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     load, counts = channel_load(outcome), outcome.counts
     busy = load.max(axis=1) > BUSY_SHARE
-    if not busy.any() and not counts["unsent"]:
+    if not busy.any():
+        if counts["unsent"]:
+            mend = "Send fewer frames at a time." if outcome.meta.own else "Raise algorithm.period_ms."
+            text = (
+                f"{counted(counts['unsent'], 'frame')} got lost, because a node made them faster than its radio could "
+                f"send them. The channel itself had room."
+            )
+            is_serious = fell_short(outcome) and counts["unsent"] > _OVERFLOW_SHARE * outcome.traffic.frames.sum()
+            yield Cause("A radio's queue overflowed", f"{text} {mend}" if is_serious else text, is_serious)
         return
-    node = int(load.max(axis=0).argmax())
+    node, is_lasting = int(load.max(axis=0).argmax()), busy.mean() > _LASTING_SHARE
     text = (
         f"Around {nodes_named(outcome.names, [node])}, the airtime of all that it hears came to as much as "
         f"{load.max():.0%} of the time, and somewhere it was over {BUSY_SHARE:.0%} for {busy.mean():.0%} of the run. "
@@ -134,7 +145,24 @@ def busy_channel(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         return
     if counts["collisions"] or counts["unsent"]:
         text += f"{counts['collisions']:,} attempts collided, and {counts['unsent']:,} frames met a full queue. "
-    yield Cause("A saturated channel", text + "Raise algorithm.period_ms.", busy.mean() > 0.25 or fell_short(outcome))
+    if is_lasting:
+        yield Cause("A saturated channel", text + "Raise algorithm.period_ms.", True)
+    else:
+        yield Cause("A channel that was busy for a while", text.strip(), bool(busy[-1]) and fell_short(outcome))
+
+
+def bursts(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
+    """Nodes ride out a burst that is shorter than a few rounds."""
+    burst_s = outcome.meta.scenario.get("network", {}).get("burst_ms", 0) / 1000
+    lossy = [chance for chance in outcome.links.values() if 0 < chance < 1]
+    is_off = fell_short(outcome) or not outcome.has_settled
+    if outcome.meta.is_emulated and burst_s >= 2 * outcome.meta.beacon_s and lossy and is_off and not outcome.diverged:
+        text = (
+            f"A lossy link is out for {1 - np.mean(lossy):.0%} of the time on average, and for about "
+            f"{rounded(burst_s)} s at a stretch (network.burst_ms). Meanwhile no news crosses it, and its ends may "
+            "take each other for gone. Better the links, or give each node more of them."
+        )
+        yield Cause("Links fail in long bursts", text, fell_short(outcome))
 
 
 def flapping(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -146,4 +174,4 @@ def flapping(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             f"{nodes_named(outcome.names, flaps[0][:2])} most often ({flaps[0][2]:,} times). "
             "Each change disturbs the estimates for a while."
         )
-        yield Cause("Links that come and go", text)
+        yield Cause("Links that come and go", text, fell_short(outcome))

@@ -56,13 +56,14 @@ def dropped(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     counts = outcome.counts
     if counts["dropped_samples"]:
         text = f"{counted(counts['dropped_samples'], 'row')} came faster than the nodes could use them."
-        if outcome.meta.tracks:
+        is_loss = outcome.meta.tracks and not outcome.meta.model  # One generated row is as good as another.
+        if is_loss:
             key = "forgetting" if outcome.meta.algorithm_name == "token-rls" else "step"
             text += (
                 f" A filter that tracks takes one row an update, and a node keeps only its newest {DEPTH} unused ones. "
                 f"To fit every row, remove algorithm.{key}; to use more of them, lower algorithm.period_ms."
             )
-        yield Cause("Samples were dropped", text, outcome.meta.tracks)
+        yield Cause("Samples were dropped", text, is_loss)
     if counts["forged"]:
         text = f"{counted(counts['forged'], 'frame')} named this run but lacked its key. They were dropped."
         yield Cause("Frames failed authentication", text)

@@ -68,11 +68,14 @@ class OwnList(Question):
         summary = ending.summary
         numbers = zip(self.labels, self.targets.target[-1, 0, :_SHOWN_MAX].tolist(), strict=False)
         shown = ", ".join(f"{label} {to_digits(number, 0)}" for label, number in numbers)
+        tracked = ending.while_tracking("its target")
+        off = f"{summary['error']:.2g} in its worst number{ending.beyond(self.tolerance)}"
         return [
-            ending.headline(f"the target of {ending.who}"),
-            f"That is {shown}{', ..' * (self.targets.width > _SHOWN_MAX)}.",
+            ending.headline(f"the target of {ending.who}", labels=self.labels),
+            *tracked,
+            f"{'At the end the target' if tracked else 'That'} is {shown}{', ..' * (self.targets.width > _SHOWN_MAX)}.",
             *ending.when,
-            f"At the end the worst node is off by {summary['error']:.2g} in its worst number.",
+            f"At the end {ending.worst} is off by {off}.",
         ]
 
     def error_axis(self, quantity: str) -> ErrorAxis:

@@ -40,16 +40,20 @@ class Scored(Restated):
         late, final = ending.summary["score"], ending.summary["final_score"]
         healthy = "healthy " * (not self.targets.healthy[-1].all())
         standing = "within" if final <= self.tolerance else "beyond"
-        return [
-            f"Its {self._name} ends {standing} the tolerance of {self.tolerance:g}.",
-            f"At the end the worst {healthy}node scores {final:.3g}.",
-            *(
-                []
-                if late is None
-                else [f"The mean over the {healthy}nodes and the second half of the run is {late:.3g}."]
-            ),
-            *(sentence.replace("very node", f"very {healthy}node") for sentence in ending.when),
-        ]
+        ends = f"ends {standing} the tolerance of {self.tolerance:g}"
+        mean = f"over the {healthy}nodes and the second half of the run"
+        at_end = f"At the end the worst {healthy}node scores {final:.3g}."
+        if late is None:
+            sentences = [f"Its {self._name} {ends}.", at_end]
+        elif ending.keeps_changing:
+            sentences = [
+                f"Its {self._name} averages {late:.3g} while tracking, and {ends}.",
+                f"That is {mean}.",
+                at_end,
+            ]
+        else:
+            sentences = [f"Its {self._name} {ends}.", at_end, f"The mean {mean} is {late:.3g}."]
+        return [*sentences, *(sentence.replace("very node", f"very {healthy}node") for sentence in ending.when)]
 
     def error_axis(self, quantity: str) -> ErrorAxis:
         return ErrorAxis(self._name.capitalize(), False, 10, self.tolerance, f"tolerance, {self.tolerance:g}")
