@@ -41,6 +41,7 @@ class Axis:
     limits: tuple[float | None, float | None] = (None, None)  # None fits the layers.
     log: bool = False  # It needs both limits. A line that falls below the lower one runs along it.
     names: Sequence[str] = ()  # Of the places 0, 1, 2 and so on, from the left or from the top.
+    ticks: Sequence[float] = ()  # Along x, in place of round numbers.
     of_nodes: bool = False  # The names are nodes', and only as many as fit are shown.
     is_time: bool = False  # See time_axis.py.
     clock: Clock | None = None  # Its times label the axis, in place of run time.
@@ -97,6 +98,20 @@ class Dots(Layer):
     x: Floats
     y: Floats
     size: float = 3.0
+
+
+@dataclass
+class Intervals(Stroke):
+    """Points with error bars, which run along y unless they are sideways. The axes make no room for them."""
+
+    x: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    _: KW_ONLY
+    notes: Sequence[str]  # What the page says of each point under the pointer.
+    hollow: Sequence[bool]
+    is_sideways: bool = False  # Otherwise a line joins the points.
 
 
 @dataclass

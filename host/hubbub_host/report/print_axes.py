@@ -31,12 +31,15 @@ def set_x_axis(axes: Axes, axis: Axis, length_in: float) -> None:
     elif axis.log:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
-        ticks = np.outer(10.0 ** np.arange(-4, 10), [1, 2, 5] if high < 360 * low else [1]).ravel()
+        ticks = np.outer(10.0 ** np.arange(-30, 30), [1, 2, 5] if high < 360 * low else [1]).ravel()
         ticks = ticks[(ticks >= low) & (ticks <= high)]
+        ticks = ticks[:: 1 + int(len(ticks) * max((len(f"{tick:g}") for tick in ticks), default=0) / 13 / length_in)]
         ticks = ticks if len(ticks) > 1 else np.array([float(f"{low * 1.1:.3g}"), float(f"{high / 1.1:.3g}")])
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     elif axis.names:
         name_nodes(axes.xaxis, axis.names, length_in - 0.8, along=True)
+    if axis.ticks:
+        axes.set_xticks(axis.ticks, [f"{tick:g}" for tick in axis.ticks])
     axes.set_xlim(low, high)  # Ticks beyond the limits have widened them.
 
 

@@ -18,6 +18,7 @@ from hubbub_host.report.chart import (
     Chart,
     Dots,
     Heat,
+    Intervals,
     Key,
     Layer,
     Level,
@@ -105,6 +106,8 @@ def _draw(axes: Axes, panel: Panel, layer: Layer, size_in: tuple[float, float]) 
             axes.fill_between(x, layer.bottom.repeat(4), upper, **look)
         case Dots():
             axes.plot(layer.x, layer.y, "o", ms=layer.size, mew=0.5, **look)
+        case Intervals():
+            _intervals(axes, layer, look)
         case Marks(row=None):
             axes.vlines(layer.x, 0, 1, transform=axes.get_xaxis_transform(), **look)
             _name_marks(axes, panel, layer, size_in[0])
@@ -139,6 +142,16 @@ def _line(axes: Axes, line: Line, y: Floats, look: dict[str, Any]) -> None:
             axes.add_artist(Line2D(line.x, curve, **look))
     else:
         axes.plot(line.x, y, marker=marker, solid_capstyle="butt", **look)
+
+
+def _intervals(axes: Axes, points: Intervals, look: dict[str, Any]) -> None:
+    if points.is_sideways:
+        axes.hlines(points.y, points.low, points.high, points.colour, lw=points.width)
+    else:
+        axes.vlines(points.x, points.low, points.high, points.colour, lw=points.width)
+        axes.plot(points.x, points.y, **look)
+    fills = ["white" if is_hollow else points.colour for is_hollow in points.hollow]
+    axes.scatter(points.x, points.y, 18, fills, edgecolors=points.colour, linewidths=1, zorder=3)
 
 
 def _name_marks(axes: Axes, panel: Panel, marks: Marks, width_in: float) -> None:

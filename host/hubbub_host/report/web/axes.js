@@ -55,6 +55,8 @@ const multiples = (low, high, step) =>
 function ticksOf(axis, [low, high], most) {
   most = Math.max(most, 2.5);
   if (axis.names.length) return nameTicks(axis, low, high, axis.of_nodes ? most : Infinity);
+  const given = axis.ticks.filter((tick) => tick >= low && tick <= high);
+  if (given.length > 1) return { label: axis.label, places: given, texts: given.map((at) => numberText(at, Math.abs(at) / 1e6)) };
   if (axis.clock && (high - low) * axis.clock.speed >= 3) return clockTicks(axis, low, high, most);
   if (axis.log && high > 8 * low) return logTicks(axis, low, high, most);
   const [unit_s, label] = axis.units.find(([size]) => high - low >= 3 * size) ?? axis.units.at(-1) ?? [1, axis.label];

@@ -178,6 +178,34 @@ const Dots = {
   },
 };
 
+const Intervals = {
+  points: ({ x, y, low, high, is_sideways }, panel, add) =>
+    x.forEach((at, i) => [y[i], ...(is_sideways ? [] : [low[i], high[i]])].forEach((value) => add(at, value))),
+  over(layer, panel, pen) {
+    const { x, y, low, high, hollow, is_sideways } = layer,
+      shown = whole(0, x.length - 1).filter((i) => !Number.isNaN(x[i] + y[i]));
+    pen.with(layer, (context) => {
+      for (const i of shown) {
+        if (!is_sideways && shown.includes(i - 1)) pen.line(pen.x(x[i - 1]), pen.y(y[i - 1]), pen.x(x[i]), pen.y(y[i]));
+      }
+      context.setLineDash([]);
+      for (const i of shown) {
+        if (is_sideways) pen.line(pen.x(low[i]), pen.y(y[i]), pen.x(high[i]), pen.y(y[i]));
+        else pen.line(pen.x(x[i]), pen.y(low[i]), pen.x(x[i]), pen.y(high[i]));
+        context.beginPath();
+        pen.dot(pen.x(x[i]), pen.y(y[i]), 3.5);
+        context.fillStyle = hollow[i] ? "#fff" : layer.colour;
+        context.fill();
+        context.stroke();
+      }
+    });
+  },
+  read({ x, y, notes, is_sideways }, panel, at) {
+    const i = is_sideways ? y.indexOf(Math.round(at.y) || 0) : nearest(x, at.x);
+    return i < 0 ? [] : [{ x: is_sideways ? undefined : x[i], text: notes[i] }];
+  },
+};
+
 const Marks = {
   over(layer, panel, pen) {
     const [top, bottom] = layer.row === null ? [0, pen.height] : [pen.y(layer.row) - 7, pen.y(layer.row) + 7];
@@ -229,4 +257,4 @@ const Spans = {
   },
 };
 
-const KINDS = { Line, Level, Band, Bars, Dots, Marks, Spans, Heat, Segments, Nodes };
+const KINDS = { Line, Level, Band, Bars, Dots, Intervals, Marks, Spans, Heat, Segments, Nodes };
