@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hubbub.result import Event, Frames, Result, open_run
     from hubbub.scenario import Scenario, load
+    from hubbub.sweep import Sweep, open_sweep
     from hubbub.tables import links, positions, readings
     from hubbub_host.base.errors import HubbubError, InputError
 
@@ -16,9 +17,11 @@ __all__ = [
     "InputError",
     "Result",
     "Scenario",
+    "Sweep",
     "links",
     "load",
     "open_run",
+    "open_sweep",
     "positions",
     "readings",
 ]
@@ -27,6 +30,7 @@ __all__ = [
 _HOMES = {
     "hubbub.result": ("Event", "Frames", "Result", "open_run"),
     "hubbub.scenario": ("Scenario", "load"),
+    "hubbub.sweep": ("Sweep", "open_sweep"),
     "hubbub.tables": ("links", "positions", "readings"),
     "hubbub_host.base.errors": ("HubbubError", "InputError"),
 }

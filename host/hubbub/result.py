@@ -272,16 +272,13 @@ class Result:
         start, end = (None if time_s is None else f"{time_s:f}" for time_s in (start_s, end_s))
         with naming_arguments():
             figure, _ = draw(name, [self.folder, *(other.folder for other in beside)], shown, start, end, width_in)
-        vars(figure)["_repr_png_"] = partial(_as_png, figure)  # A notebook knows figures only once pyplot is in use.
-        return figure
+        return for_notebooks(figure)
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the report; by default as report.html in the run's folder."""
         from hubbub_host.report.page import write_report
 
-        page = self.folder / REPORT_NAME if path is None else Path(path)
-        if page.suffix.lower() not in (".html", ".htm"):
-            raise InputError(page, "a report is a page.", "End its name with .html.")
+        page = self.folder / REPORT_NAME if path is None else page_path(path)
         write_report(page, [self._outcome])
         return page
 
@@ -340,6 +337,17 @@ def open_run(folder: str | os.PathLike[str]) -> Result:
     """The run that is in this folder, whoever made it. It changes nothing there."""
     with open_log(Path(folder)) as log:
         return Result(Path(folder), Outcome(log))
+
+
+def page_path(path: str | os.PathLike[str]) -> Path:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(Path(path), "a report is a page.", "End its name with .html.")
+    return Path(path)
+
+
+def for_notebooks(figure: "Figure") -> "Figure":
+    vars(figure)["_repr_png_"] = partial(_as_png, figure)  # A notebook knows figures only once pyplot is in use.
+    return figure
 
 
 def _as_png(figure: "Figure") -> bytes:

@@ -5,11 +5,11 @@ import datetime as dt
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import tomli_w
@@ -30,6 +30,9 @@ from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import refuse_earlier_run
 from hubbub_host.scenario.networks import make_links
 from hubbub_host.scenario.source import Source, override, read_scenario
+
+if TYPE_CHECKING:
+    from hubbub.sweep import Sweep
 
 AnyPath = str | os.PathLike[str]
 On = Literal["sim", "virtual", "boards"]
@@ -89,6 +92,36 @@ class Scenario:
         scenario = self if seed is None else self.replace(seed=seed)
         with naming_arguments():
             return scenario._run(Platform(on), [ports] if isinstance(ports, str) else ports, out, report)
+
+    def sweep(
+        self,
+        settings: Mapping[str, Iterable[Any]] | None = None,
+        *,
+        seeds: int = 1,
+        by: str | None = None,
+        out: AnyPath | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+    ) -> "Sweep":
+        """Run each variant with each combination of the settings, `{"algorithm.step": [0.01, 0.03]}`, for each seed.
+
+        With `out`, it writes the files that `hubbub sweep` does, and the same call resumes it.
+        """
+        from hubbub.sweep import run_sweep
+        from hubbub_host.studies.sweep.design import design_of
+
+        swept = {}
+        for key, values in (settings or {}).items():
+            if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+                raise InputError("settings", f"{key} has {values!r}, which is no list of values.", "Put it in a list.")
+            swept[key] = [_plain(value, key) for value in values]
+        for name, count in (("seeds", seeds), ("workers", 1 if workers is None else workers)):
+            if not isinstance(count, int | np.integer) or count < 1:
+                raise InputError(name, f"{count!r} is no count.", "Give a whole number, 1 or more.")
+        with naming_arguments(), TemporaryDirectory(prefix="hubbub-") as inputs, self._in_callers_terms(inputs):
+            tables = self._with_files(_write(self._dealt_data(), Path(inputs)))
+            design = design_of(tables, self._source, swept, int(seeds), inputs)
+            return run_sweep(design, by, None if out is None else Path(out), workers, scheduler)
 
     def save(self, path: AnyPath) -> Path:
         """Write it as a TOML file for the `hubbub` command, with its graph and arrays as CSV files beside it."""
@@ -151,9 +184,11 @@ class Scenario:
             self._checked({section: {key: _FILE_NAMES[key] for key in t.files} for section, t in self._data.items()})
 
     def _checked(self, files: dict[str, dict[str, str]]) -> CheckedScenario:
+        return check_scenario(self._with_files(files), self._source)
+
+    def _with_files(self, files: dict[str, dict[str, str]]) -> dict[str, Any]:
         tables = self._as_for_a_file()
-        tables |= {section: tables.get(section, {}) | named for section, named in files.items()}
-        return check_scenario(tables, self._source)
+        return tables | {section: tables.get(section, {}) | named for section, named in files.items()}
 
     def _as_for_a_file(self) -> dict[str, Any]:
         tables, nodes = self.keys, self._data["network"].nodes if "network" in self._data else None

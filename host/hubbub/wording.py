@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from hubbub_host.base.errors import HubbubError
 
 _ARGUMENTS = {"port": "ports", "out": "out", "name": "name", "nodes": "nodes", "from": "start_s", "to": "end_s"}
+_ARGUMENTS |= {"set": "settings", "seeds": "seeds", "by": "by", "scheduler": "scheduler"}
 _OPTION = re.compile(rf"(?<![\w-])--(?:on (\w+)|({'|'.join(_ARGUMENTS)})\b)")
 
 

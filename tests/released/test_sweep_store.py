@@ -6,7 +6,9 @@ import zlib
 from contextlib import closing
 
 import pandas as pd
+import pytest
 
+import hubbub
 from commands import hubbub as command
 from released.comparing import assert_same_table
 from released.pinned import SWEEP, VERSION
@@ -37,3 +39,25 @@ def test_kept_trials_are_not_run_again(succeeds, lab):
             )
     succeeds(*SWEEP, "--seeds", 2)
     assert (pd.read_csv(lab / "sweep" / "sweep.csv").frames == MARK).tolist() == [True, False] + [True] * 6
+
+
+def test_the_releases_sweep_gets_its_report_without_its_scenario(succeeds, lab):
+    (lab / "sweep.toml").unlink()
+    then, store = pd.read_csv(lab / "sweep" / "sweep.csv"), (lab / "sweep" / "sweep.sqlite").read_bytes()
+    assert "RLS, period_ms = 100" in succeeds("report", "sweep")
+    settings = pd.read_csv(lab / "sweep" / "settings.csv").set_index(["variant", "algorithm.period_ms"])
+    means = then.groupby(["variant", "algorithm.period_ms"]).msd_db.mean()
+    assert settings.msd_db_mean.to_dict() == pytest.approx(means.to_dict())
+    assert settings["rank"].idxmin() == means.idxmin()
+    assert "MSD against period_ms" in (lab / "sweep" / "report.html").read_text("utf-8")
+    assert (lab / "sweep" / "sweep.sqlite").read_bytes() == store
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_names_are_not_guessed_from_a_table_that_is_lost_or_sorted_anew(lab, is_lost):
+    table = lab / "sweep" / "sweep.csv"
+    pd.read_csv(table)[::-1].to_csv(table, index=False)
+    if is_lost:
+        table.unlink()
+    sweep = hubbub.open_sweep("sweep")
+    assert sweep.settings.setting.tolist() == [1, 2, 3, 4] and "command again" in sweep.verdict

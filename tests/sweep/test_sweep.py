@@ -37,7 +37,7 @@ wild = { step = 3.0 }
 rls = { name = "token-rls" }
 """
 ARGUMENTS = ["--set", "network.range=0.7,0.001", "--set", "network.channel=ideal", "--seeds", "6"]
-TABLES = ("sweep.csv", "curves.csv")
+RESULTS = ("sweep.csv", "settings.csv", "differences.csv", "curves.csv", "report.html")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
@@ -55,8 +55,8 @@ def calm(scenario):
     done = subprocess.run(
         [HUBBUB, "sweep", scenario, *ARGUMENTS, "--out", out, "--workers", "1"], capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr
-    assert "wild, range = 0.7, channel = ideal: 6 of 6 diverged" in done.stdout and "6 of 6 failed" in done.stdout
+    assert done.returncode == 1 and not done.stderr
+    assert "wild, range = 0.7: 6 of 6 diverged" in done.stdout and "18 of 36 runs failed" in done.stdout
     return out
 
 
@@ -77,9 +77,9 @@ def midway(scenario, out, *options):
         yield process
 
 
-def assert_same_tables(out, calm):
-    for name in TABLES:
-        assert (out / name).read_text() == (calm / name).read_text()
+def assert_same_results(out, calm):
+    for name in RESULTS:
+        assert (out / name).read_bytes() == (calm / name).read_bytes(), name
 
 
 def test_the_table_has_a_row_for_each_run_and_failures_are_told(calm):
@@ -104,8 +104,9 @@ def test_rows_and_curves_are_those_of_single_runs_with_squares_averaged_before_d
         final = pd.read_csv(out / "estimates.csv").query("time_s == 12")
         squares.append(((final.w1 - 1) ** 2 + (final.w2 + 1) ** 2).mean())
     point = pd.read_csv(calm / "curves.csv").query("axis == 'time_s' and x == 12").iloc[0]
-    high = stats.t.interval(0.95, 5, np.mean(squares), stats.sem(squares))[1]
-    assert [point.msd_db, point.high_db] == pytest.approx(10 * np.log10([np.mean(squares), high]))
+    low, high = stats.t.interval(0.95, 5, np.mean(squares), stats.sem(squares))
+    drawn = 10 ** (np.array([point.msd_db, point.low_db, point.high_db]) / 10)
+    assert drawn == pytest.approx([np.mean(squares), max(low, 0), high])
 
 
 def test_an_interrupted_sweep_resumes_and_a_killed_worker_costs_nothing(scenario, calm, tmp_path):
@@ -123,11 +124,11 @@ def test_an_interrupted_sweep_resumes_and_a_killed_worker_costs_nothing(scenario
             ]
         workers[0].kill()
         assert f"{kept} are done" in process.stdout.read()
-    assert process.returncode == 0
-    assert_same_tables(tmp_path, calm)
+    assert process.returncode == 1
+    assert_same_results(tmp_path, calm)
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_local_table(scenario, calm, tmp_path):
+def test_a_dask_cluster_that_loses_a_worker_gives_the_local_tables_and_report(scenario, calm, tmp_path):
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
         LocalCluster(**settings) as cluster,
@@ -135,8 +136,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_table(scenario, calm
     ):
         os.kill(cluster.workers[0].pid, signal.SIGKILL)
         assert finished(tmp_path) < 18
-    assert process.returncode == 0
-    assert_same_tables(tmp_path, calm)
+    assert process.returncode == 1
+    assert_same_results(tmp_path, calm)
+    assert "Best: rls, range = 0.7, with MSD from true weights" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

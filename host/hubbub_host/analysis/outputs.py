@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import digest_of, writing
-from hubbub_host.runlog.log import LOG_NAME, RUN_FILES
+from hubbub_host.runlog.log import LOG_NAME, REPORT_NAME, RUN_FILES, SWEEP_TABLES, is_sweep
 from hubbub_host.runlog.meta import Meta
 
 _RUN_FILES = {*RUN_FILES, *(LOG_NAME + ending for ending in ("-journal", "-wal", "-shm"))}
@@ -42,6 +42,8 @@ def _why_not(path: Path, earlier: list[Path], runs: list[tuple[Path, Meta]]) -> 
     is_own = path.is_file() and any(file.exists() and path.samefile(file) for file in own)
     if path.suffix == ".sqlite" or of_several or is_own or (name in _RUN_FILES and (folder / LOG_NAME).exists()):
         return "this is one of a run's own files."
+    if name in (*SWEEP_TABLES, REPORT_NAME) and is_sweep(folder):
+        return "this is one of a sweep's own files."
     if not path.is_file():
         return None
     if path.suffix == ".toml":

@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 
 from hubbub_host.base.errors import HubbubError
-from hubbub_host.cli import boards, experiments, field, results
+from hubbub_host.cli import boards, experiments, field, results, sweeps
 
 PANELS: dict[str, list[Callable[..., None]]] = {
-    "Experiments": [experiments.demo, experiments.run, experiments.sweep, experiments.paper, experiments.replay],
+    "Experiments": [experiments.demo, experiments.run, sweeps.sweep, experiments.paper, experiments.replay],
     "Results": [results.report, results.why, results.compare, results.export, results.figure, results.play],
     "Boards": [boards.boards, boards.flash, boards.doctor, boards.virtual],
     "In the field": [field.survey, field.deploy, field.gateway, field.collect, field.deployments],

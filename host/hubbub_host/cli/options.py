@@ -12,3 +12,11 @@ PortOption = Annotated[
     list[str] | None,
     typer.Option("--port", metavar="PORT", help="A board's serial port; repeat for more. Default: all that are found."),
 ]
+RankOption = Annotated[
+    str | None,
+    typer.Option(
+        "--by",
+        metavar="FIGURE",
+        help="Rank a sweep by this column of sweep.csv, such as error or airtime_s.",
+    ),
+]

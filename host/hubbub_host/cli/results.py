@@ -9,21 +9,30 @@ from rich.table import Table
 from rich.text import Text
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.cli.options import RunArgument
+from hubbub_host.cli.options import RankOption, RunArgument
+from hubbub_host.cli.sweeps import report_sweep
 from hubbub_host.cli.terminal import console, print_summary
 
 _TIMES = "Run time (90, 15min, 2h) or the readings' own (12:00)."
 _FORMS = (".pdf", ".svg", ".png")
 
 
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or a folder of runs.")]) -> None:
-    """Write report.html, estimates.csv and summary.json again from a run's log."""
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run, of several runs or of a sweep.")],
+    by: RankOption = None,
+) -> None:
+    """Write report.html and the tables again, from a run's log or a sweep's store."""
     from hubbub_host.analysis.outputs import runs_in
     from hubbub_host.cli.running import print_results_path, print_verdict
     from hubbub_host.report.page import write_report
     from hubbub_host.report.results import write_results
-    from hubbub_host.runlog.log import REPORT_NAME
+    from hubbub_host.runlog.log import REPORT_NAME, is_sweep
 
+    if is_sweep(folder):
+        report_sweep(folder, by)
+        return
+    if by is not None:
+        raise InputError("--by", f"it ranks the settings of a sweep, and {folder} holds none.", "Leave it out.")
     outcomes = [write_results(run, report=False) for run in runs_in(folder)]
     write_report(folder / REPORT_NAME, outcomes)
     for outcome in outcomes:
@@ -122,7 +131,9 @@ def export(
 
 
 def figure(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run's folder. Several are overlaid.")],
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="A run's or a sweep's folder. Runs are overlaid.")
+    ],
     name: Annotated[
         str, typer.Option(help="A figure's title in the report, such as error, estimates, network or token-visits.")
     ] = "error",
@@ -131,22 +142,36 @@ def figure(
     end: Annotated[str | None, typer.Option("--to", help=_TIMES)] = None,
     width: Annotated[float, typer.Option(min=2.5, max=20, help="In inches. The default is one column.")] = 3.5,
     out: Annotated[Path | None, typer.Option(help="A PDF, SVG or PNG file. By default, NAME.pdf.")] = None,
+    by: RankOption = None,
 ) -> None:
     """Write a figure of the report for print, with its numbers as CSV beside it."""
     from hubbub_host.analysis.outputs import check_outputs, runs_in
     from hubbub_host.base.files import together, whole
     from hubbub_host.report.drawing import draw, short_name, write_numbers
-    from hubbub_host.runlog.log import open_log
+    from hubbub_host.runlog.log import is_sweep, open_log
 
-    folders = [folder for named in runs for folder in runs_in(named)]
     path = out or Path(f"{short_name(name)}.pdf")
     if path.suffix.lower() not in _FORMS:
         raise InputError(path, "its ending names no kind of picture.", f"End it with {', '.join(_FORMS)}.")
     numbers = path.with_suffix(".csv")
-    for folder in folders:
-        with open_log(folder) as log:
-            check_outputs([path, numbers], [(folder, log.meta)])
-    drawing, chart = draw(name, folders, nodes, start, end, width)
+    if sweep := next(filter(is_sweep, runs), None):
+        from hubbub_host.studies.sweep.outputs import draw_sweep
+        from hubbub_host.studies.sweep.ranking import answer_of
+        from hubbub_host.studies.sweep.results import read_sweep
+
+        if len(runs) > 1 or nodes or start or end:
+            cause = "a sweep's figure is of all its runs, nodes and times."
+            raise InputError(sweep, cause, "Name this folder alone, without --nodes, --from and --to.")
+        check_outputs([path, numbers], [])
+        drawing, chart = draw_sweep(answer_of(read_sweep(sweep), by), name, width)
+    elif by is not None:
+        raise InputError("--by", f"it ranks the settings of a sweep, and {runs[0]} holds none.", "Leave it out.")
+    else:
+        folders = [folder for named in runs for folder in runs_in(named)]
+        for folder in folders:
+            with open_log(folder) as log:
+                check_outputs([path, numbers], [(folder, log.meta)])
+        drawing, chart = draw(name, folders, nodes, start, end, width)
     with together(), whole(path) as draft:
         drawing.save(draft, path.suffix[1:].lower())
         write_numbers(chart, numbers)

@@ -25,6 +25,8 @@ from hubbub_host.runlog.tracks import TrackTable
 LOG_NAME = "run.sqlite"
 REPORT_NAME = "report.html"
 RUN_FILES = (LOG_NAME, "estimates.csv", "summary.json", REPORT_NAME)
+SWEEP_NAME = "sweep.sqlite"
+SWEEP_TABLES = ("sweep.csv", "settings.csv", "differences.csv", "curves.csv")
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x48554242  # "HUBB"
 _LAST_COMMIT_WAIT_MS = 3_600_000
@@ -143,6 +145,10 @@ class RunLog:
                 raise
 
 
+def is_sweep(folder: Path) -> bool:
+    return (folder / SWEEP_NAME).is_file()
+
+
 def refuse_earlier_run(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(folder, "this is a file, not a folder.", "Name another folder with --out.")
@@ -184,6 +190,9 @@ def open_log(folder: Path) -> Iterator[RunLog]:
         if not folder.with_name(LOG_NAME).is_file() or (folder.suffix == ".sqlite" and folder.name != LOG_NAME):
             mend = f"Name the folder that `hubbub run` wrote, which holds {LOG_NAME}."
         raise InputError(folder, "this is a file, not a run's folder.", mend)
+    if not path.is_file() and is_sweep(folder):
+        mend = "Give it to `hubbub report`, `hubbub figure` or `hubbub.open_sweep`, or repeat one of its runs."
+        raise InputError(folder, "this is a sweep's folder, which keeps no logs of single runs.", mend)
     if not path.is_file():
         raise InputError(folder, f"there is no {LOG_NAME} in it.", "Name the folder that `hubbub run` wrote.")
     # Not read-only: SQLite may have to roll back the last, unfinished commit of a run that was killed.

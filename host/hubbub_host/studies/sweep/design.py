@@ -15,10 +15,11 @@ from typing import Any
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.planning.idle_keys import IdleKeys, idle_keys, table_of, without_idle_keys
-from hubbub_host.planning.load import load_scenario
+from hubbub_host.planning.load import check_scenario
 from hubbub_host.planning.plan import Plan, plan_for
 from hubbub_host.scenario.problem import make_problem
-from hubbub_host.scenario.source import Source
+from hubbub_host.scenario.source import Source, override, read_scenario
+from hubbub_host.studies.sweep.labels import label_of
 
 RUNS_MAX = 1_000_000
 CELLS_MAX = 10_000
@@ -34,11 +35,6 @@ class Cell:
     columns: dict[str, Any]  # The variant's label, if there are variants, and each swept key's value.
     tables: dict[str, Any]
 
-    @property
-    def label(self) -> str:
-        parts = (str(v) if key == "variant" else f"{key.split('.')[-1]} = {v}" for key, v in self.columns.items())
-        return ", ".join(parts) or "all runs"
-
 
 @dataclass(frozen=True)
 class Design:
@@ -50,31 +46,45 @@ class Design:
 
 
 def make_design(path: Path, settings: Sequence[str], seeds: int) -> Design:
-    base = load_scenario(path)
+    """From a scenario's file, and the words after each `--set`."""
+    tables, source = read_scenario(path)
     swept: dict[str, list[Any]] = {}
     for setting in settings:
         key, values = _parse_setting(setting)
         if key in swept:
             raise InputError(f"--set {setting}", f"{key} is swept twice.", "Give all its values in one --set.")
         swept[key] = values
+    return design_of(tables, source, swept, seeds)
+
+
+def design_of(
+    tables: dict[str, Any], source: Source, swept: dict[str, list[Any]], seeds: int, scratch: str = ""
+) -> Design:
+    """`scratch` is a temporary folder of input files. Their contents identify the sweep, but its name does not."""
+    base = check_scenario(deepcopy(tables), source)
+    for key, values in swept.items():
+        _check_values(key, values)
     count = prod(map(len, swept.values())) * max(1, len(base.keys.variants))
     if count > CELLS_MAX or count * seeds > RUNS_MAX:
         cause = f"{count:,} settings by {seeds:,} seeds are more than {CELLS_MAX:,} settings or {RUNS_MAX:,} runs."
-        raise InputError(path, cause, "Sweep fewer values or seeds.")
+        raise InputError(source.path, cause, "Sweep fewer values or seeds.")
     variants: list[tuple[dict[str, Any], dict[str, Any]]] = []
     for label, own in base.keys.variants.items():
         same_algorithm = own.get("name", base.algorithm.name) == base.algorithm.name
         variants.append(({"variant": label}, base.keys.algorithm | own if same_algorithm else own))
     cells, scenarios = [], []
     for (named, algorithm), *values in product(variants or [({}, base.keys.algorithm)], *swept.values()):
-        chosen = dict(zip(swept, values, strict=True))
+        chosen, changed = dict(zip(swept, values, strict=True)), deepcopy(tables)
         try:
-            scenarios.append(load_scenario(path, {"algorithm": dict(algorithm), **deepcopy(chosen)}))
+            for key, value in deepcopy({"algorithm": dict(algorithm), **chosen}).items():
+                override(changed, key, value, source)
+            scenarios.append(check_scenario(changed, source))
         except InputError as error:
-            raise InputError(f"{error.place} ({Cell(named | chosen, {}).label})", error.cause, error.mend) from None
+            raise InputError(f"{error.place} ({label_of(named | chosen)})", error.cause, error.mend) from None
         cells.append(Cell(named | chosen, scenarios[-1].keys.model_dump(exclude_unset=True, exclude={"variants"})))
-    source = Source(path.resolve(), base.source.text)
-    identity = json.dumps([[cell.columns, cell.tables] for cell in cells], default=str).encode()
+    source = Source(source.path.resolve(), source.text)
+    described = json.dumps([[cell.columns, cell.tables] for cell in cells], default=str)
+    identity = described.replace(json.dumps(scratch)[1:-1], "").encode()
     digest, idle_by_data = hashlib.sha256(), {}
     for number, plan in _first_plans(cells, source):
         digest.update((plan.setup.module_source or "").encode())
@@ -90,12 +100,17 @@ def _parse_setting(setting: str) -> tuple[str, list[Any]]:
     key, _, text = (part.strip() for part in setting.partition("="))
     if not key or not text:
         raise InputError(f"--set {setting}", "it needs a key and values.", "Write it as algorithm.step=0.01,0.05.")
-    if key == "seed":
-        raise InputError(f"--set {setting}", "seeds are swept by --seeds.", "Set the first one in the scenario.")
     values = _as_toml(f"[{text}]") or [(_as_toml(f"[{word}]") or [word.strip()])[0] for word in text.split(",")]
-    if any(values.count(value) > 1 for value in values):
-        raise InputError(f"--set {setting}", "a value is given twice.", "Give each once.")
     return key, values
+
+
+def _check_values(key: str, values: list[Any]) -> None:
+    if key == "seed":
+        raise InputError("--set", "seeds are swept by --seeds.", "Set the first one in the scenario.")
+    if not values:
+        raise InputError("--set", f"{key} has no values.", "Give one or more.")
+    if len(values) <= CELLS_MAX and any(values.count(value) > 1 for value in values):
+        raise InputError("--set", f"a value of {key} is given twice.", "Give each once.")
 
 
 def _as_toml(text: str) -> list[Any] | None:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.runlog.log import refuse_earlier_run
+from hubbub_host.base.files import writing_in
+from hubbub_host.runlog.log import LOG_NAME, SWEEP_NAME, SWEEP_TABLES, is_sweep, refuse_earlier_run
 from hubbub_host.studies.sweep.design import Design
 from hubbub_host.studies.sweep.trial import Result, Trial
 
-STORE_NAME = "sweep.sqlite"
 FORMAT_VERSION = 1
 _ANOTHER_FOLDER = "Name another folder with --out."
 _SCHEMA = f"""
@@ -23,13 +24,31 @@ CREATE TABLE IF NOT EXISTS trials (cell INTEGER, seed INTEGER, failed INTEGER, r
 """
 
 
+class Layout(NamedTuple):
+    """What a page needs to know of the design."""
+
+    name: str
+    settings: list[dict[str, Any]]  # Each cell's variant and swept values.
+    seeds: list[int]  # The first, and one past the last that the latest command asked for.
+
+
 class Store:
     """Each result names the version of hubbub that made it, since the emulator's model changes between versions."""
 
-    def __init__(self, db: sqlite3.Connection, begun_by: str) -> None:
-        self._db = db
-        self._begun_by = begun_by
+    def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
+        self.folder, self._db = folder, db
+        self._begun_by, self.scenario_text = db.execute("SELECT hubbub, scenario FROM design").fetchone()
         self.version = version("hubbub")
+
+    def layout(self) -> Layout | None:
+        """Version 0.1.0 kept none."""
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'layout'").fetchone():
+            return None
+        return next((Layout(**json.loads(text)) for (text,) in self._db.execute("SELECT json FROM layout")), None)
+
+    def cells(self) -> int:
+        """Up to the last that has a trial."""
+        return int(self._db.execute("SELECT coalesce(max(cell) + 1, 0) FROM trials").fetchone()[0])
 
     def done(self) -> set[tuple[int, int]]:
         """Failed trials are not done: their cause may have passed."""
@@ -48,25 +67,52 @@ class Store:
 
 @contextmanager
 def open_store(folder: Path, design: Design) -> Iterator[Store]:
-    refuse_earlier_run(folder)
-    path, identity = folder / STORE_NAME, (design.fingerprint, version("hubbub"))
-    if not path.exists() and design.idle_key:
-        raise design.idle_key
-    if not path.exists() and (folder / "sweep.csv").exists():
-        raise InputError(folder, "it already holds an earlier sweep's table.", _ANOTHER_FOLDER)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(path, timeout=60)
-        if db.execute("PRAGMA user_version").fetchone()[0] in (0, FORMAT_VERSION):
-            db.executescript(_SCHEMA)
-        earlier = db.execute("SELECT fingerprint, hubbub FROM design").fetchone()
-    except (OSError, sqlite3.DatabaseError) as error:
-        raise InputError(path, f"cannot use it: {error}.", _ANOTHER_FOLDER) from None
-    with closing(db):
-        if earlier is None:
-            db.execute("INSERT INTO design VALUES (?, ?, ?)", (*identity, design.source.text))
-            db.commit()
-        elif earlier[0] != design.fingerprint:
+    """To begin this sweep, or to go on with it."""
+    if not is_sweep(folder) or (folder / LOG_NAME).exists():
+        refuse_earlier_run(folder)
+    if not is_sweep(folder):
+        if design.idle_key:
+            raise design.idle_key
+        for name in filter(lambda name: (folder / name).exists(), SWEEP_TABLES):
+            raise InputError(folder, f"it already holds an earlier sweep's table ({name}).", _ANOTHER_FOLDER)
+    seeds = [design.seeds.start, design.seeds.stop]
+    layout = Layout(design.source.path.stem, [cell.columns for cell in design.cells], seeds)
+    with writing_in(folder):
+        (folder / SWEEP_NAME).touch()
+    with _connected(folder, "If the disk is full, make room and give the same command. " + _ANOTHER_FOLDER) as db:
+        db.executescript(_SCHEMA)
+        earlier = db.execute("SELECT fingerprint FROM design").fetchone()
+        if earlier and earlier[0] != design.fingerprint:
             cause = "it holds an earlier sweep with another scenario, other files or other values."
             raise InputError(folder, cause, _ANOTHER_FOLDER)
-        yield Store(db, (earlier or identity)[1])
+        with db:
+            if earlier is None:
+                row = (design.fingerprint, version("hubbub"), design.source.text)
+                db.execute("INSERT INTO design VALUES (?, ?, ?)", row)
+            db.execute("CREATE TABLE IF NOT EXISTS layout (json TEXT)")
+            db.execute("DELETE FROM layout")
+            db.execute("INSERT INTO layout VALUES (?)", [json.dumps(layout._asdict(), default=str)])
+        yield Store(folder, db)
+
+
+@contextmanager
+def read_store(folder: Path) -> Iterator[Store]:
+    if not is_sweep(folder):
+        raise InputError(folder, f"there is no {SWEEP_NAME} in it.", "Name the folder that `hubbub sweep` wrote.")
+    with _connected(folder, "Restore it from a copy, or run the sweep again in another folder.") as db:
+        if not db.execute("SELECT 1 FROM trials, design").fetchone():
+            raise InputError(folder, "no run of this sweep has finished.", "Give its `hubbub sweep` command again.")
+        yield Store(folder, db)
+
+
+@contextmanager
+def _connected(folder: Path, mend: str) -> Iterator[sqlite3.Connection]:
+    path = folder / SWEEP_NAME
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+                cause = f"its format is version {found}, but this hubbub reads up to {FORMAT_VERSION}."
+                raise InputError(path, cause, "Upgrade hubbub.")
+            yield db
+    except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
+        raise InputError(path, f"cannot use it: {error}.", mend) from None

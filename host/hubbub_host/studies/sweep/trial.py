@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
-from hubbub_host.base.errors import HubbubError
+from hubbub_host.base.errors import HubbubError, WriteError
 from hubbub_host.fleets.runner import run_plan
 from hubbub_host.judging.errors import judge_rows
 from hubbub_host.questions import question_of
 from hubbub_host.runlog.log import RunLog, open_log
 from hubbub_host.scenario.source import Source
 from hubbub_host.studies.sweep.design import plan_of_cell
+from hubbub_host.studies.sweep.splits import scripted_groups
 
 # The updates after which a learning curve is sampled: each at first, then about every hundredth part further.
 UPDATES = np.unique(np.rint(1.01 ** np.arange(2100))).astype(np.int64)
-Result = dict[str, Any]  # "summary" and "curves"; or "failure".
+Result = dict[str, Any]  # "summary", "curves", "scripted_groups" and "tracks"; or "failure".
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,15 @@ def run_trial(trial: Trial) -> Result:
             run_plan(plan, Path(folder), is_temporary=True)
             with open_log(Path(folder)) as log:
                 outcome = Outcome(log)
-                return {"summary": outcome.summary(), "curves": _curves(log, outcome)}
+                summary = outcome.summary() | {"causes": [cause.title for cause in causes(outcome) if cause.serious]}
+                return {
+                    "summary": summary,
+                    "curves": _curves(log, outcome),
+                    "scripted_groups": scripted_groups(log, outcome),
+                    "tracks": log.meta.tracks,
+                }
+    except WriteError:  # The disk is full. That is no result of this run, and would befall every other.
+        raise
     except HubbubError as error:
         return {"failure": " ".join(str(error).splitlines())}
     except Exception as error:
