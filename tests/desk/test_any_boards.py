@@ -14,6 +14,7 @@ from commands import hubbub
 from desk.stories import Logbook, Story, averaging
 from hubbub_host.boards.flash import ensure_firmware
 from hubbub_host.virtual.boards import VirtualBoards
+from pages import figures_of, table_of
 from running import plan_of, write_csv
 
 WEIGHTS = [2.0, -1.0, 0.5]
@@ -46,7 +47,9 @@ def run_both_ways(capsys, folder, ports, scenario):
         summary = json.loads((folder / target / "summary.json").read_text())
         assert (len(last), summary["log_gaps"]) == (len(ports), 0)
         yield summary, last
-    assert "<html" in (folder / "boards" / "report.html").read_text(encoding="utf-8")
+    page = (folder / "boards" / "report.html").read_text(encoding="utf-8")
+    assert {"Estimates", "Readings", "Error", "Network", "Delivery", "Traffic"} <= figures_of(page)
+    assert "boards ·" in page and len(table_of(page, "Each node at the end")) == len(ports)
 
 
 @pytest.mark.parametrize(("name", "within"), [("pull-gossip", 0.25), ("rl-gossip", 0.001)])
@@ -84,6 +87,8 @@ def test_a_token_fits_what_numpy_and_the_emulator_fit(capsys, tmp_path, ports):
     for summary, last in run_both_ways(capsys, tmp_path, ports, scenario):
         assert summary["tokens"] == 1
         assert np.abs(last - np.linalg.lstsq(u, value)[0]).max() < 0.02
+    weights = table_of((tmp_path / "boards" / "report.html").read_text(encoding="utf-8"), "What was computed")
+    assert [float(row["Median"]) for row in weights] == pytest.approx(np.linalg.lstsq(u, value)[0], abs=0.02)
 
 
 def test_every_algorithm_runs_on_a_pair_of_boards(tmp_path, ports):

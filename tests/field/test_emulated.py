@@ -1,5 +1,6 @@
 """Deployments in the emulator, which knows the true times and readings."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from hubbub_host.runlog.log import open_log
 from hubbub_host.scenario.link_changes import LinkChanges
 from hubbub_node.field.sampler import Sampler
 from hubbub_node.maths.fixed import LIMIT
+from pages import words_of
 from running import Run, plan_of, write_csv
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "field"
@@ -308,6 +310,9 @@ def test_the_example_can_be_rehearsed(tmp_path, capsys):
     status, output, _ = hubbub(capsys, "deploy", "greenhouse.toml", "--rehearse", "run")
     assert status == 0
     assert "Converged" in output and "of 20 nodes" in output and "humidity" in output
+    words = words_of(Path("run/report.html").read_text(encoding="utf-8")).strip()
+    assert output.startswith("This is a rehearsal") and words.startswith("This is a rehearsal")
+    assert "in the field" not in words and not re.search(r"\d\d:\d\d", words.partition("Scenario and inputs")[0])
 
 
 def test_a_rehearsal_that_outlasts_every_battery_ends_as_the_run_does(tmp_path):

@@ -12,6 +12,7 @@ from brokers import eventually
 from docs.pages import ROOT
 from field.test_boards import sht31, succeeds
 from field.test_gateway_service import service
+from pages import figures_of, number_in, table_of, words_of
 from virtual.helpers import prompt
 
 MANUAL = (ROOT / "docs" / "field.md").read_text(encoding="utf-8")
@@ -123,6 +124,14 @@ def test_every_sample_of_a_season_of_mishaps_is_in_the_table_once(box, broker, c
     nodes = {"first": ["1"], "dead": ["2", "2-replaced"], "silent": ["3"], "replacement": ["2"], "added": ["4"]}
     of_board = {name: samples[(samples.humidity - 2 * CELSIUS[name]).abs() < 0.01] for name in boards}
     assert sum(map(len, of_board.values())) == len(samples)
+    page = Path("greenhouse-run/report.html").read_text(encoding="utf-8")
+    assert "in the field" in page and "rehearsal" not in words_of(page) and "from the boards' sensors" in words_of(page)
+    assert {"Estimates", "Readings", "Readings by node"} <= figures_of(page)
+    read = [row for row in table_of(page, "What each node read") if row["Quantity"] == "celsius"]
+    assert {"1", "2", "3", "4"} <= {row["Node"] for row in read}
+    for row in (row for row in read if row["Readings"] != "0"):
+        lowest = samples.celsius[samples.node == row["Node"]].min()
+        assert row["Lowest"].endswith(" °C") and number_in(row["Lowest"]) == approx(lowest)
     for name, own in of_board.items():
         boards[name].replug()
         with prompt(boards[name]) as repl:

@@ -174,6 +174,50 @@ def test_on_a_phone_a_finger_zooms_and_paper_gets_its_own_width(run, show):
     assert page.evaluate("[printed, runs[0].panels[0].plot.width]") == [680, 358]
 
 
+def test_the_keyboard_alone_chooses_reads_and_unfolds(run, show):
+    report = show(run.page)
+    page, reading = report.page, report.figure("Estimates").get_by_role("status")
+    for key in ("Tab", "d", "Tab", "Tab", *["Shift+ArrowLeft"] * 16):  # The menu, "Show all", the first chart.
+        page.keyboard.press(key)
+    expect(reading).to_contain_text("(9 s)")
+    assert float(re.search(r"node d (\S+)", reading.inner_text())[1]) == pytest.approx(
+        run.at(9).estimate["d"], abs=0.01
+    )
+    expect(page.locator(".tools")).to_contain_text("with Shift")
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(reading).to_be_hidden()
+    expect(page.locator("details[open]")).to_contain_text("What each node read")
+
+
+CUT_OFF = """[...document.querySelectorAll("td, pre, .table, canvas")].filter((part) =>
+    !part.matches("td:empty") && (!part.checkVisibility() || part.scrollWidth > part.clientWidth + 1
+    || part.getBoundingClientRect().right > document.body.getBoundingClientRect().right + 1)
+).map((part) => part.outerHTML.slice(0, 80))"""
+
+
+def test_no_column_is_lost_on_a_phone_or_on_paper_and_the_quiet_end_is_offered(tmp_path, show):
+    names = [f"greenhouse_{side}_bench_{number}_temperature" for side in ("north", "south") for number in range(4)]
+    rows = {"node": names * 2, "when": np.repeat(["12:00", "12:05"], 8), "celsius": np.arange(16.0)}
+    measurements = {"file": write_csv(tmp_path / "rows.csv", **rows), "time": "when", "value": "celsius", "speed": 60}
+    statistics = {"statistics": ["mean", "min", "max", "median", "std"]}
+    outcome = Run(tmp_path, duration_s=40, measurements=measurements, algorithm=statistics).outcome
+    write_report(tmp_path / "wide.html", [outcome])
+    report = show(tmp_path / "wide.html", 360, has_touch=True, is_mobile=True)
+    page = report.page
+    assert len(set(report.ask("Error by node", "panel.plot.axes[1]._values"))) == 8
+    assert 5 < report.limits("Readings")[1] < 10
+    page.get_by_label("Show the whole run").tap()
+    assert report.limits("Readings") == report.limits("Error") == [0, 40]
+
+    page.evaluate(f"addEventListener('beforeprint', () => (window.lost = {CUT_OFF}))")
+    page.pdf()
+    assert page.evaluate("lost") == [] and not page.locator("details[open]").count()
+    page.locator("summary").evaluate_all("(all) => all.forEach((summary) => summary.click())")
+    page.wait_for_function(f"() => !{CUT_OFF}.length")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_runs_with_little_or_nothing_to_show(tmp_path, show):
     fit = {"network": {"nodes": 3}, "measurements": {"weights": [1.0, -0.5]}}
     four = {"measurements": {"values": [1.0, 2.0, 4.0, 9.0]}, "algorithm": RL}

@@ -1,6 +1,5 @@
 """The page: what it says of sound runs, troubled runs and runs with no result."""
 
-import html
 import json
 import re
 
@@ -14,28 +13,15 @@ from hubbub_host.analysis.links import LinkStats
 from hubbub_host.analysis.verdict import cautions, verdict
 from hubbub_host.report import sections
 from hubbub_host.report.figures import FIGURES
-from hubbub_host.report.page import write_report
 from hubbub_host.report.parts import TextSection
 from hubbub_host.runlog.log import open_log
 from hubbub_host.theory.prediction import Prediction
+from pages import figures_of, page_of, words_of
 from running import Run, changed, write_csv, write_links
 
 RL = {"name": "rl-gossip"}
 FOUR = {"values": [1.0, 2.0, 4.0, 9.0]}
 FIT = {"network": {"nodes": 4}, "measurements": {"weights": [1.0, -0.5]}}
-
-
-def page_of(outcome):
-    write_report(outcome.folder / "report.html", [outcome])
-    return (outcome.folder / "report.html").read_text(encoding="utf-8")
-
-
-def words_of(page):
-    return html.unescape(re.sub(r"<(style|script)\b.*?</\1>|<[^>]*>", " ", page, flags=re.S))
-
-
-def figures_of(page):
-    return set(re.findall('<figure aria-label="(.*?)"', page))
 
 
 def causes_of(outcome):
@@ -48,6 +34,7 @@ def test_a_sound_run_opens_with_its_verdict_and_needs_no_network(tmp_path):
     assert re.findall("<strong>(.*?)</strong>", page) == ["Converged to 4, the mean of 4 nodes."]
     assert f"From {summary['converged_s']:g} s on" in page and f"took {summary['frames_to_converge']} frames" in page
     assert figures_of(page) == set(FIGURES) - {
+        "Readings by node",
         "Prediction",
         "Deviation",
         "Token visits",

@@ -43,7 +43,8 @@ class Outcome:
         self, log: RunLog, each: Callable[[Judged], None] | None = None, from_s: float = 0.0, to_s: float | None = None
     ) -> None:
         self.folder, self.meta, self.names = log.folder, log.meta, log.names
-        self.clock = Clock.of(log.meta.clock, end_s := log.end_s)
+        clock = None if log.meta.is_rehearsal else log.meta.clock  # Nothing happened at a rehearsal's dates.
+        self.clock = Clock.of(clock, end_s := log.end_s)
         if log.meta.is_in_rounds:
             self.clock = replace(self.clock, round_s=log.meta.period_s)
         if to_s is not None and to_s < end_s:

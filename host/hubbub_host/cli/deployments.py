@@ -35,6 +35,7 @@ from hubbub_host.inputs.names import node_number
 from hubbub_host.planning.load import CheckedScenario, load_scenario
 from hubbub_host.planning.plan import Plan, make_plan
 from hubbub_host.planning.told import require_measured_links
+from hubbub_host.report.parts import REHEARSAL
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.log import REPORT_NAME, refuse_earlier_run
 
@@ -74,7 +75,7 @@ def rehearse_deployment(scenario: Path, folder: Path) -> None:
     plan = _checked_plan(load_scenario(scenario))
     package = Package(plan)
     refuse_earlier_run(folder)
-    for line in (*plan.problem.notes, package.budget.sentence()):
+    for line in (REHEARSAL, *plan.problem.notes, package.budget.sentence()):
         console.print(line)
     with TemporaryDirectory() as scratch:
         rehearsal = Rehearsal(plan, package, Path(scratch))

@@ -67,7 +67,8 @@ def compare(
     from hubbub_host.analysis.outcome import Outcome
     from hubbub_host.analysis.outputs import check_outputs, runs_in
     from hubbub_host.base.wording import printable
-    from hubbub_host.report.comparison import check_comparable, results_table, unlike, write_comparison
+    from hubbub_host.report.comparison import check_comparable, labels_of, results_table, unlike, write_comparison
+    from hubbub_host.report.differences import cheaper
     from hubbub_host.runlog.log import open_log
 
     outcomes = []
@@ -86,6 +87,7 @@ def compare(
     for row in results.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     console.print(table, soft_wrap=False)
+    print_summary(*map(printable, cheaper(outcomes, labels_of(outcomes))))
     for note in unlike(outcomes):
         console.print(note)
     console.print(f"Comparison: {out}")

@@ -14,7 +14,7 @@ import numpy as np
 
 from hubbub_host.field.merge.boots import MemoryStore
 from hubbub_host.field.package import Package
-from hubbub_host.field.roster import EMULATED_MAC, Board, Deployment
+from hubbub_host.field.roster import Board, Deployment
 from hubbub_host.fleets.batteries import Batteries
 from hubbub_host.fleets.emulated import emulator_settings
 from hubbub_host.fleets.emulated_outputs import attach_outputs
@@ -23,6 +23,7 @@ from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.stored import store_truth
 from hubbub_host.runlog.events import EventRow, event_row
 from hubbub_host.runlog.log import open_log
+from hubbub_host.runlog.meta import EMULATED_MAC
 from hubbub_host.scenario.faults import EMPTY, NetworkState, border
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.core.node import Node

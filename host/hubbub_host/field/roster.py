@@ -31,7 +31,6 @@ from hubbub_node.core.port import Config
 
 FORMAT_VERSION = 2  # A roster stays at 1 until it has a revision.
 BOOTS_PER_BOARD = 4096  # A replacement board skips this many boot numbers, or its frames would look replayed.
-EMULATED_MAC = "emulated"  # Of every board in a rehearsal.
 _PROGRAM_NAME = "program.py"
 ROSTER_NAME = "roster.json"
 _ID_BYTES = 6

@@ -69,7 +69,7 @@ class SeveralAnswers(ReadingsQuestion):
         ]
 
     def error_axis(self, quantity: str) -> ErrorAxis:
-        return ErrorAxis("Worst error / spread", True, 10, self.tolerance, f"{self.tolerance:g}")
+        return ErrorAxis("Worst error / spread", True, 10, self.tolerance, f"tolerance, {self.tolerance:g}")
 
     def _final_misfits(self, curves: Curves) -> Floats:
         nodes = np.arange(self.targets.count)

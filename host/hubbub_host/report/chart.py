@@ -46,6 +46,8 @@ class Axis:
     is_time: bool = False  # See time_axis.py.
     clock: Clock | None = None  # Its times label the axis, in place of run time.
     round_s: float | None = None  # Or else rounds of this length do.
+    busy_until: float | None = None  # It ends here unless all is asked for, since nothing changes later.
+    is_whole: bool = False  # Only whole numbers get ticks.
 
 
 @dataclass(kw_only=True)
@@ -91,6 +93,7 @@ class Bars(Layer):
     right: Floats
     bottom: Floats
     top: Floats
+    is_range: bool = False  # Its two ends are what counts, and not its height.
 
 
 @dataclass
@@ -190,6 +193,7 @@ class Chart:
     across: int = 1  # Panels to a row, where there is room.
     keys: Sequence[Key] = field(default_factory=list)
     note: str = ""  # Beneath the panels.
+    caption: str = ""  # For the page, where the figure's usual one does not fit the run.
 
 
 def node_axis(names: Sequence[str], label: str = "Node", margin: float = 0.5) -> Axis:

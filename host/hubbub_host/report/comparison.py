@@ -1,8 +1,8 @@
 """Several runs on one page, and in one figure."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +11,16 @@ from hubbub_host.analysis.rules import same_rules
 from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.wording import rounded
+from hubbub_host.base.wording import listed, rounded
 from hubbub_host.report.chart import PAGE, Axis, Chart, Dash, Layer, Line, Panel, View
+from hubbub_host.report.differences import cheaper, differing_keys, faults_section, have_same_faults
 from hubbub_host.report.figures import Figure
 from hubbub_host.report.markup import write_page
 from hubbub_host.report.measures import airtime_axis, airtime_spent, headline, headline_axis, measure_of
+from hubbub_host.report.names import short_names
 from hubbub_host.report.parts import UNKNOWN, Article, Picture, TextSection, TextTable, where
-from hubbub_host.report.style import COLOURS, short
-from hubbub_host.report.time_axis import fault_marks, run_time_axis
+from hubbub_host.report.style import COLOURS
+from hubbub_host.report.time_axis import busy_until_s, fault_marks, run_time_axis
 
 _DASHES: tuple[Dash, ...] = ("-", "--", "-.", ":")  # So that the runs differ in grey too.
 
@@ -33,12 +35,12 @@ def check_comparable(outcomes: Sequence[Outcome]) -> None:
 
 def labels_of(outcomes: Sequence[Outcome]) -> list[str]:
     """The first of these that tells the runs apart: algorithm, where they ran, the one key that differs, folder."""
-    keys = _differences(outcomes)
+    keys = differing_keys(outcomes)
     paths = [outcome.folder.parts for outcome in outcomes]
     choices = [
         [outcome.meta.algorithm_name for outcome in outcomes],
-        [where(outcome.meta).split(" ", 1)[1].removeprefix("the ") for outcome in outcomes],
-        *([f"{key.split('.')[-1]} = {value}" for value in values] for key, values in keys.items() if len(keys) == 1),
+        [where(outcome.meta).split(" ", 1)[1].removeprefix("the ").removeprefix("a ") for outcome in outcomes],
+        *(_by_key(key, values) for key, values in keys.items() if len(keys) == 1 and have_same_faults(outcomes)),
         *(["/".join(parts[-depth:]) for parts in paths] for depth in range(1, max(map(len, paths)))),
     ]
     numbered = [f"run {number + 1}" for number in range(len(outcomes))]
@@ -46,12 +48,21 @@ def labels_of(outcomes: Sequence[Outcome]) -> list[str]:
     return [label + outcome.meta.rule_remark for label, outcome in zip(labels, outcomes, strict=True)]
 
 
+def _by_key(key: str, values: list[str]) -> list[str]:
+    return [f"{key.split('.')[-1]} = {value}" for value in short_names(values, 60)]
+
+
 def errors_figure(outcomes: Sequence[Outcome], view: View = PAGE) -> Chart | None:
     curves = [outcome.curves for outcome in outcomes]
     rounds_s = {outcome.clock.round_s for outcome in outcomes}
     round_s = rounds_s.pop() if len(rounds_s) == 1 else None
     axis = run_time_axis(min(run.from_s for run in curves), max(run.end_s for run in curves), round_s)
-    faults = fault_marks(outcomes[0]) if all(outcome.faults == outcomes[0].faults for outcome in outcomes) else []
+    if all(ends_s := [busy_until_s(outcome) or 0.0 for outcome in outcomes]):
+        axis.busy_until = max(ends_s)
+    faults = fault_marks(outcomes[0])
+    if not have_same_faults(outcomes):  # Each in its run's colour.
+        each = ((index, marks) for index, run in enumerate(outcomes) for marks in fault_marks(run, named=False))
+        faults = [replace(marks, colour=COLOURS[index % 7]) for index, marks in each]
     return _overlay(outcomes, view, axis, "time_s", [run.time_s for run in curves], faults)
 
 
@@ -73,14 +84,18 @@ def write_comparison(path: Path, outcomes: Sequence[Outcome]) -> None:
     for title, (describe, caption) in OVERLAYS.items():
         if (chart := describe(outcomes)) is not None:
             parts.append(Picture(title, caption, chart))
-    if keys := _differences(outcomes):
+    parts += filter(None, [faults_section(outcomes, labels)])
+    if keys := differing_keys(outcomes):
         rows = [[key, *values] for key, values in keys.items()]
         parts.append(
             TextSection("How the scenarios differ", table=TextTable(["", *labels], rows, range(len(labels) + 1)))
         )
     for label, outcome in zip(labels, outcomes, strict=True):
         parts.append(TextSection(label, [" ".join(verdict(outcome)), *warnings(outcome)]))
-    write_page(path, [Article("Comparison", " · ".join(labels), parts, cautions=list(unlike(outcomes)))])
+    rehearsed = [label for label, outcome in zip(labels, outcomes, strict=True) if outcome.meta.is_rehearsal]
+    notice = f"Rehearsed in the emulator, with no board: {listed(rehearsed)}." * bool(rehearsed)
+    answer, notes = cheaper(outcomes, labels), list(unlike(outcomes))
+    write_page(path, [Article("Comparison", " · ".join(labels), parts, answer, cautions=notes, notice=notice)])
 
 
 def unlike(outcomes: Sequence[Outcome]) -> Iterator[str]:
@@ -88,6 +103,15 @@ def unlike(outcomes: Sequence[Outcome]) -> Iterator[str]:
     first = outcomes[0]
     if any((outcome.names, outcome.links) != (first.names, first.links) for outcome in outcomes):
         yield "These runs are not on the same network."
+    lengths_s = [outcome.curves.end_s for outcome in outcomes]
+    if max(lengths_s) > 1.01 * min(lengths_s):
+        each = (f"{label} {length_s:,.12g} s" for label, length_s in zip(labels_of(outcomes), lengths_s, strict=True))
+        yield (
+            f"These runs are of unequal length: {listed(each, 8)}. "
+            "A longer one has had more time to lower its final error, and to add to its airtime."
+        )
+    if not have_same_faults(outcomes):
+        yield "These runs do not have the same faults, and a later fault makes a run converge later."
     targets = [outcome.targets.target[-1, 0] for outcome in outcomes]
     if any(t.shape != targets[0].shape or not np.allclose(t, targets[0], 1e-9, 0, equal_nan=True) for t in targets):
         yield "These runs do not end with the same target."
@@ -100,6 +124,7 @@ def unlike(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 def results_table(outcomes: Sequence[Outcome]) -> TextTable:
     rows, has_truth = [], any(outcome.meta.truth for outcome in outcomes)
+    tracks = any(outcome.tracking for outcome in outcomes)
     predicts = any(outcome.meta.tracks and outcome.question.predictions for outcome in outcomes)
     for label, outcome in zip(labels_of(outcomes), outcomes, strict=True):
         summary = outcome.summary()
@@ -109,11 +134,14 @@ def results_table(outcomes: Sequence[Outcome]) -> TextTable:
         numbers = [UNKNOWN if value is None else rounded(value) for value in (*converging, summary["airtime_s"])]
         true = UNKNOWN if summary.get("truth_rms_error") is None else f"{summary['truth_rms_error']:.2g}"
         predicted = UNKNOWN if summary.get("prediction_mse") is None else f"{summary['prediction_mse']:.3g}"
-        rows.append([label, *[predicted] * predicts, figure or UNKNOWN, error, *[true] * has_truth, *numbers])
+        tracking = UNKNOWN if summary["tracking_rms_error"] is None else f"{summary['tracking_rms_error']:.2g}"
+        errors = [*[tracking] * tracks, error, *[true] * has_truth]
+        rows.append([label, *[predicted] * predicts, figure or UNKNOWN, *errors, *numbers])
     headings = [
         "Run",
         *["Prediction MSE"] * predicts,
         heading,
+        *["Tracking error"] * tracks,
         "Final error",
         *["RMS from truth"] * has_truth,
         "Converged (s)",
@@ -130,9 +158,9 @@ def _overlay(
     if np.isnan(np.concatenate(ys)).all():
         return None
     lines: list[Layer] = []
-    for index, (outcome, label, x, y) in enumerate(zip(outcomes, labels, xs, ys, strict=True)):
+    for index, (outcome, label, x, y) in enumerate(zip(outcomes, short_names(labels, 40), xs, ys, strict=True)):
         colour, dash = COLOURS[index % 7], _DASHES[(index if view.narrow else index // 7) % len(_DASHES)]
-        name = short(label, 40) + " (no result)" * outcome.diverged
+        name = label + " (no result)" * outcome.diverged
         lines.append(Line(x, measure.drawn(y), colour=colour, dash=dash, width=1.2, label=name))
     return Chart(
         [Panel(axis, headline_axis(outcomes[0], np.concatenate(ys)), lines + marks)],
@@ -143,19 +171,3 @@ def _overlay(
         ],
         height_in=2.1 if view.narrow else 2.8,
     )
-
-
-def _differences(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
-    """The scenario keys whose values are not the same in all."""
-    flat = [dict(_flatten(outcome.meta.scenario | {"seed": outcome.meta.seed})) for outcome in outcomes]
-    keys = dict.fromkeys(key for scenario in flat for key in scenario)
-    values = {key: [str(scenario.get(key, "default")) for scenario in flat] for key in keys}
-    return {key: [text[:80] for text in texts] for key, texts in values.items() if len(set(texts)) > 1}
-
-
-def _flatten(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
-        else:
-            yield key, value

@@ -48,6 +48,9 @@ def draw(
     if chart is None:
         why = "it diverged, and has no result" if first.diverged else "it holds nothing that this figure shows"
         raise InputError(folders[0], f"there is no figure {quoted(name)} of this run: {why}.", "Choose another.")
+    if start is not None or end is not None:
+        for panel in chart.panels:
+            panel.x.busy_until = None
     return print_chart(chart, width_in), chart
 
 

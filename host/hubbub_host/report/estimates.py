@@ -6,6 +6,7 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.units import with_unit
 from hubbub_host.report import measures
 from hubbub_host.report.chart import (
     PAGE,
@@ -23,10 +24,10 @@ from hubbub_host.report.chart import (
     View,
     node_axis,
 )
-from hubbub_host.report.layers import NAMED_LINES_MAX, decades, grade, node_lines, node_theory, theory_curve
+from hubbub_host.report.layers import NAMED_LINES_MAX, decades, grade, node_lines, node_theory, suspects, theory_curve
 from hubbub_host.report.measures import decibels, error_axis, headline, measure_of, theory_line
 from hubbub_host.report.style import COLOURS, INK, MUTED, SPOILED_COLOUR, THEORY_COLOUR, TRUTH_COLOUR, short
-from hubbub_host.report.time_axis import fault_marks, over_time, time_axis, time_columns
+from hubbub_host.report.time_axis import busy_until_s, fault_marks, over_time, time_axis, time_columns
 
 _ACROSS_MAX = 4
 _TARGETS_MAX = 12
@@ -38,10 +39,12 @@ def estimates_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     if outcome.diverged or np.isnan(curves.estimate[:, nodes]).all():
         return None
     labels, panels = outcome.question.labels[: outcome.question.components_drawn], []
+    is_cut = False
+    marked = suspects(outcome) if outcome.targets.scores else ()  # A score may leave those nodes to go their own way.
     truth = curves.both[1].target if curves.both and not outcome.targets.follows_truth else None
     for index, label in enumerate(labels):
         estimate, target = curves.estimate[:, nodes, index], outcome.agreement.target[:, nodes, index]
-        layers = node_lines(curves.time_s, estimate, view.names(outcome))
+        layers = node_lines(curves.time_s, estimate, view.names(outcome), marked)
         name = "target" if truth is None else f"{outcome.question.answer_text} of what was read"
         layers.append(Line(curves.time_s, _distinct(target), colour=INK, dash="--", label=name))
         if truth is not None:
@@ -50,7 +53,9 @@ def estimates_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
             target = np.hstack([target, true])
         if (limit := _other_limit(outcome)) is not None:
             layers.append(Level(limit, colour=THEORY_COLOUR, dash="-.", width=1.1, label="limit in theory"))
-        y = Axis(outcome.question.component_text.format(short(label)), _usual_range(outcome, estimate, target))
+        layers = [layer for layer in layers if not (isinstance(layer, Line) and np.isnan(layer.y).all())]
+        y = _value_axis(outcome, label, estimate, target)
+        is_cut |= y.limits[1] is not None and bool(((estimate < y.limits[0]) | (estimate > y.limits[1])).any())
         panels.append(Panel(time_axis(outcome), y, layers + fault_marks(outcome, named=len(labels) == 1)))
     names = list(enumerate(outcome.meta.columns[:width]))
     return Chart(
@@ -64,7 +69,9 @@ def estimates_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
         ),
         height_in=2.0 if len(labels) > 1 or view.narrow else 2.5,
         across=len(labels) if len(labels) <= 3 else min(math.ceil(len(labels) / 2), _ACROSS_MAX),
-        note=f"The first {len(labels)} of {width} weights" if width > len(labels) else "",
+        note=f"The first {len(labels)} of {width} weights. " * (width > len(labels))
+        + "A few estimates, as at the start, lie beyond the axis." * is_cut,
+        caption="Each node's estimate." * (outcome.targets.scores is not None),
     )
 
 
@@ -97,6 +104,7 @@ def error_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
             *((f"node {name}", curve) for name, curve in zip(names, error.T, strict=True)),
         ],
         height_in=2.1 if view.narrow else 2.6,
+        caption="Each node's score, as the algorithm's own file defines it." * (outcome.targets.scores is not None),
     )
 
 
@@ -170,7 +178,21 @@ def node_errors_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
         lambda: _long_table(outcome, nodes, ("error", curves.error), (name, curves.misfit)),
         height_in=float(np.clip(0.7 + 0.13 * len(nodes), 1.1, 3.2)),
         keys=keys,
+        caption=f"Blue is within {outcome.question.tolerance_text}. White is stopped, or without an estimate"
+        f"{', or with a faulty sensor' * (curves is not outcome.agreement)}.",
     )
+
+
+def _value_axis(outcome: Outcome, label: str, estimate: Floats, target: Floats) -> Axis:
+    if not outcome.question.takes_rows:
+        for quantity in sorted(outcome.meta.quantities, key=len, reverse=True):
+            if label == quantity or label.startswith(f"{quantity} "):
+                statistic = label.removeprefix(quantity).strip()
+                label = with_unit(quantity, statistic)
+                if statistic == "count":
+                    return Axis(short(label, 32), (0, None), is_whole=True)
+                break
+    return Axis(outcome.question.component_text.format(short(label, 32)), _usual_range(outcome, estimate, target))
 
 
 def _other_limit(outcome: Outcome) -> float | None:
@@ -204,16 +226,19 @@ def _usual_range(outcome: Outcome, estimate: Floats, target: Floats) -> tuple[fl
     if not outcome.meta.timed:
         return None, None
     curves = outcome.curves
-    late = np.searchsorted(curves.time_s, np.linspace(curves.from_s, curves.end_s, 200)[10:-1])
+    late = np.searchsorted(curves.time_s, np.linspace(curves.from_s, busy_until_s(outcome) or curves.end_s, 200)[10:-1])
     usual = np.r_[estimate[late].ravel(), target[late].ravel()]
     usual, targets = usual[np.isfinite(usual)], target[late][np.isfinite(target[late])]
     if not targets.size or not np.ptp(targets):
         return None, None
     low, high = np.percentile(usual, [1, 99])
     low, high = min(low, targets.min()), max(high, targets.max())
-    if 6 * (high - low) >= 1.1 * np.ptp(_extremes(np.hstack([estimate, target]))):
+    least, most = _extremes(np.hstack([estimate, target]))
+    if 6 * (high - low) >= 1.1 * (most - least):
         return None, None
-    return low - (high - low) / 2, high + (high - low) / 2
+    return max(low - (high - low) / 2, least - (high - low) / 20), min(
+        high + (high - low) / 2, most + (high - low) / 20
+    )
 
 
 def _extremes(values: Floats) -> tuple[float, float]:

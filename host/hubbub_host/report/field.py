@@ -63,7 +63,11 @@ def charge_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     if lifetime.deaths:
         changes_s, counts = np.array(lifetime.charged).T
         steps = Line(np.r_[np.repeat(changes_s, 2)[1:], time_s[-1]], np.repeat(counts, 2), width=1.4)
-        panels.append(Panel(time_axis(outcome), Axis("Batteries not empty", (0, 1.05 * lifetime.batteries)), [steps]))
+        panels.append(
+            Panel(
+                time_axis(outcome), Axis("Batteries not empty", (0, 1.05 * lifetime.batteries), is_whole=True), [steps]
+            )
+        )
     columns = [(f"node {name}", column) for name, column in zip(names, left_mah.T, strict=True)]
     return Chart(panels, lambda: [*time_columns(outcome, time_s), *columns], height_in=1.7)
 

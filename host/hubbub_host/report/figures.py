@@ -3,7 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hubbub_host.report import estimates, field, movement, network, outputs, predictions, timeline, traffic, truth
+from hubbub_host.report import (
+    estimates,
+    field,
+    movement,
+    network,
+    outputs,
+    predictions,
+    readings,
+    timeline,
+    traffic,
+    truth,
+)
 from hubbub_host.report.chart import Chart
 
 
@@ -17,6 +28,8 @@ FIGURES = {
         estimates.estimates_figure,
         "The target is worked out on the host, for each group of running nodes that can reach each other.",
     ),
+    "Readings": Figure(readings.readings_figure, "What each node's sensor gave."),
+    "Readings by node": Figure(readings.ranges_figure, "The range and the mean of all that each node read."),
     "Truth": Figure(
         truth.truth_figure,
         "The distance from the truth is over the healthy nodes. Where it is far above the other line, the nodes agree "
@@ -34,12 +47,7 @@ FIGURES = {
     "Error against airtime": Figure(
         estimates.airtime_figure, "What accuracy cost. Discovery, retries and acknowledgements are included."
     ),
-    "Error by node": Figure(
-        estimates.node_errors_figure,
-        "Blue is within the tolerance; white is stopped, or without an estimate. The scale is the error over the "
-        "readings' spread or, for a fit, the mean square error added to the target's. A run that is judged against "
-        "the truth shows the error over its tolerance, and a node with a faulty sensor in white.",
-    ),
+    "Error by node": Figure(estimates.node_errors_figure, "Which node was wrong when."),
     "Outputs": Figure(
         outputs.outputs_figure,
         "A pin is coloured while it is high, and paler for a part of the time. White is no power, or no record.",

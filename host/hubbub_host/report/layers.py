@@ -1,26 +1,46 @@
 """Layers and scales that several figures share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.wording import listed
 from hubbub_host.report.chart import Band, Bars, Key, Layer, Line
-from hubbub_host.report.style import COLOURS, GRADES, SPOILED_COLOUR, THEORY_COLOUR, short
+from hubbub_host.report.names import short_names
+from hubbub_host.report.style import COLOURS, GRADES, SPOILED_COLOUR, SUSPECT_COLOUR, THEORY_COLOUR
 
 NAMED_LINES_MAX = 6
 _LINES_MAX = 100  # Of more nodes, some are drawn, inside the range of all.
 _SEPARATE_BARS_MAX = 60
 
 
-def node_lines(x: Floats, values: Floats, names: Sequence[str]) -> list[Layer]:
-    """`values` has a column for each node. A few nodes get a colour each."""
+def suspects(outcome: Outcome, column: str | None = None) -> set[str]:
+    """The nodes whose sensor was faulty or wild at some time, in this column or in any."""
+    targets, quantities = outcome.targets, outcome.meta.quantities
+    found = [(span.node, span.fault.quantity) for span in targets.health.spans]
+    found += [(wild.node, quantities[wild.quantity]) for wild in targets.wild.found.values()]
+    return {outcome.names[node] for node, quantity in found if not column or not quantity or quantity == column}
+
+
+def node_lines(x: Floats, values: Floats, names: Sequence[str], suspect: Collection[str] = ()) -> list[Layer]:
+    """`values` has a column for each node. A few nodes get a colour each; among more, the suspect ones stand out."""
     if len(names) <= NAMED_LINES_MAX:
         return [
-            Line(x, curve, colour=colour, label=f"node {short(name)}", nodes=[name])
-            for colour, name, curve in zip(COLOURS, names, values.T, strict=False)
+            Line(x, curve, colour=colour, label=f"node {label}", nodes=[name])
+            for colour, name, label, curve in zip(COLOURS, names, short_names(names, 36), values.T, strict=False)
         ]
+    marked = np.array([name in suspect for name in names])
+    if 0 < marked.sum() <= min(_LINES_MAX, len(names) / 2):
+        sound, odd = (np.array(names)[part].tolist() for part in (~marked, marked))
+        label = f"suspect sensor: node{'s' * (len(odd) > 1)} {listed(short_names(odd), 4)}"
+        lines = Line(x, values[:, marked], colour=SUSPECT_COLOUR, width=0.9, label=label, nodes=odd)
+        return [*_many_lines(x, values[:, ~marked], sound), lines]
+    return _many_lines(x, values, names)
+
+
+def _many_lines(x: Floats, values: Floats, names: Sequence[str]) -> list[Layer]:
     every = -(-len(names) // _LINES_MAX)
     label, opacity = "each node" if every == 1 else f"one node in {every}", min(1, 2 / len(names[::every]) ** 0.5)
     lines = Line(x, values, label=label, opacity=opacity, width=0.7, nodes=names, every=every)

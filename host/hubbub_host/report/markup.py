@@ -12,7 +12,8 @@ from hubbub_host.report.parts import Article, Picture, TextSection, TextTable
 
 _WEB = Path(__file__).with_name("web")
 _UPLOT = Path(__file__).parents[1] / "vendor" / "uplot"
-_SCRIPTS = ("unpack", "axes", "shapes", "maps", "layers", "gestures", "panel", "legend", "main")
+_SCRIPTS = ("unpack", "axes", "shapes", "maps", "layers", "gestures", "panel", "legend", "tables", "main")
+_LONG_TEXT = 28  # A cell with more letters needs a wide column.
 # uPlot reads this as it loads. At one dot to a pixel, the charts would be blurred on paper.
 _SHARP = "window.devicePixelRatio = Math.max(2, devicePixelRatio);\n"
 
@@ -58,10 +59,13 @@ def _tag(name: str, *contents: str | Element, css: str = "", **attributes: str) 
 
 
 def _link(article: Article, number: int) -> Element:
-    return _tag("p", _tag("a", article.title, href=f"#run-{number}"), f": {''.join(article.verdict[:1])}")
+    words = " ".join([*article.verdict[:1], article.notice]).strip()
+    return _tag("p", _tag("a", article.title, href=f"#run-{number}"), f": {words}")
 
 
 def _article(article: Article) -> Iterator[Element]:
+    if article.notice:
+        yield _tag("p", article.notice, css="notice")
     yield _tag("h1", article.title)
     yield _tag("p", article.subtitle, css="muted")
     if article.verdict:
@@ -82,7 +86,7 @@ def _article(article: Article) -> Iterator[Element]:
 
 def _figure(picture: Picture) -> Element:
     description = _tag("script", chart_json(picture.chart), type="application/json")
-    figure = _tag("figure", _tag("figcaption", picture.caption), description)
+    figure = _tag("figure", _tag("figcaption", picture.chart.caption or picture.caption), description)
     figure.set("aria-label", picture.title)
     return figure
 
@@ -95,15 +99,18 @@ def _section(section: TextSection) -> Iterator[Element]:
     if section.listing:
         yield _tag("pre", section.listing)
     if section.table:
-        yield _tag("div", _table(section.table), css="scrolls")
+        yield _tag("div", _table(section.table), css="table")
 
 
 def _table(table: TextTable) -> Element:
     def row(name: str, cells: Sequence[str]) -> Element:
         return _tag(
-            "tr", *(_tag(name, cell, css="words" * (at in table.text_columns)) for at, cell in enumerate(cells))
+            "tr", *(_tag(name, cell, css=_class_of(cell) * (at in table.text_columns)) for at, cell in enumerate(cells))
         )
 
-    return _tag(
-        "table", *[row("th", table.headings)] * bool(table.headings), *(row("td", cells) for cells in table.rows)
-    )
+    head = [_tag("thead", row("th", table.headings))] * bool(table.headings)  # Each printed page repeats it.
+    return _tag("table", *head, _tag("tbody", *(row("td", cells) for cells in table.rows)))
+
+
+def _class_of(text: str) -> str:
+    return "words long" if len(text) > _LONG_TEXT else "words"

@@ -6,6 +6,7 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.units import with_unit
 from hubbub_host.questions.question import ErrorAxis
 from hubbub_host.report.chart import PAGE, Axis, View
 from hubbub_host.report.layers import decades
@@ -32,7 +33,7 @@ def measure_of(outcome: Outcome) -> Measure:
 
 
 def error_axis(outcome: Outcome) -> ErrorAxis:
-    return outcome.question.error_axis(short(outcome.meta.value_name))
+    return outcome.question.error_axis(short(with_unit(outcome.meta.value_name), 32))
 
 
 def headline(outcome: Outcome, view: View = PAGE) -> Floats:

@@ -8,7 +8,8 @@ from hubbub_host.base.tracks import Tracks
 from hubbub_host.base.wording import rounded
 from hubbub_host.report.chart import PAGE, Axis, Band, Chart, Layer, Line, Nodes, Panel, Segments, View
 from hubbub_host.report.layers import NAMED_LINES_MAX, node_lines
-from hubbub_host.report.style import COLOURS, LINK_COLOUR, short
+from hubbub_host.report.names import short_names
+from hubbub_host.report.style import COLOURS, LINK_COLOUR
 from hubbub_host.report.time_axis import over_time, time_columns
 from hubbub_host.scenario.links import GOOD_LINK
 
@@ -32,9 +33,10 @@ def tracks_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     tracks = whole.between(since_s, to_s)
     owner, ends = _segments(tracks, moving, since_s, to_s)
     colours = dict(zip(moving, COLOURS, strict=False)) if len(moving) <= NAMED_LINES_MAX else {}
+    labels = short_names([outcome.names[node] for node in colours], 36)
     layers: list[Layer] = [
-        Segments(ends[owner == node], colour=colour, width=1.2, label=f"node {short(outcome.names[node])}")
-        for node, colour in colours.items()
+        Segments(ends[owner == node], colour=colour, width=1.2, label=f"node {label}")
+        for (node, colour), label in zip(colours.items(), labels, strict=True)
         if node in owner
     ]
     if len(ends) and not colours:
@@ -90,7 +92,7 @@ def neighbours_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     if len(chosen) <= NAMED_LINES_MAX:
         layers = node_lines(time_s, counts, view.names(outcome))
     return Chart(
-        [over_time(outcome, Axis("Neighbours", (0, None)), layers)],
+        [over_time(outcome, Axis("Neighbours", (0, None), is_whole=True), layers)],
         lambda: [*time_columns(outcome, time_s), ("fewest", low), ("median", middle), ("most", high)],
         height_in=1.7,
     )

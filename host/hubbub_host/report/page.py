@@ -8,7 +8,7 @@ from hubbub_host.analysis.verdict import cautions, standing, verdict
 from hubbub_host.base.wording import counted
 from hubbub_host.report.figures import FIGURES
 from hubbub_host.report.markup import write_page
-from hubbub_host.report.parts import Article, Picture, TextSection, where
+from hubbub_host.report.parts import REHEARSAL, Article, Picture, TextSection, where
 from hubbub_host.report.sections import SECTIONS
 
 _OF_SINGLE_FRAMES = ("Error against airtime", "Channel load", "Traffic", "Token visits")
@@ -24,7 +24,8 @@ def _article(outcome: Outcome) -> Article:
         f"{meta.algorithm_text} on {counted(summary['nodes'], 'node')}, {where(meta)} · "
         f"period {meta.algorithm['period_ms']} ms · seed {meta.seed}"
     )
-    return Article(meta.name, subtitle, list(_parts(outcome)), verdict(outcome), standing(outcome), cautions(outcome))
+    parts, notice = list(_parts(outcome)), REHEARSAL * meta.is_rehearsal
+    return Article(meta.name, subtitle, parts, verdict(outcome), standing(outcome), cautions(outcome), notice)
 
 
 def _parts(outcome: Outcome) -> Iterator[Picture | TextSection]:

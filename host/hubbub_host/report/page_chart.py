@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
-from hubbub_host.report.chart import Axis, Chart, Heat, Layer, Line, Panel, Segments
+from hubbub_host.report.chart import Axis, Chart, Heat, Layer, Line, Nodes, Panel, Segments
+from hubbub_host.report.names import short_names
 from hubbub_host.report.time_axis import units_of
 
 _VALUES_MAX = 100_000  # Of a chart's lines. Past this, it keeps fewer digits, and fewer moments of nodes not drawn.
@@ -59,7 +60,8 @@ def _axis(axis: Axis) -> dict[str, Any]:
         start_s = axis.clock.start.replace(tzinfo=UTC).timestamp()
         clock = {"start_s": start_s, "speed": axis.clock.speed, "dated": axis.clock.dated}
     limits = [_finite(limit) for limit in axis.limits]
-    return vars(axis) | {"limits": limits, "clock": clock, "units": units_of(axis) * axis.is_time}
+    labels = short_names(axis.names) if axis.of_nodes else axis.names
+    return vars(axis) | {"labels": labels, "limits": limits, "clock": clock, "units": units_of(axis) * axis.is_time}
 
 
 def _layer(layer: Layer, panel: Panel, values_max: int, arrays: Arrays) -> dict[str, Any]:
@@ -69,6 +71,8 @@ def _layer(layer: Layer, panel: Panel, values_max: int, arrays: Arrays) -> dict[
             fields |= _line(layer, panel.y.log, values_max, arrays)
         case Heat():
             fields["values"] = arrays.add(layer.values, 3)
+        case Nodes():
+            fields["labels"] = short_names(layer.names)
         case Segments():
             ends = layer.ends.reshape(-1, 4)
             fields["ends"] = arrays.add(ends.T, 4, ends[0]) if len(ends) else arrays.add(ends.T)

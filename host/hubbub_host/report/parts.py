@@ -8,6 +8,7 @@ from hubbub_host.report.chart import Chart
 from hubbub_host.runlog.meta import Meta
 
 UNKNOWN = "–"
+REHEARSAL = "This is a rehearsal in the emulator. No board took part, and nothing was measured."
 WHERE = {"sim": "in the emulator", "virtual": "on virtual boards", "boards": "on boards", "field": "in the field"}
 
 
@@ -45,9 +46,12 @@ class Article:
     verdict: Sequence[str] = ()
     state: str = ""  # "good", "open", "bad", or none for a filter that never rests.
     cautions: Sequence[str] = ()
+    notice: str = ""  # Above the title.
 
 
 def where(meta: Meta) -> str:
     if meta.is_in_rounds:
         return "in synchronous rounds"
+    if meta.is_rehearsal:
+        return "in a rehearsal"
     return WHERE.get(meta.on) or f"on {meta.on}"

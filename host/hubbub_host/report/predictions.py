@@ -3,6 +3,7 @@
 import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.base.units import with_unit
 from hubbub_host.report.chart import PAGE, Axis, Chart, Layer, Line, View
 from hubbub_host.report.layers import decades
 from hubbub_host.report.style import COLOURS, INK, MUTED, short
@@ -28,7 +29,9 @@ def prediction_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
         Line(time_s, nodes, colour=COLOURS[0], width=1.2, label="nodes"),
         Line(time_s, best, colour=INK, dash="--", label="best central filter"),
     ]
-    axis = Axis(f"RMS error in {short(outcome.meta.value_name)}", decades(np.r_[nodes, best, whole]), log=True)
+    axis = Axis(
+        f"RMS error in {short(with_unit(outcome.meta.value_name), 32)}", decades(np.r_[nodes, best, whole]), log=True
+    )
     return Chart(
         [over_time(outcome, axis, layers)],
         lambda: [*time_columns(outcome, time_s), ("nodes", nodes), ("best_central", best), ("fit_of_all", whole)],

@@ -16,7 +16,7 @@ from hubbub_host.report.time_axis import units_of
 
 def set_x_axis(axes: Axes, axis: Axis, length_in: float) -> None:
     axes.set_xlabel(plain(axis.label))
-    low, high = axes.set_xlim(*axis.limits)
+    low, high = axes.set_xlim(axis.limits[0], axis.busy_until or axis.limits[1])
     if axis.clock:
         _clock_ticks(axes, axis.clock, low, high, length_in)
         if length_in <= 3:
@@ -52,6 +52,8 @@ def set_y_axis(axes: Axes, axis: Axis, length_in: float) -> None:
         axes.tick_params(axis="y", length=0)
     elif not axis.log:
         axes.ticklabel_format(axis="y", useOffset=False)
+        if axis.is_whole:
+            axes.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if axis.limits != (None, None):
         axes.set_ylim(*axis.limits)
     if axis.log:

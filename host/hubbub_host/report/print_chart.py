@@ -30,9 +30,11 @@ from hubbub_host.report.chart import (
     Spans,
     Stroke,
 )
+from hubbub_host.report.names import width_of
 from hubbub_host.report.print_axes import set_x_axis, set_y_axis
-from hubbub_host.report.print_style import FONT_PT, Drawing, add_legend, is_narrow, new_figure, plain
-from hubbub_host.report.style import INK, MUTED, short
+from hubbub_host.report.print_fonts import add_fonts
+from hubbub_host.report.print_style import FONT_PT, Drawing, add_legend, is_narrow, new_figure, node_labels, plain
+from hubbub_host.report.style import INK, MUTED
 
 _PIXELS = 1200  # Across a heat map over time, whose cells differ in width.
 _MARKERS = {"circle": "o", "square": "s", "cross": "X"}
@@ -53,6 +55,10 @@ def print_chart(chart: Chart, width_in: float) -> Drawing:
     if chart.note:
         figure.supxlabel(plain(chart.note), size=FONT_PT, color=MUTED)
     add_legend(figure, [_handle(key) for key in chart.keys])
+    upright = [label for axes in all_axes for label in axes.get_xticklabels() if label.get_rotation()]
+    names_in = 0.06 * max((width_of(label.get_text()) for label in upright), default=0)  # They need room of their own.
+    figure.set_figheight(figure.get_figheight() + names_in * -(-len(all_axes) // across))
+    add_fonts(figure)
     return figure
 
 
@@ -113,7 +119,8 @@ def _draw(axes: Axes, panel: Panel, layer: Layer, size_in: tuple[float, float]) 
             _name_marks(axes, panel, layer, size_in[0])
         case Marks():
             look |= {"ls": "", "marker": "|", "ms": 9, "mew": layer.width, "clip_on": False}
-            axes.plot(layer.x, np.full(len(layer.x), layer.row), **look)
+            x = layer.x[layer.x <= (panel.x.busy_until or np.inf)]
+            axes.plot(x, np.full(len(x), layer.row), **look)
         case Spans():
             bars = list(zip(layer.starts, layer.ends - layer.starts, strict=True))
             look |= {"transform": axes.get_xaxis_transform()} if layer.row is None else {"lw": 0.4}
@@ -160,12 +167,13 @@ def _name_marks(axes: Axes, panel: Panel, marks: Marks, width_in: float) -> None
         if x >= free:
             place = (x, 1), (0, 2), ("data", "axes fraction"), "offset points"
             axes.annotate(plain(text), *place, color=marks.colour, ha="center", size=FONT_PT)
-            free = x + ((panel.x.limits[1] or 0) - (panel.x.limits[0] or 0)) * 0.5 / width_in
+            free = x + ((panel.x.busy_until or panel.x.limits[1] or 0) - (panel.x.limits[0] or 0)) * 0.5 / width_in
 
 
 def _heat(axes: Axes, panel: Panel, heat: Heat) -> None:
     values, (left, right) = heat.values, heat.x_edges[[0, -1]]
     if not panel.x.names:
+        right = panel.x.busy_until or right
         values = values[:, np.searchsorted(heat.x_edges[1:-1], np.linspace(left, right, 2 * _PIXELS + 1)[1::2])]
     shades = LinearSegmentedColormap.from_list("", heat.colours) if heat.limits else ListedColormap(list(heat.colours))
     extent, limits = (left, right, heat.y_edges[-1], heat.y_edges[0]), heat.limits or (-0.5, len(heat.colours) - 0.5)
@@ -181,15 +189,16 @@ def _nodes(axes: Axes, panel: Panel, nodes: Nodes, size_in: tuple[float, float])
         (x, y), colours = nodes.places[shown].T, np.array(nodes.colours)[shown].tolist()
         area, edge = (size * 0.6, 0) if shape == "cross" else (size, 0.6)
         axes.scatter(x, y, area, colours, marker=marker, edgecolors=INK, linewidths=edge, zorder=3)
-    named, inside = nodes.named, max(map(len, nodes.names)) <= 2 and size >= 110
+    labels = node_labels(nodes.names)
+    named, inside = nodes.named, max(map(width_of, labels)) <= 2 and size >= 110
     if not nodes.insist and not inside:
         width, height = np.ptp(_places(panel), axis=0)
         inches = min(width_in / (width or 1e-9), (height_in - 0.1) / (height or 1e-9)) / 1.15
-        named = _uncrowded(named, nodes.places * inches, nodes.names)
+        named = _uncrowded(named, nodes.places * inches, labels)
     for node in named:
         centred = inside and nodes.shapes[node] != "cross"
         axes.annotate(
-            plain(short(nodes.names[node], 14)),
+            labels[node],
             nodes.places[node],
             (0, -0.3 if centred else size**0.5 / 2 + 1),
             textcoords="offset points",
@@ -203,7 +212,7 @@ def _nodes(axes: Axes, panel: Panel, nodes: Nodes, size_in: tuple[float, float])
 def _uncrowded(nodes: Sequence[int], places_in: Floats, names: Sequence[str]) -> list[int]:
     """Without those whose name would print over an earlier one."""
     kept: list[int] = []
-    half_in = np.array([0.03 * min(len(name), 14) for name in names])
+    half_in = np.array([0.03 * width_of(name) for name in names])
     for node in nodes:
         across, up = np.abs(places_in[kept] - places_in[node]).T
         if not np.any((across < half_in[kept] + half_in[node]) & (up < 0.09)):

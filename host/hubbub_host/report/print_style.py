@@ -1,6 +1,6 @@
 """The look of matplotlib's figures: their panels, legends and text."""
 
-import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from hubbub_host.report.style import short
+from hubbub_host.report.names import short_names, width_of
+from hubbub_host.report.print_fonts import add_fonts, is_truetype, legible
 
 PAGE_WIDTH_IN = 8.0
 COLUMN_WIDTH_IN = 3.5
@@ -21,8 +22,8 @@ FONT_PT = 8
 
 class Drawing(Figure):
     def save(self, target: Path | IO[bytes], form: str, dpi: int = 300) -> None:
-        with warnings.catch_warnings(), mpl.rc_context({"pdf.fonttype": 42}):  # Publishers refuse Type 3 fonts.
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # Tables show such names in full.
+        font_type = 42 if all(map(is_truetype, add_fonts(self))) else 3  # Some publishers refuse Type 3.
+        with mpl.rc_context({"pdf.fonttype": font_type}):
             if engine := self.get_layout_engine():  # Left to savefig, laying out would draw everything twice.
                 engine.execute(self)
                 self.set_layout_engine(None)
@@ -58,7 +59,7 @@ def add_legend(figure: Figure, extra: Sequence[Artist] = ()) -> None:
         entries.setdefault(str(handle.get_label()), handle)
     if not entries:
         return
-    widths_in = np.array([0.37 + 0.06 * len(label) for label in entries])
+    widths_in = np.array([0.37 + 0.06 * width_of(label) for label in entries])
     across, room_in = len(entries), figure.get_figwidth() + 0.1
     while across > 1 and sum(column.max() for column in np.array_split(widths_in, across)) > room_in:
         across -= 1
@@ -72,8 +73,8 @@ def add_legend(figure: Figure, extra: Sequence[Artist] = ()) -> None:
 
 def name_nodes(axis: Axis, names: Sequence[str], length_in: float, along: bool) -> None:
     """Label an axis of nodes with as many names as fit. `along` is whether the text runs along the axis."""
-    names = [plain(short(name, 14)) for name in names]
-    label_in = 0.1 + 0.07 * max(map(len, names))
+    names = node_labels(names)
+    label_in = 0.1 + 0.07 * max(map(width_of, names))
     upright = along and label_in > 0.35 and label_in * len(names) > length_in
     most = max(2, min(int(length_in / (label_in if along and not upright else 0.14)), 20))
     ticks = range(0, len(names), -(-len(names) // most))
@@ -81,6 +82,15 @@ def name_nodes(axis: Axis, names: Sequence[str], length_in: float, along: bool) 
     axis.grid(visible=False)
 
 
+def node_labels(names: Sequence[str]) -> list[str]:
+    """Names that sound alike are numbered where they must be spelt in Latin letters."""
+    spelt = [legible(name) for name in names]
+    counts = Counter(spelt)
+    apart = [f"{name} #{number}" if counts[name] > 1 else name for number, name in enumerate(spelt, 1)]
+    return [plain(label) for label in short_names(apart)]
+
+
 def plain(text: str) -> str:
     """Kept from being read as mathematics, and from being skipped by a legend for a leading underscore."""
+    text = legible(text)
     return " " * text.startswith("_") + text.replace("$", r"\$")

@@ -1,5 +1,6 @@
 """The text and tables of the page. To add some, put a function in SECTIONS."""
 
+import re
 from collections.abc import Callable
 from pprint import pformat
 
@@ -10,9 +11,12 @@ from hubbub_host.analysis.events import notable, title_of
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.wording import counted, duration, listed, rounded, to_digits
 from hubbub_host.judging.curves import Interval
+from hubbub_host.report.computed import computed_section
 from hubbub_host.report.field import battery_section, gateway_section
 from hubbub_host.report.outputs import outputs_section
 from hubbub_host.report.parts import UNKNOWN, TextSection, TextTable
+from hubbub_host.report.readings import readings_section
+from hubbub_host.report.splits import splits_section
 from hubbub_host.runlog.log import RunLog
 
 _CELLS_MAX = 60_000
@@ -43,7 +47,8 @@ def _intervals(outcome: Outcome) -> TextSection | None:
         return None
     worst = max(intervals.kept[1:] or intervals.kept, key=lambda interval: interval.peak)
     at = f"{worst.peak_s:.12g}" if clock.start is None else f'"{clock.stamp(worst.peak_s)}"'
-    name = "NODE" if worst.node is None or not outcome.names[worst.node].isalnum() else outcome.names[worst.node]
+    name = "" if worst.node is None else outcome.names[worst.node]
+    name = name if re.fullmatch(r"\w[\w.-]*", name) else "NODE"  # Shells differ in how they quote.
     which = (
         ""
         if intervals.count == len(intervals.kept)
@@ -169,9 +174,12 @@ def _scenario(outcome: Outcome) -> TextSection:
 # Each follows the verdict, the figure of that title, or all the figures ("end").
 SECTIONS: list[tuple[str, Callable[[Outcome], TextSection | None]]] = [
     ("verdict", _causes),
+    ("verdict", computed_section),
+    ("Readings by node", readings_section),
     ("Error against airtime", _theory),
     ("Error by node", _intervals),
     ("Outputs", outputs_section),
+    ("Timeline", splits_section),
     ("Timeline", _events),
     ("Charge", battery_section),
     ("Charge", gateway_section),

@@ -7,8 +7,8 @@ from matplotlib.collections import LineCollection
 from hubbub_host.analysis.layout import layout
 from hubbub_host.base.arrays import Floats
 from hubbub_host.field.survey import LinkCounts
-from hubbub_host.report.print_style import FONT_PT, PAGE_WIDTH_IN, Drawing, name_nodes, new_figure, plain
-from hubbub_host.report.style import FAULT_COLOUR, INK, short
+from hubbub_host.report.print_style import FONT_PT, PAGE_WIDTH_IN, Drawing, name_nodes, new_figure, node_labels
+from hubbub_host.report.style import FAULT_COLOUR, INK
 from hubbub_host.scenario.links import GOOD_LINK, good_links
 
 _SIDE_IN = 3.0
@@ -56,10 +56,8 @@ def _draw_network(axes: Axes, counts: LinkCounts, names: list[str], places: Floa
     axes.add_collection(LineCollection([places[list(pair)] for pair in good], colors=colours, linewidths=1))
     axes.add_collection(LineCollection([places[list(pair)] for pair in one_way], colors=FAULT_COLOUR, lw=0.7, ls=":"))
     axes.scatter(places[:, 0], places[:, 1], 40, "#9cc7e2", edgecolors=INK, linewidths=0.6, zorder=3)
-    for name, place in zip(names, places, strict=True):
-        axes.annotate(
-            plain(short(name, 14)), place, (0, 5), textcoords="offset points", ha="center", size=FONT_PT, color=INK
-        )
+    for label, place in zip(node_labels(names), places, strict=True):
+        axes.annotate(label, place, (0, 5), textcoords="offset points", ha="center", size=FONT_PT, color=INK)
     title = f"Lines deliver {GOOD_LINK:.0%} or more both ways; the darker, the better. Dotted ones do so one way only."
     axes.set_title(title, size=FONT_PT + 1)
     axes.set_aspect("equal", adjustable="datalim")

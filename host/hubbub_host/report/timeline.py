@@ -6,7 +6,7 @@ from hubbub_host.analysis.events import SCRIPTED, marks, title_of
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.report.chart import PAGE, Axis, Chart, Layer, Marks, Panel, Spans, View
 from hubbub_host.report.style import COLOURS, FAULT_COLOUR, MUTED, short
-from hubbub_host.report.time_axis import time_axis, time_columns
+from hubbub_host.report.time_axis import later_faults, time_axis, time_columns
 
 _ROUTINE = ("link", "console", "leader", "token_issued", "token_retired", "joined", "order", "gateway")
 
@@ -15,11 +15,13 @@ def timeline_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     curves, nodes = outcome.curves, view.chosen(outcome)
     with outcome.read() as log:
         events = marks(outcome, log, view.nodes)
+    first_only = {"start", "stop"} - {kind for _, kind, _ in later_faults(outcome)}
+    events = {kind: found for kind, found in events.items() if kind not in first_only}
     off = (curves.misfit[:, nodes] > outcome.tolerance) | curves.spoiled[:, nodes]
     if outcome.meta.tracks:  # Such a filter never comes to rest within the tolerance.
         off = curves.spoiled[:, nodes]
     states = {"a node is off target": off.any(axis=1), "network is split": curves.group_count > 1}
-    if curves.both and curves is outcome.agreement and not outcome.targets.follows_truth:
+    if curves.both and curves is outcome.agreement and not (outcome.targets.follows_truth or outcome.targets.scores):
         states["a node is off the truth"] = (curves.both[1].misfit[:, nodes] > 1).any(axis=1)
     spans = {name: curves.spans_s(holds) for name, holds in states.items() if holds.any()}
     faulty = [(fault.at_s, until_s) for node, until_s, fault in outcome.targets.health.spans if node in nodes]

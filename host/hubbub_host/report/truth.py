@@ -21,16 +21,18 @@ def truth_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     if np.isnan(true).all():
         return None
     layers: list[Layer] = [Line(time_s, true, colour=TRUTH_COLOUR, width=1.5, label="from the truth")]
-    if not outcome.targets.follows_truth:
+    if not (outcome.targets.follows_truth or outcome.targets.scores):
         label = f"from the {outcome.question.answer_text} of what was read"
         layers.insert(0, Line(time_s, read, opacity=0.6, width=0.8, label=label))
         layers.append(Level(tolerance, colour=MUTED, dash=":", width=1.5, label=f"tolerance, {tolerance:.3g}"))
+    tolerance *= len(layers) > 1
     y = Axis(
         "RMS distance", decades(np.r_[true, np.fmax(read, np.nanmin(true) / 10)], tolerance, most=_DECADES), log=True
     )
     return Chart(
         [over_time(outcome, y, layers)],
         lambda: [*time_columns(outcome, time_s), ("truth_rms_error", true), ("agreement_rms_error", read)],
+        caption="The distance from the truth, over the healthy nodes." * (len(layers) == 1),
     )
 
 

@@ -10,6 +10,7 @@ from hubbub_node.core.port import Config
 
 # Which rows a node gets: its latest, all so far, or the next ones as it asks.
 Feed = Literal["latest", "all", "asked"]
+EMULATED_MAC = "emulated"  # Of every board in a rehearsal.
 
 
 class Own(BaseModel):
@@ -149,6 +150,11 @@ class Meta(BaseModel):
     def is_collected(self) -> bool:
         """Such a run comes from flash logs, which have counters throughout but single frames only for some times."""
         return self.on == "field"
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """A collected run whose boards were emulated."""
+        return self.is_collected and {board["mac"] for board in self.boards if board} == {EMULATED_MAC}
 
     @property
     def is_finished(self) -> bool:

@@ -63,6 +63,11 @@ class Table(Generic[Row]):
         found: float | None = self._value(f"SELECT max(time_s) FROM {self._name} WHERE time_s <= ?", to_s)
         return found
 
+    def distinct_times_s(self, after_s: float, to_s: float, most: int) -> Floats:
+        """In order. If there are more than `most`, any of them."""
+        query = f"SELECT DISTINCT time_s FROM {self._name} WHERE time_s > ? AND time_s <= ? LIMIT ?"
+        return np.sort(self._array(query, after_s, to_s, most)[:, 0])
+
     def row(self, number: int) -> Row | None:
         return next(self._rows(f"SELECT * FROM {self._name} WHERE rowid = ?", number), None)
 

@@ -7,31 +7,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
+from hubbub_host.base.units import implied_unit
 from hubbub_host.field.roster import Deployment
 from hubbub_node.field.sampler import BATTERY
 
-# A word of a column's name that leaves no doubt about its unit: the unit, and the device class if there is one.
-_UNITS: dict[str, tuple[str, str | None]] = {
-    "celsius": ("°C", "temperature"),
-    "degc": ("°C", "temperature"),
-    "fahrenheit": ("°F", "temperature"),
-    "degf": ("°F", "temperature"),
-    "kelvin": ("K", "temperature"),
-    "lux": ("lx", "illuminance"),
-    "hpa": ("hPa", "pressure"),
-    "kpa": ("kPa", "pressure"),
-    "mbar": ("mbar", "pressure"),
-    "volts": ("V", "voltage"),
-    "ppm": ("ppm", None),
-    "percent": ("%", None),
-}
-_NAMED: list[tuple[str, str, str]] = [  # Whole names, in lower case and with _ between their words.
-    (r"(air_|relative_)?humidity(_percent|_pct)?|rh", "%", "humidity"),
-    (r"co2(_ppm)?", "ppm", "carbon_dioxide"),
-    (r"(\w+_)?temp(erature)?_c", "°C", "temperature"),
-    (r"(\w+_)?temp(erature)?_f", "°F", "temperature"),
-    (BATTERY, "V", "voltage"),
-]
 _MEASUREMENT = {"state_class": "measurement"}
 _DIAGNOSTIC = {"entity_category": "diagnostic"}
 
@@ -44,9 +23,7 @@ def unique_id(*parts: str) -> str:
 
 
 def unit_of(column: str) -> Options:
-    words = re.findall(r"[a-z0-9]+", column.lower())
-    found = [(unit, kind) for pattern, unit, kind in _NAMED if re.fullmatch(pattern, "_".join(words))]
-    unit, kind = found[0] if found else _UNITS.get(words[-1] if words else "", ("", None))
+    unit, kind = implied_unit(column)
     return {key: value for key, value in (("unit_of_measurement", unit), ("device_class", kind)) if value}
 
 

@@ -23,10 +23,11 @@ from hubbub_host.field.merge.moments import Restarts, gather, last_whole_moment
 from hubbub_host.field.merge.replacements import Replacements
 from hubbub_host.field.merge.rows import ESTIMATE_KINDS, CollectedRows, FlashLogReader, Replaced
 from hubbub_host.field.merge.unheard import find_unheard
-from hubbub_host.field.roster import EMULATED_MAC, ROSTER_NAME, Board, Deployment
+from hubbub_host.field.roster import ROSTER_NAME, Board, Deployment
 from hubbub_host.planning.plan import Plan
 from hubbub_host.questions.own.recording import record_answers
 from hubbub_host.runlog.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
+from hubbub_host.runlog.meta import EMULATED_MAC
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.records import COUNTS
 from hubbub_node.field.clocks import CLOCK, CLOCKS_PER_CONTACT

@@ -79,7 +79,7 @@ class OwnList(Question):
         ]
 
     def error_axis(self, quantity: str) -> ErrorAxis:
-        return ErrorAxis("Worst error / target", True, 10, self.tolerance, f"{self.tolerance:g}")
+        return ErrorAxis("Worst error / target", True, 10, self.tolerance, f"tolerance, {self.tolerance:g}")
 
 
 class OwnFit(OwnList):

@@ -10,11 +10,6 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const widthOf = (texts) => Math.max(0, ...texts.map((text) => ruler.measureText(text).width));
 const whole = (first, last) => Array.from({ length: Math.max(0, last - first + 1) }, (_, i) => first + i);
 
-function shortName(name, most = 14) {
-  const letters = [...name];
-  return letters.length <= most ? name : [...letters.slice(0, most / 2), "…", ...letters.slice(1 - most / 2)].join("");
-}
-
 /** With the digits that tell values apart which differ by `resolution`. */
 function numberText(value, resolution) {
   const size = Math.abs(value);
@@ -60,16 +55,16 @@ function ticksOf(axis, [low, high], most) {
   if (axis.clock && (high - low) * axis.clock.speed >= 3) return clockTicks(axis, low, high, most);
   if (axis.log && high > 8 * low) return logTicks(axis, low, high, most);
   const [unit_s, label] = axis.units.find(([size]) => high - low >= 3 * size) ?? axis.units.at(-1) ?? [1, axis.label];
-  const step = Math.max(roundStep((high - low) / unit_s / most), axis.round_s ? 1 : 0);
+  const step = Math.max(roundStep((high - low) / unit_s / most), axis.round_s || axis.is_whole ? 1 : 0);
   const ticks = multiples(low / unit_s, high / unit_s, step);
   return { label, places: ticks.map((tick) => tick * unit_s), texts: ticks.map((tick) => numberText(tick, step / 2)) };
 }
 
-function nameTicks({ label, names, of_nodes }, low, high, most) {
+function nameTicks({ label, names, labels }, low, high, most) {
   const shown = whole(Math.max(0, Math.ceil(low)), Math.min(names.length - 1, Math.floor(high)));
   const step = shown.length > most ? roundStep(shown.length / most) : 1,
     places = shown.filter((place) => place % step === 0);
-  return { label, places, texts: places.map((place) => (of_nodes ? shortName(names[place]) : names[place])) };
+  return { label, places, texts: places.map((place) => labels[place]) };
 }
 
 function clockTicks({ label, clock }, low, high, most) {

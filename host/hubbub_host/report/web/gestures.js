@@ -66,9 +66,23 @@ function followFinger(panel, plot) {
   });
 }
 
+const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/** Moves the place that is read, from the middle: by one name, or by a fortieth of the axis. */
+function stepReading(panel, right, down) {
+  const { plot, pen, axes } = panel;
+  const moved = (which, from, steps, size) => {
+    const count = axes[which].names.length ? panel[which][1] - panel[which][0] : 40;
+    return clamp((from < 0 ? size / 2 : from) + (steps * size) / count, 1, size - 1);
+  };
+  const { left, top } = plot.cursor;
+  plot.setCursor({ left: moved("x", left, right, pen.width), top: moved("y", top, down, pen.height) });
+}
+
 function onKey(panel, event) {
   if (event.ctrlKey || event.metaKey || event.altKey || !panel.plot) return;
   if (event.key === "Escape") return panel.run.showAll();
+  if (event.shiftKey && event.key in STEPS) return event.preventDefault(), stepReading(panel, ...STEPS[event.key]);
   const closer = [0.25, 0.75],
     further = [-0.5, 1.5],
     back = [-0.25, 0.75],

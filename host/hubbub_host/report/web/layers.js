@@ -158,9 +158,11 @@ const Bars = {
       context.fill();
     });
   },
-  read({ right, bottom, top }, panel, at) {
+  read({ right, bottom, top, is_range }, panel, at) {
     const i = placeOf(right, at.x);
-    return [{ x: panel.axes.x.names.length ? at.x : right[i], text: panel.yText(top[i] - bottom[i]) }];
+    if (Number.isNaN(top[i])) return [];
+    const text = is_range ? `${panel.yText(bottom[i])} to ${panel.yText(top[i])}` : panel.yText(top[i] - bottom[i]);
+    return [{ x: panel.axes.x.names.length ? at.x : right[i], text }];
   },
 };
 

@@ -3,9 +3,15 @@
 // A page of many runs would fill the memory with canvases, so only the runs near the window are drawn.
 const NEAR = "6000px";
 
+const HINTS = {
+  pointer: "Drag across a chart to zoom.",
+  keys: "+ and − zoom, ← and → pan, and with Shift they read values.",
+};
+
 class Run {
   chosen = null; // A node's name.
   times = null; // The span that the axes of time are zoomed to.
+  showsQuiet = false; // Whether they go on past `busy_until`.
   isNear = false;
   panels = [];
 
@@ -19,10 +25,14 @@ class Run {
         ...layers.map((layer) => layer.nodes ?? layer.names ?? []),
       ]);
     const names = [...new Set(lists.flat())];
+    names.sort(new Intl.Collator("en", { numeric: true }).compare);
     this.menu = element("select", {}, new Option("all", ""), ...names.map((name) => new Option(name, name)));
     this.menu.addEventListener("change", () => this.choose(names[this.menu.selectedIndex - 1] ?? null));
     this.reset = element("button", { disabled: true, onclick: () => this.showAll() }, "Show all");
-    const hint = element("span", { className: "muted" }, "Drag across a chart to zoom.");
+    const hint = element("span", { className: "muted" }, HINTS.pointer);
+    article.addEventListener("focusin", ({ target }) => {
+      hint.textContent = target.matches(".plot:focus-visible") ? HINTS.keys : HINTS.pointer;
+    });
     const tools = element(
       "div",
       { className: "tools" },
@@ -30,7 +40,18 @@ class Run {
       names.length ? element("label", {}, "Node ", this.menu) : "",
       this.reset,
     );
-    figures[0]?.previousElementSibling.before(tools);
+    figures[0]?.previousElementSibling.before(tools, this.quietNote());
+  }
+
+  /** Says so if the axes of time end early, and offers the rest. */
+  quietNote() {
+    const axis = this.panels.map(({ axes }) => axes.x).find((axis) => axis.busy_until);
+    if (!axis) return "";
+    const until = valueText(axis, axis.limits, Math.round(axis.busy_until));
+    const box = element("input", { type: "checkbox" });
+    box.addEventListener("change", () => ((this.showsQuiet = box.checked), (this.times = null), this.draw()));
+    const text = `By ${until} the readings are over, and the estimates at rest. `;
+    return element("p", { className: "muted quiet" }, text, element("label", {}, box, " Show the whole run"));
   }
 
   addChart(figure, chart) {
@@ -82,11 +103,17 @@ async function main() {
     { root: document, rootMargin: NEAR },
   );
   for (const run of runs) watcher.observe(run.article);
-  addEventListener("resize", drawAll);
+  fitTables();
+  addEventListener("toggle", ({ target }) => fitTables(target), true);
+  let width = innerWidth; // A phone's height changes as it scrolls.
+  addEventListener("resize", () => width !== innerWidth && ((width = innerWidth), fitTables(), drawAll()));
   // No script runs once the paper's width is known, so the page takes a width that fits before it is printed.
-  for (const name of ["beforeprint", "afterprint"]) {
-    addEventListener(name, () => (document.body.classList.toggle("printing", name === "beforeprint"), drawAll()));
-  }
+  const setPrinting = (isOn) => (document.body.classList.toggle("printing", isOn), fitTables(), drawAll());
+  addEventListener("beforeprint", () => {
+    const fold = unfoldAll();
+    addEventListener("afterprint", () => (fold(), setPrinting(false)), { once: true });
+    setPrinting(true);
+  });
 }
 
 main();

@@ -99,7 +99,7 @@ const Nodes = {
         .reverse()
         .sort(chosenFirst)) {
         const isInside = fitsInside && layer.shapes[node] !== "cross",
-          text = shortName(name),
+          text = layer.labels[node],
           half = widthOf([text]) / 2;
         if (written.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 11)) continue;
         written.push({ x, y, half });

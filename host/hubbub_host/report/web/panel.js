@@ -22,7 +22,7 @@ class Panel {
     this.height = (height_in + 0.2) * PIXELS_PER_INCH;
     this.zoom = {};
     this.magnification = 1; // Of a map.
-    this.reading = element("div", { className: "reading", hidden: true });
+    this.reading = element("div", { className: "reading", hidden: true, role: "status" });
     const { x, y } = this.axes,
       what = description.is_map ? "a map" : [y.label, x.label].filter(Boolean).join(" against ");
     const ariaLabel = [title, description.title, what].filter(Boolean).join(": ");
@@ -31,6 +31,7 @@ class Panel {
     this.element = element("div", { className: "panel" }, ...heading, this.box, this.reading);
     this.box.style.height = `${this.height}px`;
     this.box.addEventListener("keydown", (event) => onKey(this, event));
+    this.box.addEventListener("blur", () => this.plot?.setCursor({ left: -10, top: -10 }));
     this.box.addEventListener("dblclick", () => run.showAll());
   }
 
@@ -85,8 +86,9 @@ class Panel {
   }
 
   fullLimits(which) {
-    const { limits } = this.axes[which],
-      fitted = limits.includes(null) ? this.fitted(which) : limits;
+    const { limits, busy_until } = this.axes[which];
+    if (busy_until && !this.run.showsQuiet) return [limits[0], busy_until];
+    const fitted = limits.includes(null) ? this.fitted(which) : limits;
     return limits.map((limit, end) => limit ?? fitted[end]);
   }
 
@@ -123,12 +125,13 @@ class Panel {
     } = this;
     const top = this.layers.some((layer) => layer.texts?.length) ? 18 : 8;
     let tall = isMatrix ? Math.min(this.height - 55, width - 75) : this.height - 42 - top;
-    const yTicks = ticksOf(y, this.y, tall / (y.of_nodes ? 14 : 26));
+    const hasRoom = !isMatrix && widthOf(y.names) < 0.3 * width; // For whole names.
+    const yTicks = ticksOf(hasRoom ? { ...y, labels: y.names } : y, this.y, tall / (y.of_nodes ? 14 : 26));
     const ySize = Math.max(isMatrix ? 0 : 34, Math.ceil(widthOf(yTicks.texts)) + 10),
       left = ySize + (y.label ? 20 : 0);
     let wide = width - left - PADDING;
     if (isMatrix) wide = tall = Math.min(wide, tall);
-    const nameWidth = widthOf(x.names.map((name) => shortName(name))) + 10;
+    const nameWidth = widthOf(x.labels) + 10;
     const isUpright = nameWidth > 45 && nameWidth * (this.x[1] - this.x[0]) > wide;
     const xTicks = ticksOf(
       x,
@@ -151,7 +154,7 @@ class Panel {
   /** Makes the plot anew, unless it already shows what is asked. */
   draw() {
     const width = this.element.clientWidth,
-      state = JSON.stringify([width, this.zoomOfX, this.zoom.y, this.chosen]);
+      state = JSON.stringify([width, this.zoomOfX, this.zoom.y, this.chosen, this.run.showsQuiet]);
     if (this.plot && state === this.state) return;
     const { left = -1, top = -1 } = this.plot?.cursor ?? {}; // A click or a tap must not end the reading.
     this.erase();
