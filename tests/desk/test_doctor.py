@@ -5,7 +5,12 @@ from hubbub_host.boards.console import close_serial, open_serial
 from hubbub_host.virtual.boards import VirtualBoards
 from virtual.helpers import prompt
 
-WRONG_KERNEL = "import hubbub_node.maths.fixed as f\nright = f.mul\nf.mul = lambda a, b: right(a, b) + 2\n"
+# The algorithms use the copy that is linked into the desk's driver.
+WRONG_KERNEL = """
+import hubbub_node.maths.fixed as f, hubbub_board.desk as linked
+right = f.mul
+f.mul = linked.mul = lambda a, b: right(a, b) + 2
+"""
 
 
 def test_each_ailment_is_explained_under_its_own_board(capsys, desk):

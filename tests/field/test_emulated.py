@@ -288,7 +288,7 @@ def test_wrong_options_are_refused_before_any_board_is_touched(capsys, command, 
     [
         ({"sensor": {}}, "exactly one source"),
         ({"sensor": {"file": "sensor.py"}}, "the column value has no range"),
-        ({"sensor": {"file": "none.py", "ranges": {"t": [0, 1]}}}, "no such file"),
+        ({"sensor": {"file": "none.py", "ranges": {"t": [0, 1]}}}, "there is no file"),
         ({"sensor": {"pin": 34, "ranges": {"t": [1, 0]}}}, "the lower first"),
         ({"sensor": {"pin": 34, "calibration": {"99": {}}}}, "node 99 is not in the network"),
         ({"sensor": {"pin": 34, "calibration": {"1": {"t": {"gain": 2.0}}}}}, "no such column"),

@@ -20,6 +20,7 @@ from typing import Any
 
 from hubbub_host.base.limits import ROOM_KB
 from hubbub_host.fleets.feeder import Feeder
+from hubbub_host.planning.board_files import sensor_file
 from hubbub_host.planning.plan import Plan
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config
@@ -36,8 +37,8 @@ _FOR_EACH_DEFINITION = 50, 27
 _FOR_EACH_EXPRESSION = 2
 _FOR_EACH_NEIGHBOUR = 80  # In ESP-NOW's own table.
 _FOR_EACH_LITERAL = 14  # In a list that a user's file writes out. Most of it is needed only while the file loads.
-_SENSOR = 4200
-_DESK_SENSOR = 2000
+_SENSOR = 4100
+_DESK_SENSOR = 1900
 _OUTPUTS = 6000, 4000
 _LIGHT = 2600, 2100
 _FOR_EACH_COLUMN = 200  # Of a sensor.
@@ -73,6 +74,9 @@ class HeapEstimate:
             columns = self._plan.samples.shape[1]
             held += _SENSOR + columns * (_FOR_EACH_COLUMN + _FOR_EACH_FACTOR * columns)
         held += _DESK_SENSOR * bool(keys.sensor and not is_deployed)
+        sensor = sensor_file(keys, self._plan.scenario.source)
+        if sensor and not (self._plan.outputs_file and self._plan.outputs_file.path == sensor.path):
+            held += _own_code_bytes(sensor.source)
         if any("outputs" in config for config in self._plan.configs):
             held += _OUTPUTS[is_deployed] + _LIGHT[is_deployed] * ("announce_ms" in self._plan.configs[0])
             held += _own_code_bytes(file.source) if (file := self._plan.outputs_file) else 0
