@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from queue import SimpleQueue
+from queue import Queue
 
 import numpy as np
 import pandas as pd
@@ -92,7 +92,7 @@ def test_a_token_fits_what_numpy_and_the_emulator_fit(capsys, tmp_path, ports):
 
 
 def test_every_algorithm_runs_on_a_pair_of_boards(tmp_path, ports):
-    pairs = SimpleQueue()
+    pairs = Queue()
     for first in range(0, len(ports) - 1, 2):
         pairs.put(ports[first : first + 2])
 

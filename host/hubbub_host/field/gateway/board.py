@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import NamedTuple, Self
 
 from hubbub_board import protocol
@@ -55,7 +55,7 @@ class AttachedBoards:
     """Runs a gateway, or a survey by cable, in place of an algorithm. On exit it switches the boards' radios off."""
 
     def __init__(self, boards: Sequence[ConnectedBoard], configs: Sequence[Config], radio: BoardsKeys) -> None:
-        self._arrivals: SimpleQueue[Arrival] = SimpleQueue()
+        self._arrivals: Queue[Arrival] = Queue()
         self._sessions = {board.connection: Session(unlike=board.about.session) for board in boards}
         self._answered_at = dict.fromkeys(self._sessions, host_time_s())
         self._pauses = Pauses()

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from threading import Event
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class ConnectedBoard(NamedTuple):
     about: About
     earlier: list[Arrival]  # What it printed before it answered.
 
-    def redirect(self, arrivals: SimpleQueue[Arrival]) -> None:
+    def redirect(self, arrivals: Queue[Arrival]) -> None:
         for arrival in self.earlier:
             arrivals.put(arrival)
         self.connection.redirect(arrivals)
@@ -51,7 +51,7 @@ def connect_all(ports: Sequence[Port], stack: ExitStack) -> tuple[list[Connected
 def greet_again(connections: Sequence[Connection]) -> list[ConnectedBoard]:
     """The boards of an earlier run that still answer. What they printed since then is dropped."""
     began_s, boards = host_time_s(), []
-    queues = [SimpleQueue[Arrival]() for _ in connections]
+    queues = [Queue[Arrival]() for _ in connections]
     for connection, arrivals in zip(connections, queues, strict=True):
         connection.redirect(arrivals)
         connection.wants_about = True
@@ -103,7 +103,7 @@ def _require_a_board(port: Port, cancelled: Event) -> None:
 
 
 def _await_about(port: Port, timeout_s: float, cancelled: Event) -> ConnectedBoard | None:
-    arrivals: SimpleQueue[Arrival] = SimpleQueue()
+    arrivals: Queue[Arrival] = Queue()
     connection = Connection(port, arrivals)
     earlier: list[Arrival] = []
     output = b""
@@ -134,7 +134,7 @@ class PortSearch:
     """While boards are missing, a thread tries the run's own ports and any new ones. It opens no others."""
 
     def __init__(self, list_ports: Callable[[], Collection[Port]], run_ports: Collection[Port]) -> None:
-        self.found: SimpleQueue[ConnectedBoard] = SimpleQueue()
+        self.found: Queue[ConnectedBoard] = Queue()
         self.missing: Collection[str] = ()  # MACs.
         self.in_use: Collection[str] = ()  # Port names.
         self._list_ports = list_ports

@@ -1,7 +1,7 @@
 """One open port, and the thread that reads it, so that neither a slow disk nor another board delays it."""
 
 import threading
-from queue import SimpleQueue
+from queue import Queue
 from typing import NamedTuple
 
 from hubbub_host.boards.console import close_serial, open_serial
@@ -23,7 +23,7 @@ class Arrival(NamedTuple):
 class Connection:
     """Queues all that the board prints as arrivals. While `wants_about` is set, it also probes the board."""
 
-    def __init__(self, port: Port, arrivals: SimpleQueue[Arrival]) -> None:
+    def __init__(self, port: Port, arrivals: Queue[Arrival]) -> None:
         self.port = port
         self._arrivals = arrivals
         self._arrivals_lock = threading.Lock()
@@ -54,7 +54,7 @@ class Connection:
             except OSError:
                 self._ended = True
 
-    def redirect(self, arrivals: SimpleQueue[Arrival]) -> None:
+    def redirect(self, arrivals: Queue[Arrival]) -> None:
         with self._arrivals_lock:
             while not self._arrivals.empty():
                 arrivals.put(self._arrivals.get())

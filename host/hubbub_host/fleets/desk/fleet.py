@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from hubbub_board import protocol
 from hubbub_host.base.errors import HubbubError, InputError
@@ -38,7 +38,7 @@ class BoardFleet:
         self.plan = plan
         self._keys = plan.scenario.keys.boards
         self._search = search
-        self._arrivals: SimpleQueue[Arrival] = SimpleQueue()
+        self._arrivals: Queue[Arrival] = Queue()
         self._links = DeskLinks(plan.problem.delivery)
         self._pauses = Pauses()
         self._resumed_s = math.inf  # On the host's clock: the run's start, or the end of the last logged pause.
