@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -20,6 +19,7 @@ from hubbub_host.analysis.summary import summary_with_causes
 from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.files import copy_file, together, writing_in
 from hubbub_host.base.wording import choose_from
 from hubbub_host.inputs.names import node_name
 from hubbub_host.judging.errors import judge
@@ -288,10 +288,10 @@ class Result:
             refuse_earlier_run(Path(folder))
         except InputError as error:
             raise InputError(error.place, error.cause, "Name another folder.") from None
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name in RUN_FILES:
-            if (self.folder / name).exists():
-                shutil.copyfile(self.folder / name, Path(folder, name))
+        with open_log(self.folder), writing_in(Path(folder), "Name another folder."), together():
+            for name in RUN_FILES:
+                if (self.folder / name).exists():
+                    copy_file(self.folder / name, Path(folder, name))
         return Path(folder)
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,6 +19,7 @@ from hubbub.result import Result
 from hubbub.tables import GivenTable, dealt_to, in_a_files_order, is_sparse, links, readings
 from hubbub.wording import naming_arguments
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.files import as_text, together, whole, write_text, writing_in
 from hubbub_host.base.platforms import Platform
 from hubbub_host.base.wording import choose_from
 from hubbub_host.fleets import preflight
@@ -130,16 +132,16 @@ class Scenario:
         made = [path.with_name(prefix + _FILE_NAMES[key]) for table in data.values() for key in table.files]
         for taken in filter(Path.exists, [path, *made]):
             raise InputError(taken, "this file exists already.", "Save the scenario under another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
         tables = self._as_for_a_file()
         for section, key in _PATH_KEYS:
             given = tables.get(section, {}).get(key)
             if given is not None and (key != "name" or given.lower().endswith(".py")):
                 moved = [self._seen_from(path.parent, one) for one in ([given] if isinstance(given, str) else given)]
                 tables[section][key] = moved[0] if isinstance(given, str) else moved
-        for section, written in _write(data, path.parent, prefix).items():
-            tables[section] |= {key: Path(file).name for key, file in written.items()}
-        path.write_text(tomli_w.dumps(tables), encoding="utf-8")
+        with writing_in(path.parent, "Name another folder."), together():
+            for section, written in _write(data, path.parent, prefix).items():
+                tables[section] |= {key: Path(file).name for key, file in written.items()}
+            write_text(path, tomli_w.dumps(tables))
         return path
 
     def __repr__(self) -> str:
@@ -285,7 +287,11 @@ def _write(data: dict[str, GivenTable], folder: Path, prefix: str = "") -> dict[
     for section, table in data.items():
         for key, frame in table.files.items():
             path = folder / (prefix + _FILE_NAMES[key])
-            frame.to_csv(path, index=False, lineterminator="\n")
+            texts = [name for name in ("node", "from", "to") if name in frame and frame[name].dtype.kind == "O"]
+            names = {name: frame[name].map(cache(as_text)) for name in texts}
+            with whole(path) as draft:
+                header = [as_text(str(heading)) for heading in frame]
+                frame.assign(**names).to_csv(draft, index=False, header=header, lineterminator="\n")
             written.setdefault(section, {})[key] = str(path)
     return written
 

@@ -141,7 +141,7 @@ class Outcome:
         )
 
     def read(self) -> AbstractContextManager[RunLog]:
-        return open_log(self.folder)
+        return open_log(self.folder, check=False)
 
     @cached_property
     def link_history(self) -> LinkHistory:

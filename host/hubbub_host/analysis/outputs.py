@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from hubbub_host.base.drafts import is_stream
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import digest_of, writing
 from hubbub_host.runlog.log import LOG_NAME, REPORT_NAME, RUN_FILES, SWEEP_TABLES, is_sweep
@@ -25,6 +26,8 @@ def check_outputs(paths: Sequence[Path], runs: Iterable[tuple[Path, Meta]]) -> N
     runs = list(runs)
     for index, path in enumerate(paths):
         with writing(path):
+            if not path.is_file() and is_stream(path):
+                continue
             if cause := _why_not(path.resolve(), [earlier.resolve() for earlier in paths[:index]], runs):
                 raise InputError(path, cause, "Name another file.")
 

@@ -4,6 +4,9 @@ import csv
 import errno
 import hashlib
 import re
+import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,12 +18,13 @@ from hubbub_host.base.errors import InputError, WriteError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
+MAKE_ROOM = "Make room on the disk, or write to another one."
 _waiting: ContextVar[list[Draft] | None] = ContextVar("drafts", default=None)
 
 
 def write_error(place: object, error: OSError, mend: str = "Name a file in a folder that exists.") -> WriteError:
     if error.errno in NO_ROOM:
-        mend = "Make room on the disk, or write to another one."
+        mend = MAKE_ROOM
     elif error.errno in NOT_ALLOWED:
         mend = "Make it and its folder writable, close any program that holds it, or write elsewhere."
     return WriteError(place, f"cannot write it: {error.strerror or error}.", mend)
@@ -44,8 +48,14 @@ def writing_in(folder: Path, mend: str = "Name another folder with --out.") -> I
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        mend = f"Make room on the disk. {mend}" if error.errno in NO_ROOM else mend
+        mend = MAKE_ROOM if error.errno in NO_ROOM else mend
         raise WriteError(folder, f"cannot write there: {error.strerror or error}.", mend) from None
+
+
+def check_writable(folder: Path) -> None:
+    """Makes the folder, and finds out before minutes of work whether it will take their results."""
+    with writing_in(folder), tempfile.TemporaryFile(dir=folder) as file:
+        file.write(bytes(4096))
 
 
 @contextmanager
@@ -92,15 +102,46 @@ def whole(path: Path) -> Iterator[Path]:
             raise
 
 
+@contextmanager
+def whole_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
+    """As `whole`, for a folder that does not exist yet. What is written in it can be read back at once."""
+    draft, token = path.with_name(f".{path.name}.draft-{secrets.token_hex(4)}"), _waiting.set(None)
+    try:
+        with writing(path):
+            draft.mkdir(mode)
+            yield draft
+            draft.rename(path)
+    except WriteError as error:
+        raise WriteError(path, error.cause, error.mend) from None  # The user never sees the draft.
+    finally:
+        _waiting.reset(token)
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def copy_file(source: Path, path: Path) -> None:
+    with whole(path) as draft:
+        shutil.copyfile(source, draft)
+
+
 def write_text(path: Path, text: str) -> None:
     with whole(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def as_text(cell: str) -> str:
-    """Keep a spreadsheet from reading a user's text as a formula."""
-    risky = re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", cell) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", cell)
-    return "'" + cell if risky else cell
+    """Keep a spreadsheet from reading a user's text as a formula. One that is marked already gets a second mark."""
+    return "'" + cell if _is_formula(cell.lstrip("'")) else cell
+
+
+def from_text(cells: Sequence[str]) -> list[str]:
+    """Undo `as_text` for the cells of one column or header. If any formula is unmarked, the marks are the user's."""
+    if any(map(_is_formula, cells)):
+        return list(cells)
+    return [cell[1:] if _is_formula(cell.lstrip("'")) else cell for cell in cells]
+
+
+def _is_formula(cell: str) -> bool:
+    return bool(re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", cell)) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", cell)
 
 
 @contextmanager

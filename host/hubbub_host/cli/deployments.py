@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hubbub_host.base.errors import InputError
+from hubbub_host.base.errors import HubbubError, InputError
 from hubbub_host.base.wording import listed, printable
 from hubbub_host.boards.discovery import ASLEEP_ON_NATIVE_USB
 from hubbub_host.boards.listing import exit_status
@@ -36,7 +36,7 @@ from hubbub_host.planning.load import CheckedScenario, load_scenario
 from hubbub_host.planning.plan import Plan, make_plan
 from hubbub_host.planning.told import require_measured_links
 from hubbub_host.report.parts import REHEARSAL
-from hubbub_host.report.results import write_results
+from hubbub_host.report.results import write_new_results
 from hubbub_host.runlog.log import REPORT_NAME, refuse_earlier_run
 
 
@@ -199,8 +199,9 @@ def merge_logs(deployment: Deployment, folder: Path, whole: bool, report: bool) 
     except NothingLoggedError as error:
         console.print(f"{error.cause} {error.mend}")
         return
-    (folder / REPORT_NAME).unlink(missing_ok=True)
-    outcome = write_results(folder, report)
+    outcome = write_new_results(folder, report)
+    if not report:  # It would be that of an earlier collection.
+        (folder / REPORT_NAME).unlink(missing_ok=True)
     if merged.missing:
         console.print(f"Still to collect: {listed(merged.missing)}. Plug them in and run this again.")
         if deployment.sleep_keys:
@@ -210,3 +211,6 @@ def merge_logs(deployment: Deployment, folder: Path, whole: bool, report: bool) 
         for note in merged.notes:
             console.print("  " + note)
     print_results_path(folder, report)
+    if merged.damage:
+        mend = "Collect those boards again, or restore the files from the folder logs of an earlier collection."
+        raise HubbubError(folder, " ".join([*merged.damage, "This run has only what is left."]), mend)

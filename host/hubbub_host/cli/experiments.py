@@ -21,6 +21,7 @@ def demo(
     """Have an emulated network find an average and a regression, and write a report."""
     from importlib.resources import files
 
+    from hubbub_host.base.files import write_text
     from hubbub_host.cli.running import print_results_path, print_verdict, run_watched
     from hubbub_host.fleets.emulated import open_emulator
     from hubbub_host.planning.load import load_scenario
@@ -37,7 +38,7 @@ def demo(
         scenario = load_scenario(Path(str(files("hubbub_host") / "demo" / f"{name}.toml")))
         if not run_watched(make_plan(scenario), folder / name, open_emulator):
             raise typer.Exit(1)
-        (folder / name / f"{name}.toml").write_text(scenario.source.text, encoding="utf-8")
+        write_text(folder / name / f"{name}.toml", scenario.source.text)
         outcomes.append(write_results(folder / name, report=False))
         print_verdict(outcomes[-1])
     write_report(folder / REPORT_NAME, outcomes)
@@ -134,7 +135,7 @@ def replay(
     from hubbub_host.cli.running import print_results_path
     from hubbub_host.replay.replaying import replay_run
     from hubbub_host.replay.scenario import write_scenario
-    from hubbub_host.report.results import write_results
+    from hubbub_host.report.results import write_new_results
     from hubbub_host.runlog.log import open_log
 
     if scenario:
@@ -145,6 +146,6 @@ def replay(
     finding = replay_run(folder, out)
     with open_log(out) as log:
         print_summary(*finding.lines(log.names), is_bad=bool(finding.differences))
-    write_results(out, report)
+    write_new_results(out, report)
     print_results_path(out, report)
     raise typer.Exit(1 if finding.differences else 0)

@@ -25,7 +25,7 @@ def survey(
     tx_power: Annotated[float | None, typer.Option(min=2, max=21, help="By cable: the power in dBm.")] = None,
 ) -> None:
     """Measure delivery and signal strength of every link: between the attached boards, or of a deployed run."""
-    from hubbub_host.base.files import write_csv, writing_in
+    from hubbub_host.base.files import check_writable, together, whole, write_csv
     from hubbub_host.field.roster import find_running_deployment
     from hubbub_host.field.survey import by_cable, through_gateway
     from hubbub_host.report.survey import survey_figure
@@ -38,10 +38,10 @@ def survey(
     if folder.is_file():
         raise InputError(folder, "this is a file, not a folder.", "Name another folder with --out.")
     is_new = not folder.exists()
-    with writing_in(folder):  # First, so that a folder that cannot be made costs no survey.
-        for name in ("links.csv", "links.png", "boards.csv"):
-            if (folder / name).exists():
-                raise InputError(folder, f"it already holds {name}.", "Name another folder with --out.")
+    check_writable(folder)
+    for name in ("links.csv", "links.png", "boards.csv"):
+        if (folder / name).exists():
+            raise InputError(folder, f"it already holds {name}.", "Name another folder with --out.")
     macs: list[str] = []
     try:
         if deployed:
@@ -55,12 +55,15 @@ def survey(
         if is_new:
             folder.rmdir()
         raise
-    counts.write(folder / "links.csv")
-    survey_figure(counts).save(folder / "links.png", "png", 170)
     for line in counts.summary():
         console.print(line)
+    with together():
+        counts.write(folder / "links.csv")
+        with whole(folder / "links.png") as draft:
+            survey_figure(counts).save(draft, "png", 170)
+        if macs:
+            write_csv(folder / "boards.csv", ["node", "mac"], zip(counts.names, macs, strict=True))
     if macs:
-        write_csv(folder / "boards.csv", ["node", "mac"], zip(counts.names, macs, strict=True))
         console.print(f"Boards are named from 1 in the order of their MACs: {folder / 'boards.csv'}")
     console.print(f"Links: {folder / 'links.csv'}\nPicture: {folder / 'links.png'}")
     if len(counts.heard) < len(counts.names):

@@ -21,11 +21,13 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run, of several runs or of a sweep.")],
     by: RankOption = None,
 ) -> None:
-    """Write report.html and the tables again, from a run's log or a sweep's store."""
+    """Write report.html and the tables again, from a run's log or a sweep's store. Salvage a damaged log."""
     from hubbub_host.analysis.outputs import runs_in
+    from hubbub_host.base.files import together
     from hubbub_host.cli.running import print_results_path, print_verdict
     from hubbub_host.report.page import write_report
     from hubbub_host.report.results import write_results
+    from hubbub_host.runlog.damage import DamagedLogError
     from hubbub_host.runlog.log import REPORT_NAME, is_sweep
 
     if is_sweep(folder):
@@ -33,8 +35,14 @@ def report(
         return
     if by is not None:
         raise InputError("--by", f"it ranks the settings of a sweep, and {folder} holds none.", "Leave it out.")
-    outcomes = [write_results(run, report=False) for run in runs_in(folder)]
-    write_report(folder / REPORT_NAME, outcomes)
+    try:
+        with together():
+            outcomes = [write_results(run, report=False) for run in runs_in(folder)]
+            write_report(folder / REPORT_NAME, outcomes)
+    except DamagedLogError as damage:
+        from hubbub_host.report.salvaged import salvage
+
+        raise salvage(damage) from None
     for outcome in outcomes:
         print_verdict(outcome)
     print_results_path(folder)
@@ -66,6 +74,7 @@ def compare(
     """Overlay runs: two algorithms, say, or the emulator against boards."""
     from hubbub_host.analysis.outcome import Outcome
     from hubbub_host.analysis.outputs import check_outputs, runs_in
+    from hubbub_host.base.drafts import is_standard_output
     from hubbub_host.base.wording import printable
     from hubbub_host.report.comparison import check_comparable, labels_of, results_table, unlike, write_comparison
     from hubbub_host.report.differences import cheaper
@@ -80,6 +89,8 @@ def compare(
         raise InputError(runs[0], "this is only one run.", "Name two or more.")
     check_comparable(outcomes)
     write_comparison(out, outcomes)
+    if is_standard_output(out):
+        return
     results = results_table(outcomes)
     table = Table(box=None, pad_edge=False)
     for index, heading in enumerate(results.headings):
@@ -108,6 +119,8 @@ def export(
     from hubbub_host.analysis import capture, exports
     from hubbub_host.analysis.output_history import export_outputs
     from hubbub_host.analysis.outputs import check_outputs
+    from hubbub_host.base.drafts import is_standard_output
+    from hubbub_host.base.files import together
     from hubbub_host.runlog.log import open_log
 
     offered = (
@@ -127,8 +140,11 @@ def export(
         raise InputError("export", "nothing to export was named.", mend)
     with open_log(folder) as log:
         check_outputs([path for _, path, _ in asked], [(folder, log.meta)])
-        for title, path, write in asked:
-            write(log, path)
+        with together():
+            for _, path, write in asked:
+                write(log, path)
+    if not any(is_standard_output(path) for _, path, _ in asked):
+        for title, path, _ in asked:
             print(f"{title}: {path}")
 
 

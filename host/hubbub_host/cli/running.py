@@ -16,7 +16,7 @@ from hubbub_host.fleets.memory import memory_note
 from hubbub_host.fleets.runner import Runner, Watcher, run_plan
 from hubbub_host.planning.own.file import InterruptError
 from hubbub_host.planning.plan import Plan
-from hubbub_host.report.results import write_results
+from hubbub_host.report.results import write_new_results
 from hubbub_host.runlog.log import REPORT_NAME
 
 
@@ -70,7 +70,7 @@ def run_watched(
 
 def print_results(plan: Plan, folder: Path, report: bool, finished: bool) -> None:
     """Write the files that derive from the run's log, and say how it went."""
-    outcome = write_results(folder, report)
+    outcome = write_new_results(folder, report)
     if finished and outcome.meta.is_emulated and plan.setup.module_source is not None and (note := memory_note(plan)):
         console.print(note)
     print_verdict(outcome)

@@ -1,6 +1,7 @@
 """Copying a board's log to this computer. The copy only grows, so an interrupted fetch resumes where it stopped."""
 
 import os
+import zlib
 from collections.abc import Callable, Container
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from threading import Event
 from typing import NamedTuple
 
 from hubbub_host.base.errors import HubbubError
+from hubbub_host.base.files import writing
 from hubbub_host.boards.discovery import Port
 from hubbub_host.boards.sleepers import deployments_folder
 from hubbub_host.field.roster import Board, Deployment
@@ -108,7 +110,8 @@ def fetch_log(stopped: StoppedBoard, deployment: Deployment, progress: Progress,
     verified = 0
     while verified < len(earlier) and stopped.log_has(verified, earlier[verified : verified + _CHECKED_BYTES]):
         verified = min(verified + _CHECKED_BYTES, len(earlier))
-    with open(path, "r+b" if earlier else "wb") as file:
+    # It grows in place, so that a fetch that is broken off goes on where it stopped.
+    with writing(path), open(path, "r+b" if earlier else "wb") as file:
         file.seek(verified)
         for at in range(verified, stopped.log_bytes, _PIECE_BYTES):
             progress(stopped.port, stage, (at - verified) / (stopped.log_bytes - verified))
@@ -116,6 +119,7 @@ def fetch_log(stopped: StoppedBoard, deployment: Deployment, progress: Progress,
             file.flush()
         os.fsync(file.fileno())
     board.fetched_s = deployment.run_time_s(stopped.unix_s)
+    board.fetched_bytes, board.fetched_crc = stopped.log_bytes, zlib.crc32(path.read_bytes())
     deployment.save()
     if erase:
         _erase_log(stopped, path)

@@ -22,7 +22,7 @@ from hubbub_host.judging.truth import Health
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.stored import store_truth
 from hubbub_host.runlog.events import EventRow, event_row
-from hubbub_host.runlog.log import open_log
+from hubbub_host.runlog.log import edit_log
 from hubbub_host.runlog.meta import EMULATED_MAC
 from hubbub_host.scenario.faults import EMPTY, NetworkState, border
 from hubbub_host.scenario.problem import Problem
@@ -42,10 +42,9 @@ class Rehearsal:
 
     def __init__(self, plan: Plan, package: Package, parent: Path) -> None:
         self.deployment = deployment = Deployment.create(package, parent)
-        with open_log(deployment.folder / "plan") as log:
+        with edit_log(deployment.folder / "plan") as log:
             if package.is_sensed:  # Only here are the stand-in rows what the sensors read.
                 store_truth(log, plan)
-                log.commit()
             self._health = Health(log.meta)
         self.stores = [MemoryStore() for _ in plan.configs]
         self._plan, self._package = plan, package
@@ -109,9 +108,8 @@ class Rehearsal:
             self.deployment.log_path(number).write_bytes(self.stores[number].data)
         self.deployment.save()
         self._batteries.finish()
-        with open_log(self.deployment.folder / "plan") as log:
+        with edit_log(self.deployment.folder / "plan") as log:
             log.events.add(self._events)
-            log.commit()
 
     def _make_node(self, node: int) -> Node:
         station, package = cast(FieldStation, self.emulator.stations[node]), self._package

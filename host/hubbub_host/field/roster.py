@@ -1,9 +1,7 @@
 """A deployment's folder on this computer: its key, its plan, which board is which node, and the logs fetched so far."""
 
-import os
 import secrets
 import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -11,12 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from hubbub_host.base.errors import HubbubError, InputError
+from hubbub_host.base.files import whole, whole_folder, write_text, writing
 from hubbub_host.base.wording import choose_from
 from hubbub_host.boards.parsing import PARSING
 from hubbub_host.boards.sleepers import SLEEPING_SINCE, deployments_folder
@@ -24,7 +24,7 @@ from hubbub_host.field.package import Package
 from hubbub_host.field.program import in_source_terms, program_for
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.stored import restore_plan
-from hubbub_host.runlog.log import RunLog, open_log
+from hubbub_host.runlog.log import RunLog, edit_log, open_log
 from hubbub_host.runlog.meta import Meta
 from hubbub_host.scenario.keys import BoardsKeys, SleepKeys
 from hubbub_node.core.port import Config
@@ -53,6 +53,8 @@ class Board(BaseModel):
     revision: int = 0  # Of the plan from which it has its settings.
     loaded_s: float | None = None  # In run time.
     fetched_s: float | None = None  # In run time: when its whole log was last fetched.
+    fetched_bytes: int = 0
+    fetched_crc: int | None = None  # The CRC-32 of those bytes.
     anchors: list[tuple[int, int, float]] = []  # A boot, the ms since it, and the run time then.
 
     @property
@@ -91,12 +93,7 @@ class Deployment:
     def create(cls, package: Package, parent: Path | None = None) -> "Deployment":
         """Only its owner can open the folder. It takes its name when it is whole."""
         parent = parent or deployments_folder()
-        parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        draft, plan = Path(tempfile.mkdtemp(prefix=".", dir=parent)), package.plan
-        with open(draft / "key", "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(secrets.token_hex(18))
-        _store_plan(package, draft, 0)
-        (draft / "logs").mkdir()
+        plan = package.plan
         roster = Roster(
             id=secrets.token_hex(_ID_BYTES),
             scenario=str(plan.scenario.source.path.resolve()),
@@ -104,18 +101,24 @@ class Deployment:
             names=plan.problem.names,
             created=datetime.now(UTC),
         )
-        (draft / ROSTER_NAME).write_text(roster.model_dump_json(indent=2), encoding="utf-8")
-        return cls(draft.rename(parent / roster.id))
+        with writing(parent):
+            parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with whole_folder(parent / roster.id, mode=0o700) as draft:
+            (draft / "key").touch(0o600)
+            write_text(draft / "key", secrets.token_hex(18))
+            _store_plan(package, draft, 0)
+            (draft / "logs").mkdir()
+            write_text(draft / ROSTER_NAME, roster.model_dump_json(indent=2))
+        return cls(parent / roster.id)
 
     def revise(self, package: Package, changes: list[str]) -> None:
         """The plan of a revision counts only once the roster names it."""
         first, revision = self.meta_of(0), self.revision + 1
         shutil.rmtree(self.folder / _plan_name(revision), ignore_errors=True)  # An earlier attempt's.
         _store_plan(package, self.folder, revision)
-        with open_log(self.folder / _plan_name(revision)) as log:
+        with edit_log(self.folder / _plan_name(revision)) as log:
             scenario = log.meta.scenario | {"log": first.scenario["log"]}
             log.set_meta(scenario=scenario, **first.model_dump(include=_FIRST_META))
-            log.commit()
         every_ms = package.plan.configs[0]["source"].get("every_ms")
         self.roster.revisions.append(Revision(at_s=self.run_time_s(time.time()), changes=changes, every_ms=every_ms))
         self.roster.format, self.roster.names = FORMAT_VERSION, package.plan.problem.names
@@ -223,14 +226,19 @@ class Deployment:
 
     def restore_plan(self, log: RunLog) -> Plan:
         """From its plan's log or a copy, with the very integers that the boards got as rows."""
-        return replace(restore_plan(log), samples=np.load(self.folder / _rows_name(self.revision)))
+        path = self.folder / _rows_name(self.revision)
+        try:
+            rows = np.load(path)
+        except (OSError, ValueError, EOFError, SyntaxError, TokenError):
+            raise InputError(path, "it is missing, damaged or cut short.", "Restore it from a copy.") from None
+        return replace(restore_plan(log), samples=rows)
 
     def link_program(self, package: Package) -> str:
         """The folder keeps the text, to whose lines the boards' tracebacks refer."""
         configs = [config | self.meta.protection for config in package.plan.configs]
         with self.lock, PARSING:
             program = program_for(configs, package.plan.setup.module_source is not None)
-            (self.folder / _PROGRAM_NAME).write_text(program, encoding="utf-8")
+            write_text(self.folder / _PROGRAM_NAME, program)
         return program
 
     def in_source_terms(self, traceback: str) -> str:
@@ -250,14 +258,10 @@ class Deployment:
             return unix_s - self.roster.started.timestamp()
 
     def save(self) -> None:
-        with self.lock, open(self.folder / "roster.new", "w", encoding="utf-8") as file:
-            file.write(self.roster.model_dump_json(indent=2))
-            file.flush()
-            os.fsync(file.fileno())
-            file.close()
-            os.replace(file.name, self.folder / ROSTER_NAME)
+        with self.lock:
+            write_text(self.folder / ROSTER_NAME, self.roster.model_dump_json(indent=2))
             if self.roster.started and self.sleep_keys and not self.is_over:
-                (self.folder / SLEEPING_SINCE).write_text(f"{self.roster.started.timestamp():.0f}", encoding="ascii")
+                write_text(self.folder / SLEEPING_SINCE, f"{self.roster.started.timestamp():.0f}")
             else:
                 (self.folder / SLEEPING_SINCE).unlink(missing_ok=True)
 
@@ -276,7 +280,8 @@ def _rows_name(revision: int) -> str:
 
 def _store_plan(package: Package, folder: Path, revision: int) -> None:
     package.record(folder / _plan_name(revision))
-    np.save(folder / _rows_name(revision), package.plan.samples[: 0 if package.is_sensed else None])
+    with whole(folder / _rows_name(revision)) as draft:
+        np.save(draft, package.plan.samples[: 0 if package.is_sensed else None])
 
 
 @contextmanager

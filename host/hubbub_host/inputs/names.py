@@ -9,6 +9,7 @@ import numpy as np
 
 from hubbub_host.base.arrays import Ints
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.files import from_text
 from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.base.wording import choose_from, printable, quoted
 from hubbub_host.inputs.column import Column
@@ -49,7 +50,7 @@ def index_nodes(column: Column) -> tuple[list[str], Ints]:
     codes, texts = column.distinct()
     names: list[str] = []
     known: dict[str, str] = {}
-    for code, text in enumerate(texts):
+    for code, text in enumerate(from_text(texts)):
         names.append(name := node_name(text))
         if name and (other := known.setdefault(_typo_key(name), name)) != name:
             cause = f"the node {quoted(name)} differs from {quoted(other)} only in letter case or a final point."

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.files import from_text
 from hubbub_host.base.limits import ROWS_MAX
 from hubbub_host.base.wording import counted, listed_in_quotes, quoted
 from hubbub_host.inputs import workbook
@@ -55,7 +56,7 @@ class InputTable:
             raise NoRowsError(label, "there are no rows of data.", "Name a file that has rows below its header.")
         top_line = self.layout.first_line if self.layout.header is None else self.layout.header_line
         self._header_place = f"{label}, line {top_line + 1}"
-        self.headings = self.body.headings
+        self.headings = from_text(self.body.headings)
         self.has_headings = self.layout.header is not None or keys.columns is not None
         seen_mark = "." if from_sheet else proven_mark(cell for row in self.body.sample[:50] for cell in row)
         self.style = NumberStyle(MissingMarkers(keys), keys.decimal, seen_mark, self.layout.separator, self.keys_at)

@@ -10,7 +10,7 @@ from hubbub_host.planning.stored import load_algorithm
 from hubbub_host.replay.boards import BoardReplay
 from hubbub_host.replay.emulated import replay_emulated
 from hubbub_host.replay.finding import Finding
-from hubbub_host.runlog.log import RunLog, create_log, open_log, refuse_earlier_run
+from hubbub_host.runlog.log import RunLog, create_log, edit_log, open_log, refuse_earlier_run, whole_log
 from hubbub_host.runlog.meta import Meta
 
 
@@ -25,12 +25,13 @@ def replay_run(folder: Path, out: Path) -> Finding:
             code = _other_code(meta) or "another build of this version"
             mend = f"To replay this run bit for bit, use the code that made it: {code}."
             raise HubbubError(folder, cause, f"{mend} Or use --scenario to run its links and readings with this one.")
-        finding = replay_emulated(recorded, out) if meta.is_emulated else _replay_boards(recorded, folder, out)
-        finding.other_code = _other_code(meta)
-    with open_log(out) as log:
-        log.set_meta(replay_of=str(folder), notes=[*meta.notes, f"A replay of {folder}.", *finding.lines(log.names)])
-        log.commit()
-    return finding
+        with whole_log(out) as draft:
+            replay = replay_emulated(recorded, draft) if meta.is_emulated else _replay_boards(recorded, folder, draft)
+            replay.other_code = _other_code(meta)
+            with edit_log(draft) as log:
+                notes = [*meta.notes, f"A replay of {folder}.", *replay.lines(log.names)]
+                log.set_meta(replay_of=str(folder), notes=notes)
+    return replay
 
 
 def _other_code(meta: Meta) -> str | None:

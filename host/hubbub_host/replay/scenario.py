@@ -1,6 +1,5 @@
 """A run's links, readings and outages as a scenario, to ask what another algorithm would have done."""
 
-import csv
 import json
 from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
@@ -10,8 +9,9 @@ from typing import Any
 
 import tomli_w
 
+from hubbub_host.analysis.exports import node_names
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.files import writing_in
+from hubbub_host.base.files import together, write_csv, write_text, writing_in
 from hubbub_host.planning.idle_keys import idle_keys, table_of
 from hubbub_host.planning.load import check_scenario
 from hubbub_host.planning.stored import CHANNEL_KEYS, own_file_of
@@ -30,29 +30,25 @@ def write_scenario(folder: Path, out: Path) -> Path:
             raise InputError(out, f"it already holds a {taken}.", "Name another folder.")
         if not log.end_s or not log.samples.last_number:
             raise InputError(folder, "this run has no readings, or no length.", "Name another run.")
-        with writing_in(out, "Name another folder."):
+        with writing_in(out, "Name another folder."), together():
             _write_links(log, out / "links.csv")
             if log.positions():
-                points = ((time_s, log.names[node], x, y) for time_s, node, x, y in log.tracks.points())
-                _write_csv(out / "positions.csv", ("time_s", "node", "x", "y"), points)
+                cells = node_names(log)
+                points = ((time_s, cells[node], x, y) for time_s, node, x, y in log.tracks.points())
+                write_csv(out / "positions.csv", ("time_s", "node", "x", "y"), points)
             measurements, silences = _write_readings(log, out / "readings.csv")
-            (out / SCENARIO_NAME).write_text(_text(log, measurements, silences, folder), encoding="utf-8")
+            write_text(out / SCENARIO_NAME, _text(log, measurements, silences, folder))
     return out / SCENARIO_NAME
-
-
-def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(chain([header], rows))
 
 
 def _write_links(log: RunLog, path: Path) -> None:
     """Given weights come back as they were told, with the rest of each row as its self-loop."""
-    names, weighted = log.names, log.meta.weighted
+    names, weighted = node_names(log), log.meta.weighted
     links = log.links.delivery()
     weights = dict.fromkeys(links, 0.0) | log.links.weights()
     rows = [(0.0, a, b, delivery) for (a, b), delivery in links.items()]
     linked = {node for pair in weights for node in pair}
-    for node in range(len(names)):
+    for node in range(len(log.names)):
         if weighted or node not in linked:
             weights[node, node] = max(0.0, 1 - sum(share for (a, _), share in weights.items() if a == node))
             rows.insert(0, (0.0, node, node, 1.0))
@@ -62,7 +58,7 @@ def _write_links(log: RunLog, path: Path) -> None:
         for time_s, changes in groupby(chain(rows, log.link_changes.rows()), itemgetter(0))
         for (a, b), chance in {(a, b): chance for _, a, b, chance in changes}.items()  # The last of each link holds.
     )
-    _write_csv(path, ("time_s", "from", "to", "delivery", "weight")[first:last], (row[first:last] for row in table))
+    write_csv(path, ("time_s", "from", "to", "delivery", "weight")[first:last], (row[first:last] for row in table))
 
 
 def _write_readings(log: RunLog, path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -77,8 +73,9 @@ def _write_readings(log: RunLog, path: Path) -> tuple[dict[str, Any], list[dict[
     silences: list[dict[str, Any]] = []
     if meta.timed and any(log.samples.lapses(place, log.end_s) for place in range(len(meta.quantities))):
         samples, silences = as_silences(samples, columns, names, log.end_s)
-    rows = ((row[0], names[row[1]], row[2], *row[3 + skipped :])[1 - timed :] for row in samples)
-    _write_csv(path, ["time_s", "node", *columns][1 - timed :], rows)
+    cells = node_names(log)
+    rows = ((row[0], cells[row[1]], row[2], *row[3 + skipped :])[1 - timed :] for row in samples)
+    write_csv(path, ["time_s", "node", *columns][1 - timed :], rows)
     value = columns if meta.further_names else columns[0]
     keys: dict[str, Any] = {"file": path.name, "value": value} | ({"time": "time_s"} if timed else {})
     keys |= {"regressors": columns[1:], "intercept": meta.intercept} if meta.regressor_names else {}

@@ -3,16 +3,26 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import ValidationError
 
 from hubbub_host.base.arrays import Floats
-from hubbub_host.base.errors import InputError
-from hubbub_host.base.files import writing_in
+from hubbub_host.base.errors import InputError, WriteError
+from hubbub_host.base.files import writing, writing_in
+from hubbub_host.runlog.checksums import store_checksums
+from hubbub_host.runlog.damage import (
+    UNUSABLE_META,
+    DamagedLogError,
+    find_damage,
+    is_damage,
+    storage_error,
+    why_unreadable,
+)
 from hubbub_host.runlog.estimates import EstimateTable, VisitTable
 from hubbub_host.runlog.events import EventTable
 from hubbub_host.runlog.inputs import NodeInputTable, SampleTable, SensedTable, TrueValueTable
@@ -29,7 +39,9 @@ SWEEP_NAME = "sweep.sqlite"
 SWEEP_TABLES = ("sweep.csv", "settings.csv", "differences.csv", "curves.csv")
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x48554242  # "HUBB"
+IDENTIFY = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
 _LAST_COMMIT_WAIT_MS = 3_600_000
+_DRAFT = ".draft-"
 _IDENTITY = ("application_id", "user_version")
 
 _SCHEMA = """
@@ -157,33 +169,81 @@ def refuse_earlier_run(folder: Path) -> None:
             raise InputError(folder, f"it already holds an earlier run ({name}).", "Name another folder with --out.")
 
 
-@contextmanager
-def create_log(
-    folder: Path, regressors: int, columns: Sequence[str], is_temporary: bool = False, quantities: int = 1
-) -> Iterator[RunLog]:
-    refuse_earlier_run(folder)
-    with writing_in(folder):
-        (folder / LOG_NAME).touch(exist_ok=False)  # Of two runs that race for one folder, one stops here.
-    schema = _SCHEMA.format(
+def schema_of(regressors: int, columns: Sequence[str], quantities: int = 1) -> str:
+    """The tables that every log has."""
+    return _SCHEMA.format(
         further="".join(f", value{index + 1} REAL" for index in range(1, quantities)),
         regressors="".join(f", u{index + 1} REAL" for index in range(regressors)),
         estimates="".join(f", {as_identifier(column)} REAL" for column in columns),
     )
-    with closing(sqlite3.connect(folder / LOG_NAME)) as db:
-        if is_temporary:  # It need not outlive a power cut, and a small run would spend much of its time on the disk.
-            db.execute("PRAGMA synchronous = OFF")
-        db.executescript(
-            f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; {schema} COMMIT;"
-        )
-        try:
-            yield RunLog(db)
-        finally:
-            db.execute(f"PRAGMA busy_timeout = {_LAST_COMMIT_WAIT_MS}")
-            db.commit()
 
 
 @contextmanager
-def open_log(folder: Path) -> Iterator[RunLog]:
+def create_log(
+    folder: Path, regressors: int, columns: Sequence[str], is_temporary: bool = False, quantities: int = 1
+) -> Iterator[RunLog]:
+    """Whatever ends the block, the log keeps what it has been given. On a full disk, it keeps its last commit."""
+    refuse_earlier_run(folder)
+    path, schema = folder / LOG_NAME, schema_of(regressors, columns, quantities)
+    with writing_in(folder):
+        path.touch(exist_ok=False)  # Of two runs that race for one folder, one stops here.
+    try:
+        with connected(path) as db:
+            if is_temporary:  # It need not outlive a power cut, and a small run would mostly wait for the disk.
+                db.execute("PRAGMA synchronous = OFF")
+            db.executescript(f"BEGIN; {IDENTIFY} {schema} COMMIT;")
+            try:
+                yield RunLog(db)
+            except sqlite3.Error:
+                db.rollback()  # SQLite may have dropped the rows before the failure. Later ones would hide the gap.
+                raise
+            except BaseException:
+                _close(db, path)
+                raise
+            _close(db, path)
+    except WriteError as error:
+        if error.place != str(path):
+            raise
+        if _remove_if_empty(path) or is_temporary or folder.name.startswith(_DRAFT):
+            raise
+        mend = f"{error.mend} `hubbub report {folder}` reads what had been logged until then."
+        raise WriteError(path, error.cause, mend) from None
+
+
+def _close(db: sqlite3.Connection, path: Path) -> None:
+    db.execute(f"PRAGMA busy_timeout = {_LAST_COMMIT_WAIT_MS}")
+    db.commit()
+    store_checksums(db, path)
+
+
+def _remove_if_empty(path: Path) -> bool:
+    """A log without an estimate would only keep the next attempt out of its folder."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as db:
+        estimates = RunLog(db).estimates
+        is_empty = not (estimates.exists and estimates.last_number)
+        db.close()
+        if is_empty:
+            path.unlink()
+        return is_empty
+    return False
+
+
+@contextmanager
+def connected(path: Path) -> Iterator[sqlite3.Connection]:
+    """With our own messages for a full disk, a read-only place and damage."""
+    try:
+        # Not read-only: SQLite may have to roll back the last, unfinished commit of a run that was killed.
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            yield db
+    except sqlite3.Error as error:
+        if is_damage(error):
+            raise DamagedLogError.of(path, why_unreadable(path, error)) from None
+        raise storage_error(path, error) or error from None
+
+
+@contextmanager
+def open_log(folder: Path, check: bool = True) -> Iterator[RunLog]:
+    """To check it for damage reads all of it, which a command need do only once."""
     path = folder / LOG_NAME
     if folder.is_file():
         mend = f"Name its folder, {folder.absolute().parent}."
@@ -195,20 +255,56 @@ def open_log(folder: Path) -> Iterator[RunLog]:
         raise InputError(folder, "this is a sweep's folder, which keeps no logs of single runs.", mend)
     if not path.is_file():
         raise InputError(folder, f"there is no {LOG_NAME} in it.", "Name the folder that `hubbub run` wrote.")
-    # Not read-only: SQLite may have to roll back the last, unfinished commit of a run that was killed.
-    with closing(sqlite3.connect(path, timeout=60)) as db:
+    with connected(path) as db:
+        log = RunLog(db)
         try:
-            application, version = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in _IDENTITY)
-            if application == APPLICATION_ID and version > FORMAT_VERSION:
-                cause = f"its format is version {version}, but this hubbub reads up to {FORMAT_VERSION}."
-                raise InputError(path, cause, "Upgrade hubbub.")
-            if application != APPLICATION_ID or not db.execute("SELECT 1 FROM meta").fetchall():
-                raise sqlite3.DatabaseError("it holds no run")
-            log = RunLog(db)
-            log.meta  # noqa: B018 - Damage there is found now, and not halfway through a report.
+            _check(log, path, check)
         except ValidationError as error:
-            cause = f"this is not a readable run log: its meta has no usable {error.errors()[0]['loc'][0]}."
-            raise InputError(path, cause, "Name another run.") from None
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-            raise InputError(path, f"this is not a readable run log: {error}.", "Name another run.") from None
+            raise DamagedLogError.of(path, f"its meta has no usable {error.errors()[0]['loc'][0]}") from None
+        except UNUSABLE_META as error:
+            if isinstance(error, sqlite3.Error) and storage_error(path, error):
+                raise
+            raise DamagedLogError.of(path, why_unreadable(path, error)) from None
         yield log
+
+
+def _check(log: RunLog, path: Path, for_damage: bool) -> None:
+    application, version = (log.db.execute(f"PRAGMA {name}").fetchone()[0] for name in _IDENTITY)
+    damage = find_damage(log.db, path) if for_damage else None
+    if application == APPLICATION_ID and version > FORMAT_VERSION and not (damage and damage.is_certain):
+        cause = f"its format is version {version}, but this hubbub reads up to {FORMAT_VERSION}."
+        raise InputError(path, cause, "Upgrade hubbub.")
+    if damage:
+        raise DamagedLogError.of(path, damage.finding)
+    if not log.estimates.exists or not log.db.execute("SELECT 1 FROM meta").fetchall():
+        raise InputError(path, "this is not a readable run log: it holds no run.", "Name another run.")
+    if application != APPLICATION_ID:
+        raise DamagedLogError.of(path, "its beginning is damaged")
+    log.meta  # noqa: B018 - Damage there is found now, and not halfway through a report.
+
+
+@contextmanager
+def edit_log(folder: Path) -> Iterator[RunLog]:
+    """Commits if the block ends without an error, and renews the checksums."""
+    with open_log(folder) as log:
+        yield log
+        _close(log.db, folder / LOG_NAME)
+
+
+@contextmanager
+def whole_log(folder: Path) -> Iterator[Path]:
+    """Gives an empty folder, whose log becomes this folder's if the block ends without an error."""
+    is_new = not folder.exists()
+    with writing_in(folder):
+        draft = TemporaryDirectory(prefix=_DRAFT, dir=folder)
+    try:
+        with draft as name, writing(folder / LOG_NAME):
+            yield Path(name)
+            Path(name, LOG_NAME).replace(folder / LOG_NAME)
+    except BaseException as error:
+        with suppress(OSError):
+            if is_new:
+                folder.rmdir()
+        if isinstance(error, WriteError) and error.place == str(Path(draft.name, LOG_NAME)):
+            raise WriteError(folder / LOG_NAME, error.cause, error.mend) from None
+        raise

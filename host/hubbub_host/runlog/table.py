@@ -14,6 +14,11 @@ from hubbub_host.base.arrays import Floats
 
 Row = TypeVar("Row", bound=Sequence[Any])
 
+TABLES = (
+    *("meta", "nodes", "links", "link_changes", "tracks", "link_counts", "samples", "sensed", "true_weights"),
+    *("true_values", "true_trend", "own_targets", "own_scores", "frames", "receptions", "estimates", "visits"),
+    *("events", "inputs"),
+)
 ROWS_AT_ONCE = 20_000
 ONE_OF = "IN (SELECT value FROM json_each(?))"  # Its parameter is a list, as JSON.
 _VALUES_PER_INSERT = 300

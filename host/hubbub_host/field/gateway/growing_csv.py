@@ -10,11 +10,14 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
+from hubbub_host.base.errors import WriteError
+from hubbub_host.base.files import whole
 from hubbub_host.base.wording import counted, quoted
 
 Row = dict[str, object]
 WAITING_MAX = 20_000
 _LINE_BYTES_MAX = 1 << 16
+_MEND = "Make room on its disk, and see that it is writable. The boards keep their samples for `hubbub collect`."
 
 
 class GrowingCsv:
@@ -42,9 +45,10 @@ class GrowingCsv:
             return
         try:
             self._write_waiting()
-        except OSError as error:
+        except (OSError, WriteError) as error:
             if not self._unwritten:
-                self._notify(f"Cannot write {self._path}: {error.strerror}. The last {WAITING_MAX:,} rows will wait.")
+                cause = f"{error.strerror}." if isinstance(error, OSError) else error.cause.partition(": ")[2]
+                self._notify(f"Cannot write {self._path}: {cause} The last {WAITING_MAX:,} rows will wait.")
             self._unwritten += len(rows)
             return
         if self._unwritten:
@@ -52,6 +56,12 @@ class GrowingCsv:
             self._notify(f"{self._path} is written again." + f" {counted(lost, 'row')} did not fit." * bool(lost))
         self._waiting.clear()
         self._unwritten = 0
+
+    def check_written(self) -> None:
+        """At the end: try once more, and raise if any row is still not on the disk."""
+        self.add([])
+        if self._unwritten:
+            raise WriteError(self._path, f"{counted(self._unwritten, 'row')} could not be written.", _MEND)
 
     def _write_waiting(self) -> None:
         wanted = list(self._waiting[-1])  # Columns are only ever added.
@@ -113,20 +123,13 @@ class GrowingCsv:
         """Write the file again with the new columns, and the last of `wanted` still last."""
         wider = [name for name in dict.fromkeys(header + wanted) if name != wanted[-1]] + wanted[-1:]
         places = [header.index(name) if name in header else len(header) for name in wider]
-        draft = self._path.with_suffix(".new")
-        try:
-            with self._path.open("rb") as old, draft.open("wb") as new:
-                old.readline()
-                new.write(_lines([wider]))
-                for line in old:
-                    cells = _cells(line)
-                    known = [*cells[: len(header)], *[""] * (len(header) + 1 - min(len(cells), len(header)))]
-                    new.write(_lines([[known[place] for place in places] + cells[len(header) :]] if cells else []))
-                new.flush()
-                os.fsync(new.fileno())
-            draft.replace(self._path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole(self._path) as draft, self._path.open("rb") as old, draft.open("wb") as new:
+            old.readline()
+            new.write(_lines([wider]))
+            for line in old:
+                cells = _cells(line)
+                known = [*cells[: len(header)], *[""] * (len(header) + 1 - min(len(cells), len(header)))]
+                new.write(_lines([[known[place] for place in places] + cells[len(header) :]] if cells else []))
         return wider
 
 

@@ -54,6 +54,10 @@ class Journal:
         subjects = [cells[node] for node in nodes] or [""]
         self._events.add([{"utc": utc(unix_s), "event": kind, "node": it, "text": as_text(text)} for it in subjects])
 
+    def check_written(self) -> None:
+        self._statuses.check_written()
+        self._events.check_written()
+
     def _row(self, report: Report, node_cell: str, headings: dict[str, str]) -> Row:
         status, sample = report.status, report.sample if report.is_new else None
         return {

@@ -54,6 +54,7 @@ def ask_once(network: Network, ports: Sequence[str], run: bool | None, notify: N
                 break
     if latest:
         notify(_table(network))
+        network.journal.check_written()
         notify(f"Every status is kept in {network.journal.path}")
     if not pending():
         notify(f"All {len(names)} nodes {'answered' if run is None else 'are running' if run else 'have stopped'}.")
@@ -79,6 +80,7 @@ def keep_serving(
         while not (signals or network.deployed.is_over):
             service.step()
         service.end()
+    network.journal.check_written()
 
 
 class Service:

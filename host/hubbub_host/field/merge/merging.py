@@ -1,10 +1,9 @@
 """Merging the logs fetched so far into an ordinary run."""
 
-import os
 import shutil
 import struct
-import tempfile
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -12,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
-from hubbub_host.base.errors import HubbubError
-from hubbub_host.base.files import writing_in
+from hubbub_host.base.errors import HubbubError, InputError
+from hubbub_host.base.files import copy_file, together
 from hubbub_host.base.wording import listed
 from hubbub_host.field.merge.alignment import Cluster, align
 from hubbub_host.field.merge.boots import Boot, find_heard_clocks, read_boots
@@ -26,7 +25,7 @@ from hubbub_host.field.merge.unheard import find_unheard
 from hubbub_host.field.roster import ROSTER_NAME, Board, Deployment
 from hubbub_host.planning.plan import Plan
 from hubbub_host.questions.own.recording import record_answers
-from hubbub_host.runlog.log import LOG_NAME, RunLog, open_log, refuse_earlier_run
+from hubbub_host.runlog.log import LOG_NAME, RunLog, edit_log, open_log, refuse_earlier_run, whole_log
 from hubbub_host.runlog.meta import EMULATED_MAC
 from hubbub_node.core.layout import Layout
 from hubbub_node.core.records import COUNTS
@@ -53,6 +52,7 @@ class Merged:
     boots: list[Boot]
     notes: list[str]
     missing: list[str]  # Nodes that were loaded, but not collected yet.
+    damage: list[str] = field(default_factory=list)  # A sentence for each fetched log that has changed on the disk.
 
 
 def collected_in(folder: Path) -> str | None:
@@ -65,19 +65,44 @@ def collected_in(folder: Path) -> str | None:
 
 def merge(deployment: Deployment, folder: Path, whole: bool = False) -> Merged:
     """With `whole`, the run also keeps the time in which its boards were gathered up."""
-    if collected_in(folder) != deployment.roster.id:
+    is_again = collected_in(folder) == deployment.roster.id
+    if not is_again:
         refuse_earlier_run(folder)
-    with writing_in(folder):
-        draft = tempfile.TemporaryDirectory(prefix=".merging-", dir=folder)
-    with draft as name:
-        shutil.copyfile(deployment.plan_folder / LOG_NAME, Path(name, LOG_NAME))
-        with open_log(Path(name)) as log:
+    damaged = _damaged_logs(deployment, folder)
+    if damaged and is_again:
+        cause = f"it is damaged or cut short since it was fetched, so the run in {folder} is left as it is."
+        mend = (
+            f"Restore it from {folder / 'logs'}, or collect its board again."
+            " To merge what it still holds, name another folder with --out."
+        )
+        raise InputError(damaged[0], cause, mend)
+    with open_log(deployment.plan_folder):  # Damage is named there, and not in its copy.
+        pass
+    with whole_log(folder) as draft, together():
+        shutil.copyfile(deployment.plan_folder / LOG_NAME, draft / LOG_NAME)
+        with edit_log(draft) as log:
             merged = _fill(log, deployment, whole)
-            log.commit()
-        shutil.copytree(deployment.folder / "logs", folder / "logs", dirs_exist_ok=True)
-        shutil.copyfile(deployment.folder / ROSTER_NAME, folder / ROSTER_NAME)
-        os.replace(Path(name, LOG_NAME), folder / LOG_NAME)
+            merged.damage = [f"{path} is damaged or cut short since it was fetched." for path in damaged]
+            log.set_meta(notes=[*log.meta.notes, *merged.damage])
+        (folder / "logs").mkdir(exist_ok=True)
+        for path in (*deployment.folder.glob("logs/*.bin"), deployment.folder / ROSTER_NAME):
+            copy_file(path, folder / path.relative_to(deployment.folder))
     return merged
+
+
+def _damaged_logs(deployment: Deployment, folder: Path) -> list[Path]:
+    """A roster of version 0.1.0 has no checksums. There, only an earlier collection shows that a log has shrunk."""
+    damaged = []
+    for number, board in enumerate(deployment.roster.boards):
+        path = deployment.log_path(number)
+        content, copy = path.read_bytes() if path.exists() else b"", folder / "logs" / path.name
+        if board.fetched_crc is not None:
+            is_damaged = zlib.crc32(content[: board.fetched_bytes]) != board.fetched_crc
+        else:
+            is_damaged = copy.is_file() and copy.stat().st_size > len(content)
+        if is_damaged:
+            damaged.append(path)
+    return damaged
 
 
 def _fill(log: RunLog, deployment: Deployment, whole: bool) -> Merged:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.files import render, writing_in
+from hubbub_host.base.files import as_text, check_writable, render, together, whole, write_text
 from hubbub_host.studies.paper import gossip, lms
 from hubbub_host.studies.paper.jobs import run_jobs
 from hubbub_host.studies.paper.study import Reproduction, print_style
@@ -35,13 +35,16 @@ def reproduce(
             for paper, study in studies.items()
         }
         _prepare(folder, papers)  # Another command may have written there meanwhile.
-        for paper, reproduction in found.items():
-            for paper_figure in reproduction.figures:
-                paper_figure.save(folder / f"{paper}-{paper_figure.name}")
-    if quick:
-        for reproduction in found.values():
-            reproduction.claims = [replace(claim, verdict="not judged") for claim in reproduction.claims]
-    _write_claims(folder, found, quick)
+        if quick:
+            for reproduction in found.values():
+                reproduction.claims = [replace(claim, verdict="not judged") for claim in reproduction.claims]
+        with together():
+            pictures = {
+                f"{paper}-{paper_figure.name}.png": paper_figure.save(folder / f"{paper}-{paper_figure.name}")
+                for paper, reproduction in found.items()
+                for paper_figure in reproduction.figures
+            }
+            _write_claims(folder, found, pictures, quick)
     return found
 
 
@@ -52,17 +55,17 @@ def _prepare(folder: Path, papers: Sequence[str]) -> None:
     for pattern in (PAGE_NAME, _TABLE_NAME, "run.sqlite", *ours):
         for earlier in folder.glob(pattern):
             raise InputError(folder, f"it already holds earlier results ({earlier.name}).", _MEND)
-    with writing_in(folder):
-        (folder / PAGE_NAME).touch()  # Find out now, and not after minutes of work.
-        (folder / PAGE_NAME).unlink()
+    check_writable(folder)
 
 
-def _write_claims(folder: Path, found: dict[str, Reproduction], quick: bool) -> None:
+def _write_claims(folder: Path, found: dict[str, Reproduction], pictures: dict[str, bytes], quick: bool) -> None:
     rows = [{"paper": paper, **asdict(claim)} for paper, reproduction in found.items() for claim in reproduction.claims]
-    pd.DataFrame(rows).to_csv(folder / _TABLE_NAME, index=False, encoding="utf-8-sig", lineterminator="\n")
+    with whole(folder / _TABLE_NAME) as draft:
+        cells = pd.DataFrame(rows).map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+        cells.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\n")
 
     def embedded(name: str) -> str:
-        return base64.b64encode((folder / name).read_bytes()).decode()
+        return base64.b64encode(pictures[name]).decode()
 
     page = render("studies.paper", PAGE_NAME, papers=found, quick=quick, version=version("hubbub"), embedded=embedded)
-    (folder / PAGE_NAME).write_text(page, encoding="utf-8")
+    write_text(folder / PAGE_NAME, page)

@@ -11,6 +11,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hubbub_host.base.files import whole
+
 COLUMN_IN = 3.5
 PAGE_IN = 7.16
 
@@ -24,10 +26,13 @@ class PaperFigure:
     figure: Figure
     numbers: pd.DataFrame  # All that the figure draws.
 
-    def save(self, stem: Path) -> None:
-        self.figure.savefig(f"{stem}.png", dpi=300)
-        self.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
-        self.numbers.to_csv(f"{stem}.csv", index=False, float_format="%.6g", lineterminator="\n")
+    def save(self, stem: Path) -> bytes:
+        """Return the PNG, for the page."""
+        with whole(Path(f"{stem}.png")) as png, whole(Path(f"{stem}.pdf")) as pdf, whole(Path(f"{stem}.csv")) as table:
+            self.figure.savefig(png, dpi=300)
+            self.figure.savefig(pdf, metadata={"CreationDate": None})
+            self.numbers.to_csv(table, index=False, float_format="%.6g", lineterminator="\n")
+            return png.read_bytes()
 
 
 @dataclass(frozen=True)
