@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateways import CYCLE_S, GREENHOUSE, START_S, Site
-from hubbub_host.base.errors import HubbubError
+from hubbub_host.base.errors import HubbubError, WriteError
 from hubbub_host.field.gateway import growing_csv
 from hubbub_host.field.gateway.claim import only_gateway
 from hubbub_host.field.gateway.network import News
@@ -119,6 +119,8 @@ def test_rows_wait_while_the_disk_is_full_and_only_so_many(site_and_rounds, monk
         patch.setattr(os, "fsync", refuse)
         site.round(rounds[0])
         site.round(rounds[1])
+        with pytest.raises(WriteError, match="6 rows could not be written"):  # As the gateway ends.
+            site.network.journal.check_written()
     site.round(rounds[2])
     assert (len(kept(site)), kept(site)["sample"].nunique()) == (9, 9)
     assert ["No space left" in site.notices[0], "3 rows did not fit" in site.notices[1]] == [True] * len(site.notices)

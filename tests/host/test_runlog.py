@@ -66,7 +66,7 @@ def test_estimates_are_alike_however_a_product_is_summed_but_not_one_step_apart(
         ("DELETE FROM meta WHERE key = 'columns'", "no usable columns"),
         ("UPDATE meta SET value = '[]' WHERE key = 'configs'", "no usable configs"),
         ("UPDATE meta SET value = '{}' WHERE key = 'scaling'", "no usable scaling"),
-        ("UPDATE meta SET value = '{' WHERE key = 'seed'", "Expecting property name"),
+        ("UPDATE meta SET value = '{' WHERE key = 'seed'", "table meta is damaged"),
     ],
 )
 def test_damaged_meta_is_named_and_costs_no_result(tmp_path, capsys, damage, cause):

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import struct
 import tarfile
+import zlib
 from contextlib import closing
 from random import Random
 
@@ -13,6 +14,7 @@ import pytest
 
 import hubbub as api
 from commands import hubbub
+from hubbub_host.field.roster import find_deployment
 from hubbub_host.runlog.damage import DamagedLogError
 from hubbub_host.runlog.log import open_log
 from hubbub_host.runlog.pages import Pages
@@ -159,7 +161,7 @@ def test_every_reader_refuses_a_changed_estimate(run, original, capsys, tmp_path
         "UPDATE estimates SET node = 77 WHERE rowid = 400",
         "UPDATE estimates SET estimate = 'x' WHERE rowid = 400",
         "UPDATE frames SET time_s = 1e300 WHERE rowid = 200",
-        "UPDATE events SET detail = '{' WHERE time_s = 20",
+        "UPDATE events SET detail = '{' WHERE time_s = 20 AND kind = 'boot'",
     ],
 )
 def test_without_checksums_an_impossible_row_is_found(run, original, damage):
@@ -182,3 +184,23 @@ def test_a_log_that_was_edited_or_killed_in_a_commit_is_not_damaged(run, tmp_pat
     for folder in (run, killed):
         with open_log(folder) as log:
             assert rows_of(log.db, "frames") == frames
+
+
+def test_a_board_log_that_has_shrunk_does_not_replace_a_good_collection(tmp_path, monkeypatch, capsys):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.setenv("HUBBUB_DEPLOYMENTS", str(tmp_path / "deployments"))
+    collect, good = ("collect", "--no-boards", "--out"), tmp_path / "good"
+    assert hubbub(capsys, *collect, good)[0] == 0
+    before, deployment = derived(good), find_deployment()
+    path, board = deployment.log_path(0), deployment.roster.boards[0]
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) * 3 // 4])
+    status, _, message = hubbub(capsys, *collect, good)
+    assert status == 2 and f"{path}: it is damaged or cut short" in message
+    assert derived(good) == before and (good / "logs" / path.name).read_bytes() == content
+
+    board.fetched_bytes, board.fetched_crc = len(content), zlib.crc32(content)  # As a fetch now leaves them.
+    deployment.save()
+    status, _, message = hubbub(capsys, *collect, tmp_path / "rest")
+    assert status == 1 and "only what is left" in message and (tmp_path / "rest" / "estimates.csv").exists()
