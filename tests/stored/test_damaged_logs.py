@@ -204,3 +204,22 @@ def test_a_board_log_that_has_shrunk_does_not_replace_a_good_collection(tmp_path
     deployment.save()
     status, _, message = hubbub(capsys, *collect, tmp_path / "rest")
     assert status == 1 and "only what is left" in message and (tmp_path / "rest" / "estimates.csv").exists()
+
+
+def test_a_damaged_sweep_keeps_its_tables_and_goes_on_from_its_whole_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.toml").write_text("duration_s = 5\nnetwork.nodes = 3")
+    sweep, store = ("sweep", "s.toml", "--seeds", 20, "--workers", 1, "--out"), tmp_path / "a" / "sweep.sqlite"
+    assert hubbub(capsys, *sweep, "a")[0] == 0
+    table, data = (tmp_path / "a" / "sweep.csv").read_bytes(), store.read_bytes()
+    with closing(sqlite3.connect(store)) as db:
+        at = data.index(rows_of(db, "trials")[7][3]) + 50
+    for damaged, words in (
+        (data[:-3000], "lacks its last"),
+        (data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :], "19 runs"),
+    ):
+        store.write_bytes(damaged)
+        status, _, message = hubbub(capsys, "report", "a")
+        assert status == 2 and words in message and (tmp_path / "a" / "sweep.csv").read_bytes() == table
+    status, output, _ = hubbub(capsys, *sweep, "a/salvaged-2")
+    assert status == 0 and "19 are done" in output and (tmp_path / "a/salvaged-2/sweep.csv").read_bytes() == table

@@ -121,6 +121,15 @@ def test_a_full_disk_gets_one_message_and_changes_no_file(run, tmp_path, monkeyp
     assert contents(tmp_path) == before
 
 
+def test_a_salvage_that_fills_the_disk_leaves_nothing(run, capsys):
+    (run / "run.sqlite").write_bytes((run / "run.sqlite").read_bytes()[:-9000])
+    before = contents(run)
+    for room in (3000, 60_000):
+        with room_for(room):
+            status, _, message = hubbub(capsys, "report", run)
+        assert status == 2 and "9,000 bytes" in message and "the disk is full" in message and contents(run) == before
+
+
 def test_a_run_that_fills_the_disk_keeps_a_true_log_up_to_its_last_commit(tmp_path, monkeypatch):
     monkeypatch.setattr("hubbub_host.fleets.runner._COMMIT_EVERY_S", 0)
     scenario = api.Scenario(duration_s=150, network={"nodes": 5}, algorithm="push-sum")

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -116,6 +117,12 @@ def whole_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
     finally:
         _waiting.reset(token)
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def unused(path: Path) -> Path:
+    """The path itself if nothing is there, or else the first free one with -2, -3 and so on after it."""
+    paths = (path if number == 1 else path.with_name(f"{path.name}-{number}") for number in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def copy_file(source: Path, path: Path) -> None:

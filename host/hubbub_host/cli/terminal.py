@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn
+
+from hubbub_host.base.files import unused
 
 if TYPE_CHECKING:  # `hubbub --help` loads this module, and should not wait for pyserial.
     from hubbub_host.boards.discovery import Port
@@ -17,9 +18,7 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def fresh_folder(name: str) -> Path:
-    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
-    folders = (Path("runs", stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+    return unused(Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}"))
 
 
 def print_summary(headline: str, *details: str, is_bad: bool = False) -> None:

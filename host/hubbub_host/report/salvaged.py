@@ -1,12 +1,11 @@
 """The folder that `hubbub report` makes of a damaged log, and what it says of it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from hubbub_host.base.errors import InputError, WriteError
-from hubbub_host.base.files import as_text, whole_folder, write_csv
+from hubbub_host.base.files import as_text, unused, whole_folder, write_csv
 from hubbub_host.base.wording import counted
 from hubbub_host.report.results import write_results
 from hubbub_host.runlog.damage import NODE_COLUMNS, DamagedLogError
@@ -23,8 +22,7 @@ class _NothingLeftError(Exception):
 def salvage(damage: DamagedLogError) -> InputError:
     """Save what the log still holds in a new folder beside it. Return the error with what was found."""
     path = Path(damage.place)
-    names = ("salvaged" if number == 1 else f"salvaged-{number}" for number in count(1))
-    out = next(folder for name in names if not (folder := path.with_name(name)).exists())
+    out = unused(path.with_name("salvaged"))
     try:
         with whole_folder(out) as draft:
             lines = _fill(draft, path, out)

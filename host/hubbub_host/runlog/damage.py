@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hubbub_host.base.errors import HubbubError, InputError, WriteError
 from hubbub_host.base.files import MAKE_ROOM
-from hubbub_host.base.wording import counted
+from hubbub_host.base.wording import counted, printable
 from hubbub_host.runlog.checksums import compare_checksums
 from hubbub_host.runlog.pages import Pages
 from hubbub_host.runlog.table import TABLES, as_identifier
@@ -55,9 +55,7 @@ def find_damage(db: sqlite3.Connection, path: Path) -> Damage | None:
     db.execute("BEGIN")  # The log may be growing.
     try:
         tables = dict(db.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"))
-        # SQLite fills a last page that is cut short with zeros.
-        count, size = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
-        if (missing := count * size - path.stat().st_size) > 0:
+        if missing := missing_bytes(db, path):
             return Damage(_shortened(missing), True)
         # Only a closed log is read past SQLite: closing a file drops all locks that this process has on it.
         if "checksums" in tables:
@@ -77,7 +75,13 @@ def find_damage(db: sqlite3.Connection, path: Path) -> Damage | None:
         db.rollback()
 
 
-def why_unreadable(path: Path, error: Exception) -> str:
+def missing_bytes(db: sqlite3.Connection, path: Path) -> int:
+    """SQLite fills a last page that is cut short with zeros, and says nothing."""
+    count, size = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
+    return max(0, int(count * size) - path.stat().st_size)
+
+
+def why_unreadable(path: Path, error: Exception | None = None) -> str:
     """In plainer words than SQLite's, where the file's length or beginning tells."""
     with path.open("rb") as file:
         pages = Pages(file)
@@ -85,11 +89,13 @@ def why_unreadable(path: Path, error: Exception) -> str:
         return "its beginning is damaged, or it is another kind of file"
     if not pages.count:
         return f"it has only {counted(pages.file_bytes, 'byte')}"
-    return _shortened(pages.missing_bytes) if pages.missing_bytes else f"it is damaged ({error})"
+    if pages.missing_bytes:
+        return _shortened(pages.missing_bytes)
+    return f"it is damaged ({printable(str(error))[:100]})" if error else "it is damaged"
 
 
-def _shortened(missing_bytes: int) -> str:
-    return f"it is cut short, and lacks its last {counted(missing_bytes, 'byte')}"
+def _shortened(count: int) -> str:
+    return f"it is cut short, and lacks its last {counted(count, 'byte')}"
 
 
 def impossible(db: sqlite3.Connection, table: str) -> str:

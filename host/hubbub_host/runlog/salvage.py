@@ -38,7 +38,7 @@ class Salvage:
         self._db, self.log = db, RunLog(db)
         self._gaps: dict[str, int] = {}  # By table, the number of the last row before its first gap.
         self.lacks_tables = False  # Whether it may have had tables of which not even the name is left.
-        db.executescript(f"PRAGMA journal_mode = OFF; {IDENTIFY}")
+        db.executescript(f"PRAGMA journal_mode = MEMORY; {IDENTIFY}")
         with damaged.open("rb") as file:
             self._copy(Pages(file))
         db.commit()
@@ -88,35 +88,20 @@ class Salvage:
         listed = [row[1] if row and len(row[1]) == 5 else [None] * 5 for row in pages.rows(1)]
         roots = {str(name): root for _, name, _, root, _ in listed if isinstance(root, int)}
         are_checked = "checksums" in roots and compare_checksums(pages, roots["checksums"]).are_known
-        is_listed = not pages.bad & pages.visited and self._create(listed)
-        if not is_listed:
+        schema = [] if pages.bad & pages.visited else _checked_schema(listed)
+        for statement in schema:
+            self._db.execute(statement)
+        if not schema:
             roots = self._create_usual(pages)
         for table in self._tables():
             if not self._count(table):
                 self._copy_table(pages, table, roots[table])
-        if not is_listed:
+        if not schema:
             list(pages.rows(roots[_META_INDEX]))
             self.lacks_tables = bool(pages.missing_bytes) or len(pages.visited | pages.bad | {1}) < pages.count
         if not are_checked and "nodes" not in self._gaps:
             for table in self._tables():
                 self._drop_impossible(table)
-
-    def _create(self, listed: list[list[Any]]) -> bool:
-        """The tables as the log lists them. Return whether that list is sound."""
-        with suppress(sqlite3.Error), closing(sqlite3.connect(":memory:")) as trial:
-            for _, name, _, root, sql in listed:
-                if not isinstance(root, int):
-                    return False
-                if name in TABLES and re.match(rf"CREATE TABLE {name} ?\(", str(sql)):
-                    trial.execute(sql)
-                elif name in TABLES:
-                    return False
-            usual = _columns(schema_of(0, []))
-            if all(_columns_in(trial, table)[: len(columns)] == columns for table, columns in usual.items()):
-                for (sql,) in trial.execute("SELECT sql FROM sqlite_master WHERE type = 'table'"):
-                    self._db.execute(sql)
-                return True
-        return False
 
     def _create_usual(self, pages: Pages) -> dict[str, int]:
         """The tables that every log begins with, and so has at the same pages. The meta gives their columns."""
@@ -168,7 +153,22 @@ def _columns_in(db: sqlite3.Connection, table: str) -> list[str]:
     return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])]
 
 
-def _columns(schema: str) -> dict[str, list[str]]:
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(schema)
-        return {name: _columns_in(db, name) for name, _ in db.execute(_ROOTS).fetchall() if name in TABLES}
+def _checked_schema(listed: list[list[Any]]) -> list[str]:
+    """The statements that make the tables as the log lists them, or none if that list is damaged."""
+    schema = {name: sql for _, name, _, _, sql in listed if name in TABLES}
+    if not all(isinstance(row[3], int) for row in listed):
+        return []
+    if not all(re.match(rf"CREATE TABLE {name} ?\(", str(sql)) for name, sql in schema.items()):
+        return []
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(":memory:")) as db,
+        closing(sqlite3.connect(":memory:")) as usual,
+    ):
+        usual.executescript(schema_of(0, []))
+        for statement in schema.values():
+            db.execute(statement)
+        first_columns = {table: _columns_in(usual, table) for table in TABLES}
+        if all(_columns_in(db, table)[: len(first)] == first for table, first in first_columns.items()):
+            return list(schema.values())
+    return []

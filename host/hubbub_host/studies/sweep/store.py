@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import writing_in
+from hubbub_host.runlog.damage import storage_error, why_unreadable
 from hubbub_host.runlog.log import LOG_NAME, SWEEP_NAME, SWEEP_TABLES, is_sweep, refuse_earlier_run
+from hubbub_host.studies.sweep.damage import is_sound, salvage
 from hubbub_host.studies.sweep.design import Design
 from hubbub_host.studies.sweep.trial import Result, Trial
 
@@ -113,6 +115,10 @@ def _connected(folder: Path, mend: str) -> Iterator[sqlite3.Connection]:
             if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                 cause = f"its format is version {found}, but this hubbub reads up to {FORMAT_VERSION}."
                 raise InputError(path, cause, "Upgrade hubbub.")
+            if not is_sound(db, path):
+                raise salvage(path, _SCHEMA, why_unreadable(path))
             yield db
-    except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
+    except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError, UnicodeDecodeError) as error:
+        if not isinstance(error, sqlite3.Error) or not storage_error(path, error):
+            raise salvage(path, _SCHEMA, why_unreadable(path, error)) from None
         raise InputError(path, f"cannot use it: {error}.", mend) from None
