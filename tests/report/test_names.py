@@ -10,9 +10,9 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hubbub_host.base.names import short, short_names, width_of
 from hubbub_host.report import print_fonts
 from hubbub_host.report.chart import Axis, Chart, Dots, Panel, node_axis
-from hubbub_host.report.names import short, short_names, width_of
 from hubbub_host.report.print_chart import print_chart
 
 BENCHES = [f"greenhouse-{side}-bench-{number}-sensor" for side in ("north", "south", "east") for number in range(4)]

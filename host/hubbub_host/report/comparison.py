@@ -11,13 +11,13 @@ from hubbub_host.analysis.rules import same_rules
 from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.names import short_names
 from hubbub_host.base.wording import listed, rounded
 from hubbub_host.report.chart import PAGE, Axis, Chart, Dash, Layer, Line, Panel, View
 from hubbub_host.report.differences import cheaper, differing_keys, faults_section, have_same_faults
 from hubbub_host.report.figures import Figure
 from hubbub_host.report.markup import write_page
 from hubbub_host.report.measures import airtime_axis, airtime_spent, headline, headline_axis, measure_of
-from hubbub_host.report.names import short_names
 from hubbub_host.report.parts import UNKNOWN, Article, Picture, TextSection, TextTable, where
 from hubbub_host.report.style import COLOURS
 from hubbub_host.report.time_axis import busy_until_s, fault_marks, run_time_axis

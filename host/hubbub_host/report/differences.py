@@ -5,8 +5,8 @@ from typing import Any
 
 from hubbub_host.analysis.events import title_of
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.base.names import short_names
 from hubbub_host.base.wording import counted, listed, nodes_named, rounded
-from hubbub_host.report.names import short_names
 from hubbub_host.report.parts import UNKNOWN, TextSection, TextTable
 from hubbub_host.report.time_axis import later_faults
 

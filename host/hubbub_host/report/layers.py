@@ -6,9 +6,9 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.names import short_names
 from hubbub_host.base.wording import listed
 from hubbub_host.report.chart import Band, Bars, Key, Layer, Line
-from hubbub_host.report.names import short_names
 from hubbub_host.report.style import COLOURS, GRADES, SPOILED_COLOUR, SUSPECT_COLOUR, THEORY_COLOUR
 
 NAMED_LINES_MAX = 6

@@ -4,11 +4,11 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.names import short_names
 from hubbub_host.base.tracks import Tracks
 from hubbub_host.base.wording import rounded
 from hubbub_host.report.chart import PAGE, Axis, Band, Chart, Layer, Line, Nodes, Panel, Segments, View
 from hubbub_host.report.layers import NAMED_LINES_MAX, node_lines
-from hubbub_host.report.names import short_names
 from hubbub_host.report.style import COLOURS, LINK_COLOUR
 from hubbub_host.report.time_axis import over_time, time_columns
 from hubbub_host.scenario.links import GOOD_LINK

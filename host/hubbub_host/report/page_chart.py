@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.names import short_names
 from hubbub_host.report.chart import Axis, Chart, Heat, Layer, Line, Nodes, Panel, Segments
-from hubbub_host.report.names import short_names
 from hubbub_host.report.time_axis import units_of
 
 _VALUES_MAX = 100_000  # Of a chart's lines. Past this, it keeps fewer digits, and fewer moments of nodes not drawn.

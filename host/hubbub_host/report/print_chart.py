@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.names import width_of
 from hubbub_host.report.chart import (
     Band,
     Bars,
@@ -30,7 +31,6 @@ from hubbub_host.report.chart import (
     Spans,
     Stroke,
 )
-from hubbub_host.report.names import width_of
 from hubbub_host.report.print_axes import set_x_axis, set_y_axis
 from hubbub_host.report.print_fonts import add_fonts
 from hubbub_host.report.print_style import FONT_PT, Drawing, add_legend, is_narrow, new_figure, node_labels, plain

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from hubbub_host.report.names import short_names, width_of
+from hubbub_host.base.names import short_names, width_of
 from hubbub_host.report.print_fonts import add_fonts, is_truetype, legible
 
 PAGE_WIDTH_IN = 8.0

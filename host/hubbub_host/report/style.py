@@ -1,6 +1,6 @@
 """One look for all figures, on the page and in print."""
 
-from hubbub_host.report.names import short as short
+from hubbub_host.base.names import short as short
 
 INK = "#1c2430"
 MUTED = "#6b7686"
