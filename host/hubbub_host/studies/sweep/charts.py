@@ -1,6 +1,7 @@
 """A sweep's figures: each measure against the swept keys, the paired differences, and the mean curves."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from hubbub_host.studies.sweep.measures import Measure
 from hubbub_host.studies.sweep.ranking import Answer, Ranking
 from hubbub_host.studies.sweep.released import NUMBERED
 from hubbub_host.studies.sweep.results import Setting, SweepResults
-from hubbub_host.studies.sweep.words import difference_text, mean_text
+from hubbub_host.studies.sweep.words import difference_text, mean_text, why_lacking
 
 DIFFERENCES = "Differences"
 CURVES_MAX = 24
@@ -96,9 +97,9 @@ def curves_chart(answer: Answer, axis: str) -> Chart | None:
     is_open = any((curve.low < 0).any() for curve in curves.values())
     notes = [
         "Bands are 95% intervals." * has_bands,
-        "Where one reaches below 0, which has no decibels, only its upper half is drawn." * (has_bands and is_open),
+        "Of one that reaches below 0, only the upper half is drawn." * (has_bands and is_open),
         f"The best {len(curves)} of {len(having):,} settings." * (len(curves) < len(having)),
-        _without([setting for setting in answer.order if axis not in setting.curves], "No curve"),
+        _without({one: why_lacking(one) for one in answer.order if axis not in one.curves}, "No curve"),
     ]
     y_axis = Axis("Mean square deviation (dB)", (bottom, high + margin / 2))
     panel = Panel(Axis(AXES[axis], (0, None)), y_axis, layers)
@@ -116,7 +117,7 @@ class _Scale:
         self.zero: float | None = None
         if is_log:
             step = max((positive.max() / positive.min()) ** (1 / 12), 1.5)
-            self.zero = float(positive.min() / step**2) if len(positive) < len(ends) else None
+            self.zero = float(positive.min() / max(step**2, 10)) if len(positive) < len(ends) else None
             limits = (self.zero or positive.min()) / step, np.nanmax(ends) * step**0.5
         else:
             low, high = np.nanmin(ends) if is_signed else 0, np.nanmax(ends)
@@ -156,7 +157,7 @@ def _against_key(answer: Answer, ranking: Ranking, key: str) -> Chart | None:
         layers.append(Intervals(x, *placed, notes=notes, hollow=_hollow(ranking, line), label=name, **_look(index)))
     notes = [
         f"The best {len(lines)} of {len(best_first):,} lines." * (len(lines) < len(best_first)),
-        _without([setting for setting in shown if not ranking.means[setting].runs], "No point"),
+        _without({one: why_lacking(one, ranking.measure) for one in shown if not ranking.means[one].runs}, "No point"),
     ]
     panel = Panel(_key_axis(key, [setting.columns[key] for setting in shown]), scale.axis, layers)
     numbers = partial(_numbers, results.settings, ranking.measure.key, ranking.means)
@@ -250,11 +251,13 @@ def _first_of(shown: Sequence[Setting], every: Sequence[Setting]) -> str:
     return f"The best {len(shown)} of {len(every):,} settings." * (len(shown) < len(every))
 
 
-def _without(settings: Sequence[Setting], what: str) -> str:
-    if not settings:
-        return ""
-    more = f" and {len(settings) - 3:,} more" * (len(settings) > 3)
-    return f"{what} for {'; '.join(setting.label for setting in settings[:3])}{more}."
+def _without(reasons: dict[Setting, str], what: str) -> str:
+    """Names the settings that a figure lacks or, if they are many, counts them by their reason."""
+    if len(reasons) > 2:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in Counter(reasons.values()).items())
+        return f"{what} for {len(reasons):,} settings: {counts}."
+    named = (f"{short(setting.label, 40)} ({reason})" for setting, reason in reasons.items())
+    return f"{what} for {' and '.join(named)}." if reasons else ""
 
 
 def _numbers(settings: Sequence[Setting], name: str, intervals: dict[Setting, Interval]) -> Columns:

@@ -60,7 +60,7 @@ def _parts(answer: Answer) -> Iterator[Picture | TextSection]:
     yield TextSection("Settings", [" ".join(filter(None, about))], table=means_table(answer, settings, answer.shown))
     if lines := list(remarks(settings)):
         yield TextSection("Remarks", lines, folded=len(lines) > 12)
-    has_tokens = any(row["tokens"] is not None for row in results.counted)  # Otherwise an update is only a period.
+    has_tokens = any(row["tokens"] for row in results.counted)  # Otherwise an update is only a period.
     for figure in figures_of(answer, answer.shown):
         if figure.title == DIFFERENCES and (table := differences_table(answer, settings)):
             text = f"Each setting minus the first ({settings[0].label}), seed by seed."

@@ -84,8 +84,9 @@ def cautions(results: SweepResults) -> Iterator[str]:
     if earlier := Counter(row["hubbub"] for row in results.rows if row["hubbub"] != results.version):
         kept = " and ".join(f"{count:,} from hubbub {name}" for name, count in earlier.items())
         yield (
-            f"Of these runs, {kept} were kept, and that version's emulator differs. The column hubbub in sweep.csv "
-            "tells them apart. To run them all anew, name another folder with --out."
+            f"Of these runs, {kept} were kept. That version's emulator differs, and it may lack figures such as the "
+            "tracking error. The column hubbub in sweep.csv tells them apart. To run them all anew, name another "
+            "folder with --out."
         )
     if NUMBERED in results.settings[0].columns:
         yield "Version 0.1.0 did not store the settings' names. Give the sweep's command again to have them."
@@ -121,8 +122,14 @@ def mean_text(ranking: Ranking, setting: Setting) -> str:
     if mean.runs:
         return f"{mean}{f' ({mean.runs} of {len(setting.rows)})' * (mean.runs < len(setting.rows))}"
     if not setting.counted:
-        return " or ".join(status for status in STATUSES if setting.count(status)) or "not run"
+        return why_lacking(setting)
     return "never" if ranking.measure == TIME else UNKNOWN
+
+
+def why_lacking(setting: Setting, measure: Measure | None = None) -> str:
+    if not setting.counted:
+        return " or ".join(status for status in STATUSES if setting.count(status)) or "not run"
+    return "never converged" if measure and "converge" in measure.key else "without this figure"
 
 
 def difference_text(ranking: Ranking, setting: Setting, other: Setting) -> str:
