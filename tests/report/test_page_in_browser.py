@@ -16,6 +16,7 @@ from hubbub_host.report.page import write_report
 from hubbub_host.report.parts import Article, Picture
 from hubbub_host.report.time_axis import run_time_axis
 from running import Run, changed, write_csv
+from sweep.made_up import each, made_up
 
 PATIENCE_MS = 120_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -214,6 +215,25 @@ def test_no_column_is_lost_on_a_phone_or_on_paper_and_the_quiet_end_is_offered(t
     page.pdf()
     assert page.evaluate("lost") == [] and not page.locator("details[open]").count()
     page.locator("summary").evaluate_all("(all) => all.forEach((summary) => summary.click())")
+    page.wait_for_function(f"() => !{CUT_OFF}.length")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_sweeps_means_are_drawn_and_read_and_its_page_fits_a_phone_and_paper(tmp_path, show):
+    name = "token passing with the learned walk and a long memory"
+    runs = {
+        (variant, step): each("converged_s", first + step, first + step + 1, first + step + 2, error=error)
+        for variant, first, error in ((name, 10, 0), ("plain", 20, 1e-3))
+        for step in (1, 2, 3)
+    }
+    report = show(made_up(tmp_path, runs, ["variant", "algorithm.step"]).report(), 360, is_mobile=True)
+    page, title = report.page, "Time to converge against step"
+    assert report.colour(title, 2, 13) == "#0072b2"
+    assert re.search(r"13.0 ± 2.5\s+plain 23.0 ± 2.5", report.read(title, 2, 18))
+    assert "plain, step = 3: +12" in report.read("Differences", 5, 4)
+    page.evaluate(f"addEventListener('beforeprint', () => (window.lost = {CUT_OFF}))")
+    page.pdf()
+    assert page.evaluate("lost") == []
     page.wait_for_function(f"() => !{CUT_OFF}.length")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 

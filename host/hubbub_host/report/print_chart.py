@@ -1,5 +1,6 @@
 """A chart drawn by matplotlib, for print."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,7 +54,9 @@ def print_chart(chart: Chart, width_in: float) -> Drawing:
         if scales[index] and (across == 1 or scales[index + 1 : index + 2] != [scales[index]]):
             figure.colorbar(axes.images[0], axes.inset_axes((1.04, 0, 0.04, 1))).ax.tick_params(labelsize=FONT_PT)
     if chart.note:
-        figure.supxlabel(plain(chart.note), size=FONT_PT, color=MUTED)
+        lines = textwrap.wrap(chart.note, int(width_in / 0.062))
+        figure.supxlabel(plain("\n".join(lines)), size=FONT_PT, color=MUTED)
+        figure.set_figheight(figure.get_figheight() + 0.13 * (len(lines) - 1))
     add_legend(figure, [_handle(key) for key in chart.keys])
     upright = [label for axes in all_axes for label in axes.get_xticklabels() if label.get_rotation()]
     names_in = 0.06 * max((width_of(label.get_text()) for label in upright), default=0)  # They need room of their own.
@@ -91,7 +94,8 @@ def _frame(axes: Axes, panel: Panel, width_in: float, height_in: float) -> None:
         set_x_axis(axes, panel.x, min(height_in + 0.15, 3.0))
         set_y_axis(axes, panel.y, min(height_in - 0.65, 1.6))
     else:
-        set_x_axis(axes, panel.x, width_in - bool(panel.y.names and not panel.y.of_nodes))
+        names_in = 0 if panel.y.of_nodes or not panel.y.names else max(1, 0.065 * max(map(width_of, panel.y.names)))
+        set_x_axis(axes, panel.x, max(0.5, width_in - names_in))
         set_y_axis(axes, panel.y, height_in - 0.5)
 
 

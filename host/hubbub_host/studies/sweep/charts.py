@@ -8,22 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubbub_host.base.arrays import Floats
+from hubbub_host.base.wording import counted
 from hubbub_host.report.chart import Axis, Band, Chart, Columns, Dash, Intervals, Layer, Level, Line, Marks, Panel
 from hubbub_host.report.style import COLOURS, MUTED, short
 from hubbub_host.studies.sweep.curves import AXES, decibels
 from hubbub_host.studies.sweep.intervals import Interval
-from hubbub_host.studies.sweep.labels import label_of, short_key, value_text
+from hubbub_host.studies.sweep.labels import brief_labels, label_of, short_key, value_text
 from hubbub_host.studies.sweep.measures import Measure
 from hubbub_host.studies.sweep.ranking import Answer, Ranking
 from hubbub_host.studies.sweep.released import NUMBERED
 from hubbub_host.studies.sweep.results import Setting, SweepResults
+from hubbub_host.studies.sweep.scales import Scale, key_axis
 from hubbub_host.studies.sweep.words import difference_text, mean_text, why_lacking
 
 DIFFERENCES = "Differences"
 CURVES_MAX = 24
 _LINES_MAX = 8  # Of the lines against a key, and of the curves that get a band.
 _ROWS_MAX = 30
+_ROW_WIDTH, _LEGEND_WIDTH = 26, 40  # In letters, so that a phone and a paper's column have room.
 _DASHES: tuple[Dash, ...] = ("-", "--", "-.", ":")
 _ZERO: dict[str, Any] = {"colour": MUTED, "dash": ":", "label": "exactly 0"}
 
@@ -49,7 +51,7 @@ def figures_of(answer: Answer, measures: Sequence[Measure]) -> Iterator[SweepFig
         if not numeric:
             yield SweepFigure(f"{measure.title} by setting", means, partial(_by_setting, answer, ranking), names)
         if measure == answer.shown[0]:
-            caption = "Each setting minus the first, seed by seed."
+            caption = f"In {measure.name}: each setting minus the first, seed by seed."
             caption += " An interval that crosses 0 may be chance." * (len(results.seeds) > 1)
             yield SweepFigure(DIFFERENCES, caption, partial(_differences, answer))
     caption = "From the true weights where those are known, and else from each node's target."
@@ -74,6 +76,7 @@ def curves_chart(answer: Answer, axis: str) -> Chart | None:
     zero_db = low - max(margin, 3 * has_bands)
     bottom = zero_db - margin / 2 * has_zero
     layers: list[Layer] = [Level(zero_db, **_ZERO)] * has_zero
+    names, about_names = brief_labels([setting.columns for setting in curves], answer.results.keys, _LEGEND_WIDTH)
     for index, (setting, curve) in enumerate(curves.items()):
         look = _look(index)
         if has_bands and curve.runs > 1:
@@ -81,7 +84,7 @@ def curves_chart(answer: Answer, axis: str) -> Chart | None:
             layers.insert(0, Band(curve.x, *ends, colour=look["colour"], opacity=0.15))
         some = f"{curve.runs} of {len(setting.rows)} runs" * (curve.runs < len(setting.rows))
         remark = "; ".join(filter(None, (setting.rule_remark, some)))
-        label = setting.label + f" ({remark})" * bool(remark)
+        label = (names[index] or "all runs") + f" ({remark})" * bool(remark)
         layers.append(Line(curve.x, np.maximum(decibels(curve.mean), zero_db), label=label, **look))
 
     def columns() -> Columns:
@@ -96,6 +99,7 @@ def curves_chart(answer: Answer, axis: str) -> Chart | None:
 
     is_open = any((curve.low < 0).any() for curve in curves.values())
     notes = [
+        about_names,
         "Bands are 95% intervals." * has_bands,
         "Of one that reaches below 0, only the upper half is drawn." * (has_bands and is_open),
         f"The best {len(curves)} of {len(having):,} settings." * (len(curves) < len(having)),
@@ -104,34 +108,6 @@ def curves_chart(answer: Answer, axis: str) -> Chart | None:
     y_axis = Axis("Mean square deviation (dB)", (bottom, high + margin / 2))
     panel = Panel(Axis(AXES[axis], (0, None)), y_axis, layers)
     return Chart([panel], columns, height_in=2.8, note=" ".join(filter(None, notes)))
-
-
-class _Scale:
-    """An axis for means and their intervals. It is logarithmic if they span decades, and 0 then gets its own place."""
-
-    def __init__(self, measure: Measure, intervals: Sequence[Interval], is_difference: bool = False) -> None:
-        ends = np.array([interval[:3] for interval in intervals if interval.runs])
-        positive = ends[ends[:, 0] > 0, 0]
-        is_signed = is_difference or measure.unit == "dB" or (ends[:, 0] < 0).any()
-        is_log = bool(not is_signed and positive.size and positive.max() > 50 * positive.min())
-        self.zero: float | None = None
-        if is_log:
-            step = max((positive.max() / positive.min()) ** (1 / 12), 1.5)
-            self.zero = float(positive.min() / max(step**2, 10)) if len(positive) < len(ends) else None
-            limits = (self.zero or positive.min()) / step, np.nanmax(ends) * step**0.5
-        else:
-            low, high = np.nanmin(ends) if is_signed else 0, np.nanmax(ends)
-            low, high = (min(low, 0), max(high, 0)) if is_difference else (low, high)
-            margin = (high - low) / 16 or 0.05
-            limits = low - margin, high + (margin if high > low else 1)
-        self.axis = Axis(measure.heading, (float(limits[0]), float(limits[1])), log=is_log)
-        self._floor = float(limits[0]) if is_log or is_signed else 0.0
-
-    def placed(self, intervals: Sequence[Interval]) -> tuple[Floats, Floats, Floats]:
-        """The means, the low ends and the high ends."""
-        values = np.array([interval[:3] for interval in intervals]).T
-        mean, low, high = np.maximum(np.where(values == 0, self.zero or 0, values), self._floor)
-        return mean, low, high
 
 
 def _against_key(answer: Answer, ranking: Ranking, key: str) -> Chart | None:
@@ -148,18 +124,20 @@ def _against_key(answer: Answer, ranking: Ranking, key: str) -> Chart | None:
     shown = [setting for line in lines.values() for setting in line]
     if not any(ranking.means[setting].runs for setting in shown):
         return None
-    scale = _Scale(ranking.measure, [ranking.means[setting] for setting in shown])
+    scale = Scale(ranking.measure, [ranking.means[setting] for setting in shown])
     layers: list[Layer] = [Level(scale.zero, **_ZERO)] if scale.zero else []
-    for index, (name, line) in enumerate(lines.items()):
+    names, about_names = brief_labels([line[0].columns for line in lines.values()], others, _LEGEND_WIDTH)
+    for index, (name, line) in enumerate(zip(names, lines.values(), strict=True)):
         x = np.array([setting.columns[key] for setting in line], dtype=float)
         placed = scale.placed([ranking.means[setting] for setting in line])
         notes = [mean_text(ranking, setting) for setting in line]
         layers.append(Intervals(x, *placed, notes=notes, hollow=_hollow(ranking, line), label=name, **_look(index)))
     notes = [
+        about_names,
         f"The best {len(lines)} of {len(best_first):,} lines." * (len(lines) < len(best_first)),
         _without({one: why_lacking(one, ranking.measure) for one in shown if not ranking.means[one].runs}, "No point"),
     ]
-    panel = Panel(_key_axis(key, [setting.columns[key] for setting in shown]), scale.axis, layers)
+    panel = Panel(key_axis(key, [setting.columns[key] for setting in shown]), scale.axis, layers)
     numbers = partial(_numbers, results.settings, ranking.measure.key, ranking.means)
     return Chart([panel], numbers, note=" ".join(filter(None, notes)))
 
@@ -169,12 +147,12 @@ def _by_setting(answer: Answer, ranking: Ranking) -> Chart | None:
     means = [ranking.means[setting] for setting in shown]
     if len(answer.order) < 2 or not any(mean.runs for mean in means):
         return None
-    scale = _Scale(ranking.measure, means)
+    scale = Scale(ranking.measure, means)
     marks = [Marks(np.array([scale.zero]), **_ZERO)] if scale.zero else []
     notes = [mean_text(ranking, setting) for setting in shown]
-    panel = _rows(shown, scale, means, notes, _hollow(ranking, shown), marks)
+    panel, note = _rows(answer.order, answer.results.keys, scale, means, notes, _hollow(ranking, shown), marks)
     numbers = partial(_numbers, answer.results.settings, ranking.measure.key, ranking.means)
-    return Chart([panel], numbers, _height_in(shown), note=_first_of(shown, answer.order))
+    return Chart([panel], numbers, _height_in(shown), note=note)
 
 
 def _differences(answer: Answer) -> Chart | None:
@@ -185,53 +163,43 @@ def _differences(answer: Answer) -> Chart | None:
         return None
     first, shown = ranking.ranked[0], list(found)[:_ROWS_MAX]
     differences = [found[setting] for setting in shown]
-    scale = _Scale(ranking.measure, differences, is_difference=True)
-    scale.axis.label = f"Difference in {ranking.measure.name}{ranking.measure.heading[len(ranking.measure.name) :]}"
+    scale = Scale(ranking.measure, differences, is_difference=True)
+    scale.axis.label = f"Δ {ranking.measure.heading}"
     notes = [difference_text(ranking, setting, first) for setting in shown]
     hollow = [found[setting].runs < len(setting.rows) for setting in shown]
-    panel = _rows(shown, scale, differences, notes, hollow, [Marks(np.zeros(1), colour=MUTED, label=first.label)])
+    zero = Marks(np.zeros(1), colour=MUTED, label=short(first.label, _LEGEND_WIDTH))
+    panel, note = _rows(list(found), answer.results.keys, scale, differences, notes, hollow, [zero])
     numbers = partial(_numbers, list(found), f"{ranking.measure.key}_difference", found)
-    return Chart([panel], numbers, _height_in(shown), note=_first_of(shown, list(found)))
+    return Chart([panel], numbers, _height_in(shown), note=note)
 
 
 def _rows(
-    settings: Sequence[Setting],
-    scale: _Scale,
+    every: Sequence[Setting],
+    keys: Sequence[str],
+    scale: Scale,
     intervals: Sequence[Interval],
     notes: Sequence[str],
     hollow: Sequence[bool],
     marks: Sequence[Layer],
-) -> Panel:
-    """A row for each setting. One that has no point says why."""
-    names = [
-        short(setting.label, 36) + f" ({note})" * (not interval.runs)
-        for setting, interval, note in zip(settings, intervals, notes, strict=True)
-    ]
+) -> tuple[Panel, str]:
+    """A row for each of the first settings, as many as have an interval given; and the chart's note."""
+    settings = every[: len(intervals)]
+    names, about_names = brief_labels([setting.columns for setting in settings], keys, _ROW_WIDTH)
+    lacking = {
+        one: why_lacking(one, scale.measure) for one, has in zip(settings, intervals, strict=True) if not has.runs
+    }
+    some = f"The best {len(settings)} of {len(every):,} settings." * (len(settings) < len(every))
     mean, low, high = scale.placed(intervals)
     notes = [f"{setting.label}: {note}" for setting, note in zip(settings, notes, strict=True)]
     places = np.arange(len(settings), dtype=float)
     points = Intervals(mean, places, low, high, notes=notes, hollow=hollow, is_sideways=True, width=1.2)
-    return Panel(scale.axis, Axis("", (-0.6, len(names) - 0.4), names=names), [*marks, points])
+    panel = Panel(scale.axis, Axis("", (-0.6, len(names) - 0.4), names=names), [*marks, points])
+    return panel, " ".join(filter(None, (about_names, some, _without(lacking, "No point"))))
 
 
 def _is_numeric(results: SweepResults, key: str) -> bool:
     values = [setting.columns[key] for setting in results.settings]
     return all(type(value) in (int, float) and math.isfinite(value) for value in values) and len(set(values)) > 1
-
-
-def _key_axis(key: str, given: Sequence[float]) -> Axis:
-    """Logarithmic, if the values are spaced more evenly that way. They are its ticks, where their texts fit."""
-
-    def gaps(places: Floats) -> Floats:
-        return np.asarray(np.diff(places) / np.ptp(places))
-
-    values = np.unique(given).astype(float)
-    is_log = bool(values[-1] >= 8 * values[0] > 0 and gaps(np.log(values)).max() < gaps(values).max())
-    places = np.log(values) if is_log else values
-    limits = places[[0, -1]] + np.array([-1, 1]) * np.ptp(places) / 16
-    low, high = (np.exp(limits) if is_log else limits).tolist()
-    do_fit = gaps(places).min() > max(len(f"{value:g}") for value in values) / 32
-    return Axis(key, (low, high), log=is_log, ticks=values.tolist() if do_fit else ())
 
 
 def _look(index: int) -> dict[str, Any]:
@@ -247,15 +215,11 @@ def _height_in(rows: Sequence[Setting]) -> float:
     return 0.6 + 0.2 * len(rows)
 
 
-def _first_of(shown: Sequence[Setting], every: Sequence[Setting]) -> str:
-    return f"The best {len(shown)} of {len(every):,} settings." * (len(shown) < len(every))
-
-
 def _without(reasons: dict[Setting, str], what: str) -> str:
     """Names the settings that a figure lacks or, if they are many, counts them by their reason."""
     if len(reasons) > 2:
-        counts = ", ".join(f"{count:,} {reason}" for reason, count in Counter(reasons.values()).items())
-        return f"{what} for {len(reasons):,} settings: {counts}."
+        counts = (f"{counted(count, 'setting')} ({reason})" for reason, count in Counter(reasons.values()).items())
+        return f"{what} for {', '.join(counts)}."
     named = (f"{short(setting.label, 40)} ({reason})" for setting, reason in reasons.items())
     return f"{what} for {' and '.join(named)}." if reasons else ""
 

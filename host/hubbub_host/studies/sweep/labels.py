@@ -1,10 +1,11 @@
 """What a sweep calls its keys and settings."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from hubbub_host.base.wording import printable
+from hubbub_host.report.names import short_names, width_of
 
 _SPEAK_FOR_THEMSELVES = ("variant", "algorithm.name")
 
@@ -26,3 +27,20 @@ def label_of(columns: Mapping[str, Any], shown: Collection[str] | None = None) -
         for key, value in columns.items()
         if shown is None or key in shown
     )
+
+
+def brief_labels(settings: Sequence[Mapping[str, Any]], keys: Sequence[str], most: int) -> tuple[list[str], str]:
+    """For a figure, with a note if they need one. Labels wider than `most` keep only their values, numbers in full."""
+    labels = [label_of(columns, keys) for columns in settings]
+    if max(map(width_of, labels)) <= most:
+        return labels, ""
+    by_key = []
+    for key in keys:
+        texts = [value_text(columns[key]) for columns in settings]
+        if all(isinstance(columns[key], str) for columns in settings):
+            names = list(dict.fromkeys(texts))
+            brief = dict(zip(names, short_names(names, max(14, most // len(keys))), strict=True))
+            texts = [brief[text] for text in texts]
+        by_key.append(texts)
+    note = f"The labels give {', '.join(keys)}." * any(key not in _SPEAK_FOR_THEMSELVES for key in keys)
+    return [", ".join(texts) for texts in zip(*by_key, strict=True)], note

@@ -18,7 +18,8 @@ _MEANINGS = {
     "error": "The error is the worst node's at the end.",
     "converged_s": "A run has converged once every node stays within the tolerance.",
     "airtime_s": "Airtime is that of all nodes, with retries and acknowledgements.",
-    "tracking_rms_error": "The tracking error is the RMS error of all estimates while the target is followed.",
+    "tracking_rms_error": "The tracking error is the RMS error of all estimates while their target moves. Error and "
+    "time to converge tell only what happened after its last move.",
     "score": "The score is the mean over the healthy nodes and the second half of the run.",
     "msd_db": "The MSD is the weights' mean square deviation from their target in the second half of the run.",
     "true_msd_db": "The MSD is the weights' mean square deviation in the second half of the run.",
