@@ -1,6 +1,7 @@
 """A finished sweep, as tables, text and figures."""
 
 import os
+import weakref
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -33,7 +34,8 @@ class Sweep:
 
     def __init__(self, folder: Path, by: str | None = None, scratch: "TemporaryDirectory[str] | None" = None) -> None:
         self.folder = folder.absolute()
-        self._scratch = scratch  # Its files go when this does.
+        if scratch:
+            weakref.finalize(self, scratch.cleanup)
         with naming_arguments():
             self._answer = answer_of(read_sweep(self.folder), by)
 

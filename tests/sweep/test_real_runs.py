@@ -7,6 +7,7 @@ import networkx as nx
 import pytest
 
 import hubbub
+from hubbub_host.base.errors import WriteError
 from hubbub_host.studies.sweep import workers
 from hubbub_host.studies.sweep.trial import run_trial
 
@@ -74,3 +75,14 @@ def test_wrong_arguments_are_refused_in_pythons_terms(tmp_path, arguments, words
     with pytest.raises(hubbub.InputError, match=words):
         hubbub.Scenario({"nodes": 3}).sweep(out=tmp_path / "out", **arguments)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_full_disk_ends_the_sweep_and_is_no_failed_run(in_this_process, monkeypatch, tmp_path):
+    def fill(*_, **__):
+        raise WriteError("run.sqlite", "cannot write it: No space left on device.", "Make room.")
+
+    monkeypatch.setattr("hubbub_host.studies.sweep.trial.run_plan", fill)
+    with pytest.raises(WriteError):
+        hubbub.Scenario({"nodes": 3}).sweep(out=tmp_path)
+    with pytest.raises(hubbub.InputError, match="no run of this sweep"):
+        hubbub.open_sweep(tmp_path)
