@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from hubbub_host.base.names import short_names, width_of
 from hubbub_host.base.wording import printable
-from hubbub_host.report.names import short_names, width_of
 
 _SPEAK_FOR_THEMSELVES = ("variant", "algorithm.name")
 
