@@ -5,6 +5,7 @@ Each log is a short emulated run, repeated end to end until it has the stated si
 
 import argparse
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -28,6 +29,15 @@ CASES: dict[str, tuple[dict[str, Any], int, int]] = {
         {"network": {"kind": "grid", "nodes": 100, "delivery": LOSSY}, "algorithm": {"name": "rl-gossip"}},
         5_000_000,
         0,
+    ),
+    "readings": (
+        {
+            "network": {"kind": "grid", "nodes": 100, "delivery": LOSSY},
+            "measurements": {"every_ms": 10_000, "drift": 0.001},
+            "algorithm": {"name": "rl-gossip"},
+        },
+        0,
+        6 * 3600,
     ),
     "week-average": (
         {
@@ -70,10 +80,40 @@ def _count(db: sqlite3.Connection, table: str) -> int:
     return int(db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
 
 
+def time_in_browser(path: Path) -> str:
+    """The CPU time of the page's process, which does all the drawing where there is no graphics card."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_page(viewport={"width": 1024, "height": 768})
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
+
+        def cpu_s() -> float:
+            page.evaluate("new Promise((done) => setTimeout(() => requestAnimationFrame(() => setTimeout(done))))")
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            return float(next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime"))
+
+        start_s = cpu_s()
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        opening_s = cpu_s() - start_s
+        page.get_by_role("figure", name="Error", exact=True).get_by_role("img").focus()  # The slowest to draw.
+        zooms_s = []
+        for key in "+++---":
+            page.wait_for_selector("body[data-drawn]")
+            start_s = cpu_s()
+            page.keyboard.press(key)
+            zooms_s.append(cpu_s() - start_s)
+    return f"it opens in {opening_s:.2f} CPU s, and a zoom takes up to {1000 * max(zooms_s):.0f} ms"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--share", type=float, default=1.0, help="Make the logs this share of their full length.")
+    parser.add_argument("--browser", action="store_true", help="Also open each page in Chromium, and zoom.")
     arguments = parser.parse_args()
     for name in arguments.cases:
         tables, frames, duration_s = CASES[name]
@@ -84,8 +124,9 @@ def main() -> None:
             if status:
                 sys.exit(f"{name}: the report failed")
             page_mb = Path(folder, "report.html").stat().st_size / 1e6
+            shown = f"; {time_in_browser(Path(folder, 'report.html'))}" if arguments.browser else ""
         cpu_s, memory_mb = used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        print(f"{name}: {size}: {cpu_s:.1f} CPU s, {memory_mb:.0f} MB, a page of {page_mb:.1f} MB", flush=True)
+        print(f"{name}: {size}: {cpu_s:.1f} CPU s, {memory_mb:.0f} MB, a page of {page_mb:.1f} MB{shown}", flush=True)
 
 
 if __name__ == "__main__":

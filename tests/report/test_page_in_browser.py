@@ -34,6 +34,7 @@ class Report:
 
     def ask(self, title, script, argument=None):
         """The script's value, with `panel` the figure's first."""
+        self.page.wait_for_selector("body[data-drawn]")
         find = "const panel = runs.flatMap((run) => run.panels).find((panel) => figure.contains(panel.box))"
         return self.figure(title).evaluate(f"(figure, it) => {{ {find}; return {script}; }}", argument)
 
@@ -42,6 +43,7 @@ class Report:
 
     def place(self, title, x, y):
         """On the screen."""
+        self.page.wait_for_selector("body[data-drawn]")
         over = self.figure(title).locator(".u-over").first
         over.evaluate("(over) => over.scrollIntoView({block: 'center'})")
         box = over.bounding_box()

@@ -10,7 +10,7 @@ from hubbub_host.base.units import with_unit
 from hubbub_host.questions.question import ErrorAxis
 from hubbub_host.report.chart import PAGE, Axis, View
 from hubbub_host.report.layers import decades
-from hubbub_host.report.style import short
+from hubbub_host.report.names import short
 
 
 class Measure(NamedTuple):

@@ -5,6 +5,7 @@
 //   read    says what is under the pointer, as rows of {label, text}, with the `x` and the `node` that they are of.
 
 const REACH = 8; // How near the pointer must be, in pixels.
+const THICK_LINES_MAX = 16; // More are one dot wide and darker, which a canvas draws many times as fast.
 const CHOSEN = { colour: "#d55e00", width: 1.5, opacity: 1, dash: "-" };
 
 /** The first place in rising `values` that is not below `value`, or else the last. */
@@ -62,15 +63,17 @@ const Line = {
         to = placeOf(x, panel.x[1]) + 2;
       const place = (value, i) =>
         Number.isNaN(value) || (panel.axes.x.log && x[from + i] <= 0) ? null : panel.held(value, layer);
+      const width = look.width * PIXELS_PER_POINT,
+        thinning = look === layer && layer.nodes.length > THICK_LINES_MAX ? Math.max(1, width * uPlot.pxRatio) : 1;
       const options = {
         stroke: look.colour,
-        width: look.width * PIXELS_PER_POINT,
+        width: width / thinning,
         dash: dashOf(look, uPlot.pxRatio),
-        alpha: look.opacity * (isFaint ? 0.25 : 1),
+        alpha: Math.min(1, look.opacity * thinning) * (isFaint ? 0.25 : 1),
         paths: uPlot.paths.linear(),
         pxAlign: 0,
       };
-      return { options, data: [x.subarray(from, to), Array.from(y.subarray(from, to), place)] };
+      return { options, data: [x.subarray(from, to), [...y.subarray(from, to)].map(place)] };
     });
   },
   /** A value between two gaps makes no line, so it gets a dot. */

@@ -8,6 +8,25 @@ const HINTS = {
   keys: "+ and − zoom, ← and → pan, and with Shift they read values.",
 };
 
+const PAUSE_MS = 150;
+
+// The panels that are out of date and out of view. They are drawn one at a time, so that no zoom waits for them.
+const waiting = new Set();
+let timer;
+
+function drawWaiting(after_ms) {
+  clearTimeout(timer);
+  document.body.toggleAttribute("data-drawn", !waiting.size);
+  if (!waiting.size) return;
+  timer = setTimeout(() => {
+    const panels = [...waiting],
+      next = panels.find((panel) => panel.isInView) ?? panels[0];
+    waiting.delete(next);
+    next.draw();
+    drawWaiting(0);
+  }, after_ms);
+}
+
 class Run {
   chosen = null; // A node's name.
   times = null; // The span that the axes of time are zoomed to.
@@ -76,8 +95,14 @@ class Run {
   }
 
   draw() {
-    const isWanted = this.isNear || document.body.classList.contains("printing");
-    for (const panel of this.panels) isWanted ? panel.draw() : panel.erase();
+    const isPrinting = document.body.classList.contains("printing");
+    for (const panel of this.panels) {
+      waiting.delete(panel);
+      if (isPrinting || panel.isInView) panel.draw();
+      else if (this.isNear) waiting.add(panel);
+      else panel.erase();
+    }
+    drawWaiting(PAUSE_MS);
     this.reset.disabled = this.chosen === null && !this.panels.some((panel) => panel.isNarrowed);
   }
 }
@@ -98,7 +123,6 @@ async function main() {
       for (const { target, isIntersecting } of changes)
         runs.find((run) => run.article === target).isNear = isIntersecting;
       drawAll();
-      document.body.dataset.drawn = "";
     },
     { root: document, rootMargin: NEAR },
   );

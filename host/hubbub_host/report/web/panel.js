@@ -39,6 +39,11 @@ class Panel {
     return this.run.chosen;
   }
 
+  get isInView() {
+    const { top, bottom } = this.element.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  }
+
   get isMatrix() {
     return this.axes.x.names.length > 0 && this.axes.y.names.length > 0;
   }
@@ -76,7 +81,8 @@ class Panel {
     this.each("points", (x, y) => {
       const value = Math.max(which === "x" ? x : y, floor);
       if (x < from || x > to || !Number.isFinite(value)) return;
-      [low, high] = [Math.min(low, value), Math.max(high, value)];
+      if (value < low) low = value;
+      if (value > high) high = value;
     });
     if (low > high) return axis.log ? axis.limits : [0, 1];
     if (this.description.is_map) return [low, high];
