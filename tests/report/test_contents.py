@@ -144,11 +144,13 @@ def test_a_comparison_names_the_cheaper_run_and_what_is_unfair(rivals, capsys, t
     )  # Its late fault is not held against it.
 
 
-def test_a_run_that_did_not_arrive_is_never_the_cheaper(rivals):
+def test_a_run_that_did_not_arrive_is_never_the_cheaper(rivals, tmp_path):
     dear, cheap, _ = rivals
     labels = ["dear", "cheap"]
     astray = changed(cheap, "UPDATE estimates SET estimate = 5")
     assert cheaper([dear.outcome, astray], labels)[0].startswith("Only dear managed to converge")
     assert cheaper([dear.outcome, dear.outcome], labels)[0] == "dear and cheap take about the same airtime to converge."
     diverged = changed(cheap, "UPDATE estimates SET estimate = 1e200")
-    assert cheaper([dear.outcome, diverged], labels) == ["Only dear has a result."]
+    assert cheaper([dear.outcome, diverged], labels) == ["Only dear can be ranked.", "cheap has no result."]
+    dead = Run(tmp_path, duration_s=5, **LINE | {"network": {"kind": "line", "delivery": 0.01}}).outcome
+    assert dead.converged_s and cheaper([dear.outcome, dead], labels)[1].startswith("cheap ended split into 5 groups")

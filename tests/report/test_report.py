@@ -35,6 +35,7 @@ def test_a_sound_run_opens_with_its_verdict_and_needs_no_network(tmp_path):
     assert f"From {summary['converged_s']:g} s on" in page and f"took {summary['frames_to_converge']} frames" in page
     assert figures_of(page) == set(FIGURES) - {
         "Readings by node",
+        "Outputs",
         "Prediction",
         "Deviation",
         "Token visits",

@@ -1,6 +1,7 @@
 """`hubbub why`, `figure` and `compare`."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,8 +46,9 @@ def fit(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def roaming(tmp_path_factory):
-    """Nodes that move, sleep, and read a hidden truth."""
+    """Nodes that move, sleep, read a hidden truth and drive a fan."""
     scenario = {
+        "outputs": {"file": str(Path(__file__).parents[2] / "examples" / "fan" / "fan.py")},
         "network": {"environment": "indoors", "nodes": 4, "size_m": [20, 20]},
         "movement": {"speed_m_s": 1},
         "measurements": {"truth": 20, "noise_variance": 0.01},

@@ -26,6 +26,7 @@ def report(
     from hubbub_host.base.files import together
     from hubbub_host.cli.running import print_results_path, print_verdict
     from hubbub_host.report.page import write_report
+    from hubbub_host.report.parts import REHEARSAL
     from hubbub_host.report.results import write_results
     from hubbub_host.runlog.damage import DamagedLogError
     from hubbub_host.runlog.log import REPORT_NAME, is_sweep
@@ -44,6 +45,8 @@ def report(
 
         raise salvage(damage) from None
     for outcome in outcomes:
+        if outcome.meta.is_rehearsal:
+            console.print(REHEARSAL)
         print_verdict(outcome)
     print_results_path(folder)
 

@@ -2,6 +2,7 @@
 
 import ast
 from contextlib import suppress
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -57,7 +58,8 @@ def _task(outcome: Outcome) -> str:
     of_what = "" if read == "value" else f" of {read}"
     if meta.own and (meta.own.score or question.answer_text == "target"):
         what = _joined(question.labels) if question.is_vector else "one number"
-        data = f"rows of {read} and {regressors}" if question.takes_rows else f"readings{of_what}"
+        what = f"the weights of {what}" if question.labels == meta.regressor_names else what
+        data = f"{question.sample_noun}s{of_what}"
         judge = f"its own score, {meta.own.score.replace('_', ' ')}" if meta.own.score else "its own target"
         return f"Each node estimates {what} from the {data}. The algorithm is judged by {judge}."
     if not question.takes_rows:
@@ -83,9 +85,13 @@ def _source(outcome: Outcome) -> str:
         return f"{stand_ins} {noun}s stand in for the sensors."
     if "file" in keys:
         files = keys["file"] if isinstance(keys["file"], list) else [keys["file"]]
-        names = (str(file).replace("\\", "/").rpartition("/")[2] for file in files)
-        return f"The {noun}s come from {listed(names, 4)}."
+        return f"The {noun}s come from {listed(map(_file_name, files), 4)}."
     return f"The {noun}s are {'given in the scenario' if isinstance(keys.get('values'), list) else 'generated'}."
+
+
+def _file_name(path: str) -> str:
+    """The run may have been made on another system."""
+    return printable(PureWindowsPath(path).name)
 
 
 def _method(meta: Meta) -> str:
@@ -93,7 +99,7 @@ def _method(meta: Meta) -> str:
         return METHODS.get(meta.rule, "")
     with suppress(SyntaxError, ValueError):  # A log may come from a later Python.
         if about := " ".join((ast.get_docstring(ast.parse(meta.own.source)) or "").split("\n\n")[0].split()):
-            return f"Its file says: “{printable(about[:400])}”"
+            return f"{_file_name(meta.own.path)} says of itself: “{printable(about[:400])}”"
     return ""
 
 
@@ -114,6 +120,11 @@ def _weights(outcome: Outcome, estimates: Floats, middle: Floats) -> TextTable:
     columns["True" if targets.follows_truth else outcome.question.answer_text.capitalize()] = targets.target[-1, 0]
     if meta.truth and not targets.follows_truth:
         columns["True"] = targets.truth[-1, 0]
+    elif not targets.follows_truth and labels == meta.regressor_names:
+        with outcome.read() as log:
+            true = log.true_weights.array()
+        if len(true := true[true[:, 0] <= outcome.curves.end_s]):
+            columns["True"] = true[-1, 1 : 1 + len(labels)]
     columns = {heading: values for heading, values in columns.items() if not np.isnan(values).all()}
     rows = []
     for label, values in zip(labels, np.array([*columns.values()]).T.tolist(), strict=True):

@@ -67,15 +67,16 @@ def cheaper(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
     """Which run costs the least airtime, and by how much. The first sentence is the headline."""
     runs = dict(zip(labels, outcomes, strict=True))
     summaries = {label: run.summary() for label, run in runs.items()}
-    failed = [label for label, summary in summaries.items() if summary["error"] is None or not summary["duration_s"]]
-    for label in failed:
+    unranked = _unranked(runs)
+    for label in unranked:
         del runs[label], summaries[label]
+    reasons = [f"{label} {reason}." for label, reason in unranked.items()][:_RUNS_MAX]
     if len(runs) < 2:
-        return [f"Only {next(iter(runs))} has a result." if runs else "No run has a result."]
-    rates = {label: 60 * summary["airtime_s"] / summary["duration_s"] for label, summary in summaries.items()}
+        return [f"Only {next(iter(runs))} can be ranked.", *reasons] if runs else ["No run has a result."]
+    rates = {label: 60 * summary["airtime_s"] / (summary["duration_s"] or 1) for label, summary in summaries.items()}
     rest = [
         _ranked(rates, "airtime for each minute of the run", " s"),
-        *[f"No result: {listed(failed)}."] * bool(failed),
+        *reasons,
     ]
 
     # A run converges only after its last fault, and after its target has stopped moving.
@@ -94,6 +95,17 @@ def cheaper(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
         return [f"Only {label} managed to {goal.removeprefix('first ')}, with {rounded(cost)} s of airtime.", *rest]
     ranks = _ranked(costs, f"airtime to {goal}", " s"), _ranked(reached_s, f"time to {goal}", " s")
     return [_cheapest(costs, f"to {goal}"), *ranks, *rest]
+
+
+def _unranked(runs: dict[str, Outcome]) -> dict[str, str]:
+    """With the reasons. Nodes that are apart agree with themselves at little cost, which is no merit."""
+    reasons = {label: "has no result" for label, run in runs.items() if run.summary()["error"] is None}
+    rest = {label: run for label, run in runs.items() if label not in reasons}
+    fewest = min((len(run.groups) for run in rest.values()), default=1)
+    for label, run in rest.items():
+        if len(run.groups) > fewest and (not run.faults or have_same_faults([*rest.values()])):
+            reasons[label] = f"ended split into {len(run.groups):,} groups, each with its own answer"
+    return reasons
 
 
 def _cheapest(costs: dict[str, float], purpose: str) -> str:

@@ -173,14 +173,14 @@ def node_errors_figure(outcome: Outcome, view: View = PAGE) -> Chart | None:
     edges_s = np.r_[curves.from_s, curves.edges_s[1:-1], max(curves.end_s, curves.from_s + 1e-3)]
     meanings, colours, _ = zip(*keys, strict=True)
     heat = Heat(edges_s, np.r_[firsts, len(nodes)] - 0.5, grades, colours, meanings=meanings, label="error")
-    name = outcome.question.misfit_column
+    name, omits_faulty = outcome.question.misfit_column, outcome.targets.scores or curves is not outcome.agreement
     return Chart(
         [Panel(time_axis(outcome), node_axis(view.names(outcome)), [heat])],
         lambda: _long_table(outcome, nodes, ("error", curves.error), (name, curves.misfit)),
         height_in=float(np.clip(0.7 + 0.13 * len(nodes), 1.1, 3.2)),
         keys=keys,
         caption=f"Blue is within {outcome.question.tolerance_text}. White is stopped, or without an estimate"
-        f"{', or with a faulty sensor' * (curves is not outcome.agreement)}.",
+        f"{', or with a faulty sensor' * bool(omits_faulty and outcome.targets.health.spans)}.",
     )
 
 

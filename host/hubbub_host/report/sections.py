@@ -9,6 +9,7 @@ import numpy as np
 from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.events import notable, title_of
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.base.units import name_and_unit
 from hubbub_host.base.wording import counted, duration, listed, rounded, to_digits
 from hubbub_host.judging.curves import Interval
 from hubbub_host.report.computed import computed_section
@@ -131,9 +132,9 @@ def _kinds(outcome: Outcome) -> TextSection | None:
 def _nodes(outcome: Outcome) -> TextSection:
     curves, targets = outcome.curves, outcome.targets.of_node
     frames, airtime_s = (total.sum(axis=(0, 2)) for total in (outcome.traffic.frames, outcome.traffic.airtime_s))
-    columns = (outcome.question.labels if outcome.question.is_vector else ["Estimate"])[
-        : _CELLS_MAX // (2 * len(outcome.names))
-    ]
+    unit = name_and_unit(outcome.meta.value_name)[1]
+    columns = outcome.question.labels if outcome.question.is_vector else ["Estimate" + f" ({unit})" * bool(unit)]
+    columns = columns[: _CELLS_MAX // (2 * len(outcome.names))]
     rows = []
     for node, name in enumerate(outcome.names):
         error = np.nan if outcome.diverged else float(curves.final_error[node])

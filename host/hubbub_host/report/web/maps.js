@@ -94,7 +94,7 @@ const Nodes = {
       // Where nodes overlap, the name is that of the one on top.
       const written = [],
         chosenFirst = (a, b) => (b.name === panel.chosen) - (a.name === panel.chosen);
-      for (const { name, node, x, y } of spots
+      for (const { node, x, y } of spots
         .filter(({ node, name }) => named.has(node) || name === panel.chosen)
         .reverse()
         .sort(chosenFirst)) {
