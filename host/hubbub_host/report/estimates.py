@@ -6,6 +6,7 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.names import short
 from hubbub_host.base.units import with_unit
 from hubbub_host.report import measures
 from hubbub_host.report.chart import (
@@ -26,7 +27,6 @@ from hubbub_host.report.chart import (
 )
 from hubbub_host.report.layers import NAMED_LINES_MAX, decades, grade, node_lines, node_theory, suspects, theory_curve
 from hubbub_host.report.measures import decibels, error_axis, headline, measure_of, theory_line
-from hubbub_host.report.names import short
 from hubbub_host.report.style import COLOURS, INK, MUTED, SPOILED_COLOUR, THEORY_COLOUR, TRUTH_COLOUR
 from hubbub_host.report.time_axis import busy_until_s, fault_marks, over_time, time_axis, time_columns
 

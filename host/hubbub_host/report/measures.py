@@ -6,11 +6,11 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.base.arrays import Floats
+from hubbub_host.base.names import short
 from hubbub_host.base.units import with_unit
 from hubbub_host.questions.question import ErrorAxis
 from hubbub_host.report.chart import PAGE, Axis, View
 from hubbub_host.report.layers import decades
-from hubbub_host.report.names import short
 
 
 class Measure(NamedTuple):

@@ -4,9 +4,9 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.output_history import AGREES, FRESH, OutputHistory, output_history
+from hubbub_host.base.names import short
 from hubbub_host.base.wording import counted, duration
 from hubbub_host.report.chart import PAGE, Chart, Columns, Heat, Panel, View, node_axis
-from hubbub_host.report.names import short
 from hubbub_host.report.parts import UNKNOWN, TextSection, TextTable
 from hubbub_host.report.style import COLOURS
 from hubbub_host.report.time_axis import fault_marks, time_axis, time_columns

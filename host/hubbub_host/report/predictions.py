@@ -3,10 +3,10 @@
 import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.base.names import short
 from hubbub_host.base.units import with_unit
 from hubbub_host.report.chart import PAGE, Axis, Chart, Layer, Line, View
 from hubbub_host.report.layers import decades
-from hubbub_host.report.names import short
 from hubbub_host.report.style import COLOURS, INK, MUTED
 from hubbub_host.report.time_axis import over_time, time_columns
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from hubbub_host.analysis.outcome import Outcome
 from hubbub_host.analysis.readings import Readings, read_readings
+from hubbub_host.base.names import short
 from hubbub_host.base.units import name_and_unit, with_unit
 from hubbub_host.base.wording import counted, to_digits
 from hubbub_host.report.chart import PAGE, Axis, Bars, Chart, Columns, Dots, Layer, Panel, View, node_axis
 from hubbub_host.report.layers import node_lines, suspects
-from hubbub_host.report.names import short
 from hubbub_host.report.parts import UNKNOWN, TextSection, TextTable
 from hubbub_host.report.style import COLOURS
 from hubbub_host.report.time_axis import fault_marks, time_axis, time_columns

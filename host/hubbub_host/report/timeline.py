@@ -4,8 +4,8 @@ import numpy as np
 
 from hubbub_host.analysis.events import SCRIPTED, marks, title_of
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.base.names import short
 from hubbub_host.report.chart import PAGE, Axis, Chart, Layer, Marks, Panel, Spans, View
-from hubbub_host.report.names import short
 from hubbub_host.report.style import COLOURS, FAULT_COLOUR, MUTED
 from hubbub_host.report.time_axis import later_faults, time_axis, time_columns
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from hubbub_host.analysis.links import channel_load
 from hubbub_host.analysis.outcome import Outcome
+from hubbub_host.base.names import short
 from hubbub_host.report.chart import PAGE, Axis, Bars, Chart, Layer, Level, Line, Panel, View, node_axis
 from hubbub_host.report.layers import node_bars, node_theory
-from hubbub_host.report.names import short
 from hubbub_host.report.style import COLOURS, FAULT_COLOUR, INK
 from hubbub_host.report.time_axis import over_time, time_columns
 from hubbub_host.scenario.links import BUSY_SHARE
