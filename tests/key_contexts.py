@@ -109,6 +109,7 @@ VALUES = {
     "algorithm.reference": [2, 3],
     "algorithm.node_steps": {"2": 0.2},
     "algorithm.track": [True, False],
+    "algorithm.normalised": True,
     "algorithm.forgetting": 0.8,
     "algorithm.walk": "uniform",
     "algorithm.self_loops": False,

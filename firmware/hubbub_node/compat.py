@@ -1,4 +1,4 @@
-"""All that differs between MicroPython and CPython. Only node.py and port.py also ask where they run."""
+"""All that differs between MicroPython and CPython. Only node.py, port.py and recall.py also ask where they run."""
 
 import sys
 from array import array

@@ -28,7 +28,7 @@ from hubbub_host.scenario.link_changes import LinkChanges
 from hubbub_node.field.sampler import Sampler
 from hubbub_node.maths.fixed import LIMIT
 from pages import words_of
-from running import Run, plan_of, write_csv
+from running import plan_of, write_csv
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "field"
 RANGES = {"celsius": [-40, 125], "pascal": [30_000, 110_000], "humidity": [0, 100]}
@@ -143,8 +143,6 @@ def weather(rng, count):
 def test_a_fit_of_readings_that_the_host_never_saw(tmp_path, algorithm):
     rng = np.random.default_rng(3)
     sensor = {"file": "sensor.py", "ranges": RANGES, "every_ms": 2000}
-    file = write_csv(tmp_path / "pilot.csv", node=np.arange(40) % 4 + 1, **weather(rng, 40))
-    sensor["pilot"] = str(Run(tmp_path, duration_s=1, measurements=FIT | {"file": file}).folder)
     tables = {"network": {"nodes": 4}, "measurements": FIT, "sensor": sensor, "algorithm": {"name": algorithm}}
     rehearsal = rehearsal_of(tmp_path, duration_s=200, faults=outage(90, 95, [2]), **tables)
     rehearsal.read_sensor = lambda node: {name: float(column[0]) for name, column in weather(rng, 1).items()}
@@ -175,10 +173,8 @@ def test_failed_reads_are_events_and_a_rebooted_node_stays_without_its_expired_r
 @pytest.fixture(scope="module")
 def conditioned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("conditioned")
-    file = write_csv(folder / "pilot.csv", node=np.arange(40) % 4, **weather(np.random.default_rng(1), 40))
-    pilot = str(Run(folder, duration_s=1, measurements=FIT | {"file": file}).folder)
     (folder / "sensor.py").write_text("def read(): ...")
-    sensor = {"file": "sensor.py", "ranges": RANGES, "pilot": pilot}
+    sensor = {"file": "sensor.py", "ranges": RANGES}
     return Package(plan_of(folder, measurements=FIT, sensor=sensor)).plan
 
 

@@ -27,7 +27,6 @@ VARIATIONS = [
     {"name": "diffusion-lms", "track": True},
 ]
 ALGORITHMS = [{"name": name} for name in known_algorithms()] + VARIATIONS
-ALGORITHMS = [keys for keys in ALGORITHMS if not known_algorithms()[keys["name"]].question.takes_rows]
 
 
 def rows_between(rng, from_s, to_s):

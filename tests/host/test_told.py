@@ -13,7 +13,7 @@ from hubbub_host.planning.plan import make_plan
 from hubbub_host.planning.told import from_links, require_measured_links, told_sentences
 from running import Run, plan_of, write_links
 
-DEFAULTS = [{"name": name} for name in known_algorithms() if name != "diffusion-lms"] + [
+DEFAULTS = [{"name": name} for name in known_algorithms()] + [
     {"name": "rl-gossip", "reference": "distributed"},
     {"name": "pull-gossip", "sampling": "sqrt", "node_periods_ms": {"low": 50, "high": 90}},
 ]

@@ -104,9 +104,10 @@ def test_no_senseless_frame_stops_a_node_even_with_a_valid_tag(tmp_path, micropy
     rng = random.Random(case)
     emulator = started(tmp_path, case)
     nodes = emulator.running()
+    services = getattr(nodes[0].algorithm, "service_messages", ())
     for step in range(500):
         sender = rng.choice(nodes)
-        layout = rng.choice([*SERVICE_FRAMES[:1], *sender.algorithm.messages * 2, *SERVICE_FRAMES])
+        layout = rng.choice([*SERVICE_FRAMES[:1], *sender.algorithm.messages * 2, *SERVICE_FRAMES, *services])
         real = [body for frame in sender.frames[:60] if frame[1] == layout.kind and (body := opened(sender, frame))]
         genuine = real[-1] if real and rng.random() < 0.7 else None
         most = (BODY_BYTES_MAX - layout.fixed_bytes) // layout.item_bytes if layout.vector else 0

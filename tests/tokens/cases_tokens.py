@@ -8,8 +8,13 @@ CASES = {
     ),
     "RLS, no self-loops": ({"name": "token-rls", "self_loops": False, "period_ms": 60}, ROWS | {"intercept": True}),
     "RLS forgetting, two tokens": ({"name": "token-rls", "forgetting": 0.95, "tokens": 2, "period_ms": 90}, DRIFTING),
+    "tracking, two tokens": ({"name": "token-lms", "tokens": 2, "period_ms": 90}, DRIFTING | {"intercept": True}),
     "IAG": ({"name": "token-iag", "period_ms": 60}, ROWS),
     "IAG with a step": ({"name": "token-iag", "step": 0.02, "walk": "learned", "period_ms": 60}, DRIFTING),
     "diffusion": ({"name": "diffusion-lms", "period_ms": 200}, ROWS),
-    "diffusion with a step": ({"name": "diffusion-lms", "step": 0.05, "period_ms": 200}, DRIFTING),
+    "diffusion, tracking": ({"name": "diffusion-lms", "period_ms": 200}, DRIFTING),
+    "diffusion with a normalised step": (
+        {"name": "diffusion-lms", "step": 0.3, "normalised": True, "period_ms": 200},
+        DRIFTING,
+    ),
 }

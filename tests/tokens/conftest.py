@@ -21,9 +21,11 @@ def molene(shared_data):
 def run_rows(tmp_path):
     """Runs on a table of node, value, perhaps time, and regressors u1, u2..., saved as a user's file."""
 
-    def run(rows, algorithm, duration_s=40, kind="geometric", intercept=True, **tables):
+    def run(rows, algorithm, duration_s=40, kind="geometric", intercept=True, ranges=None, **tables):
         rows.to_csv(tmp_path / "rows.csv", index=False)
         measurements = {"file": "rows.csv", "regressors": list(rows.filter(regex="^u")), "intercept": intercept}
+        if ranges:
+            measurements["ranges"] = ranges
         if "time" in rows:
             measurements["time"] = "time"
         tables = {"network": {"kind": kind, "delivery": LOSSY}} | tables

@@ -7,9 +7,8 @@ import pytest
 from fitting import NAMES, each_rule, excess
 from hubbub_host.analysis.causes import causes
 from hubbub_host.analysis.verdict import verdict
-from running import plan_of, write_links
+from running import write_links
 
-each_solver = pytest.mark.parametrize("name", NAMES[:2])
 STOP = [{"at_s": 5, "kind": "stop", "nodes": [4]}]
 
 
@@ -33,13 +32,6 @@ def serious(run):
     return {cause.title: cause.text for cause in causes(run.outcome) if cause.serious}
 
 
-def assert_right_or_withheld(run, time_s, rows):
-    shown = run.at(time_s).loc[rows.node.unique().astype(str)].dropna()
-    assert len(shown) == rows.node.nunique() or "measurements.missing" in serious(run)["No result for some rows"]
-    for node in shown.index:
-        assert excess(shown.loc[[node]], rows.assign(node=node)) < 0.011
-
-
 @each_rule
 def test_an_unlinked_mote_stuck_at_122_degrees(run_rows, tmp_path, name):
     rows = weather(columns=1)
@@ -61,7 +53,8 @@ def test_a_wild_row_on_a_node_that_stops(run_rows, name, column, wild):
     assert excess(run.final, rest) < 1e-3
     assert run.summary["target"] == pytest.approx(fit, rel=1e-8)
     assert run.summary["mse_ratio"] - 1 == pytest.approx(excess(run.final, rest), rel=0.01, abs=1e-8)
-    assert_right_or_withheld(run, 4, rows)
+    # So wild a row is clipped, and its group has no result while the node runs.
+    assert run.at(4).isna().all(axis=None) == ("No result for some rows" in serious(run)) == (wild == 1e30)
 
 
 def test_the_target_is_right_with_a_very_wild_row_among_its_own(run_rows):
@@ -85,44 +78,35 @@ def test_dark_and_bright_nodes_cut_apart(run_rows, name):
     run = run_rows(rows, {"name": name}, 50, "line", faults=[{"at_s": 5, "kind": "cut", "nodes": [1, 2]}])
     assert excess(run.final.loc[["1", "2"]], rows[rows.node < 3]) < 1e-3
     assert verdict(run.outcome)[0].startswith("Converged")
-    assert_right_or_withheld(run, 50, rows[rows.node > 2])
-    assert name not in NAMES[:2] or excess(run.final.loc[["3", "4"]], rows[rows.node > 2]) < 1e-3
+    assert excess(run.final.loc[["3", "4"]], rows[rows.node > 2]) < 1e-3
 
 
-@each_solver
-@pytest.mark.parametrize("brightest", [300, 10_000])
+@each_rule
+@pytest.mark.parametrize("brightest", [300, 100_000])
 def test_before_and_after_dawn(run_rows, name, brightest):
     night = np.arange(400) < 200
-    rows = light(night, brightest).assign(time=np.where(night, 0, 10))
-    run = run_rows(rows, {"name": name}, 15, "line")
-    assert excess(run.at(9), rows[night]) < 1e-3
+    rows = light(night, brightest).assign(time=np.where(night, 0, 20))
+    run = run_rows(rows, {"name": name}, 45, "line")
+    assert excess(run.at(19), rows[night]) < 1e-3
     assert excess(run.final, rows) < 1e-3
 
 
-@each_solver
+@each_rule
 def test_a_wild_row_still_to_come(run_rows, name):
     rows = weather().assign(time=0)
-    rows.loc[3, ["u1", "time"]] = 65535, 10
-    run = run_rows(rows, {"name": name}, 15, "line")
-    assert excess(run.at(9), rows.drop(3)) < 1e-3
+    rows.loc[3, ["u1", "time"]] = 65535, 20
+    run = run_rows(rows, {"name": name}, 60, "line")
+    assert excess(run.at(19), rows.drop(3)) < 1e-3
     assert excess(run.final, rows) < 1e-3
 
 
-@pytest.mark.parametrize(("name", "brightest"), [("token-iag", 1e3), ("diffusion-lms", 1e3), ("token-lms", 1e8)])
-def test_a_night_that_cannot_be_fitted_is_not_shown(run_rows, name, brightest):
-    night = np.arange(400) < 200
-    rows = light(night, brightest).assign(time=np.where(night, 0, 10))
-    run = run_rows(rows, {"name": name}, 40, "line")
-    assert run.at(9).isna().all(axis=None)
-    assert "No result for some rows" in serious(run)
-    assert not run.summary["diverged"]
-
-
-def test_token_lms_keeps_its_short_frame_for_rows_that_are_alike(tmp_path):
-    weather().to_csv(tmp_path / "rows.csv", index=False)
-    measurements = {"file": "rows.csv", "regressors": ["u1", "u2"], "intercept": True}
-    plan = plan_of(tmp_path, network={"kind": "line"}, measurements=measurements, algorithm={"name": "token-lms"})
-    assert plan.setup.module.endswith(".token_miso")
+def test_a_row_beyond_its_given_range_gives_no_result_and_the_cause(run_rows):
+    rows = weather().assign(time=0)
+    rows.loc[3, ["u1", "time"]] = -999, 10
+    run = run_rows(rows, {}, 15, "line", ranges={"u1": [-40, 125], "u2": [-40, 125], "value": [0, 100]})
+    assert excess(run.at(9), rows.drop(3)) < 1e-3
+    assert run.at(15).isna().all(axis=None)
+    assert "measurements.ranges" in serious(run)["No result for some rows"]
 
 
 def test_a_wild_value_elsewhere_does_not_excuse_a_bad_fit(run_rows):
@@ -162,15 +146,3 @@ def test_the_learned_walk_is_judged_by_the_fit_that_it_aims_at(run_rows, name):
     worst = np.sum(((run.final.to_numpy() @ regressors.T - rows.value.to_numpy()) * root) ** 2, axis=1).max()
     estimates = run.outcome.curves.final_estimate
     assert run.outcome.targets.noise_weighted_misfit(estimates) == pytest.approx(worst / least - 1, rel=1e-3)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_no_row_of_the_final_group_is_clipped(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    rows = weather(columns=4)
-    rows.loc[rows.node > 2, f"u{rng.integers(1, 5)}"] *= 10 ** rng.uniform(0, 4)
-    rows["u1"] += rng.normal() * rows.u2
-    rows.to_csv(tmp_path / "rows.csv", index=False)
-    measurements = {"file": "rows.csv", "regressors": ["u1", "u2", "u3", "u4"], "intercept": True}
-    plan = plan_of(tmp_path, network={"kind": "line"}, measurements=measurements, algorithm={"name": "token-lms"})
-    assert np.abs(plan.samples).max() < 2**29 - 1

@@ -2,7 +2,7 @@
 
 from struct import unpack
 
-from hubbub_node.compat import TYPE_CHECKING
+from hubbub_node.compat import ON_MICROPYTHON, TYPE_CHECKING
 from hubbub_node.core.port import Config
 from hubbub_node.field.flash_log import HEAD_BYTES, RECORD_HEAD_BYTES, TAIL_BYTES, block_size_at
 from hubbub_node.field.input_log import SLICE_MS
@@ -28,6 +28,9 @@ class RecallingSensor(Sensor):
     def serve(self, run_ms: int) -> int:
         if self._recalling:
             self._recall_some(self._recalling)
+            if ON_MICROPYTHON and not self._recalling:  # A board has one sensor a boot, and needs this code's heap.
+                kind: Any = RecallingSensor
+                kind._recall = kind._recall_some = kind._give_record = None
         wait_ms = super().serve(run_ms)
         return 0 if self._recalling else wait_ms
 

@@ -66,6 +66,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
     def __init__(self, node: Node, settings: Config, cargo_words: int) -> None:
         super().__init__(node, settings)
         self.w = words(settings["weights"])
+        self.shown: Values = self.w  # The estimate, as it is logged. Empty while there is none.
         self.in_range = True  # Too few rows can put the fit out of range for a while.
         self.walk: Walk = load(settings["walk"]).WALK(self, settings, cargo_words)
         self.tokens = [Token(self, index, cargo_words + self.walk.cargo_words) for index in range(settings["tokens"])]
@@ -105,7 +106,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         self.on_row(sample)
 
     def estimate(self) -> Values | None:
-        return self.w if self._visited else None
+        return self.shown if self._visited and self.shown else None
 
     def log_state(self) -> None:
         for token in self.tokens:
@@ -259,8 +260,8 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         visit[2] = int(not head[_SPOILED] and self.update(token))
         self.spoiled = bool(head[_SPOILED]) or not self.in_range
         self._visited = True
-        self.walk.after_update(token, self.w)
-        node.port.log(VISIT, visit, () if self.spoiled else self.w)
+        self.walk.after_update(token)
+        node.port.log(VISIT, visit, () if self.spoiled else self.shown)
         node.port.set_timer(token.timer, self.period_ms)
 
     def _retire_own(self) -> None:

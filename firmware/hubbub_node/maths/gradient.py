@@ -8,15 +8,15 @@ _LIMIT = const((1 << 29) - 1)
 
 @micropython.viper
 def set_gradient(matrix: ptr32, w: ptr32, gradient: ptr32, count: int) -> int:
-    """Set gradient = R w - p, where `matrix` is [R p] with entries within +/-2**28 / count.
+    """Set gradient = R w - p, where `matrix` is the lower triangle of R and then p, all within +/-2**28 / count.
 
     Return L = max(5/8 min(trace R, largest row sum of |R|), trace R / count). That is at least 5/8 of R's largest
     eigenvalue, so the step w - gradient / L is stable.
     """
     trace = 0
     widest_row = 0
-    at = 0
     for i in range(count):
+        at = i * (i + 1) >> 1
         total = 0
         width = 0
         for j in range(count):  # total = sum of R[i][j] w[j]
@@ -27,9 +27,8 @@ def set_gradient(matrix: ptr32, w: ptr32, gradient: ptr32, count: int) -> int:
             width += a if a > 0 else 0 - a
             if i == j:
                 trace += a
-            at += 1
-        gradient[i] = total - ((matrix[at] & _LIMIT) - (matrix[at] & _ONE))
-        at += 1
+            at += 1 if j < i else j + 1
+        gradient[i] = total - ((matrix[at] & _LIMIT) - (matrix[at] & _ONE))  # The column goes on into p.
         if width > widest_row:
             widest_row = width
     bound = ((trace if trace < widest_row else widest_row) * 5) >> 3

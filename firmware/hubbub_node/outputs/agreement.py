@@ -46,7 +46,8 @@ class Agreement:
         return self._is_alone or (not self._differed_at and self._is_like_own(self._agreed_with))
 
     def _on_announcement(self, sender: int, body: Values) -> None:
-        values = self._outputs.decoded(body[1 : 1 + body[0]]) if body[0] == len(self._within) else None
+        words = len(self._within) + 2 * (self._outputs.settings["words"] == "exponent")
+        values = self._outputs.decoded(body[1 : 1 + body[0]]) if body[0] == words else None
         if self._is_like_own(values):
             self._agreed_with = values
             self._differed_at.pop(sender, None)

@@ -53,11 +53,15 @@ class Outputs:
     def decoded(self, words: Values) -> "list[float | None] | None":
         """The decoder has an offset and a factor for each word, or for a fit a whole row of factors."""
         form, values = self.settings["words"], []
+        if form == "exponent":  # As in maths/basis.py.
+            scaled: Any = [word * 2.0 ** min(words[-2], 64) for word in words[:-2]]
+            scaled[0] += 2.0 * words[-1]
+            words = scaled
         for at, line in enumerate(self.settings["decoder"]):
             value: Any = words[at]
             if form == "floats":
                 value = load("hubbub_node.maths.floats").float_of(value)
-            elif len(line) > 2:
+            elif len(line) > 2 or form == "exponent":
                 value = sum(line[1 + index] * words[index] for index in range(len(words)))
             elif value != NO_READING:
                 value = line[1] * (load("hubbub_node.maths.wide").widen(value) if form == "wide" else value)

@@ -26,6 +26,12 @@ class Scaling:
     floats: bool = False  # For a user's algorithm: each word is the bits of a 32-bit float, in the user's units.
     exact: bool = False  # In synchronous rounds there are no words: nodes take and give the numbers themselves.
     wide: bool = False  # The words are those of maths/wide.py, and each column has its own scale.
+    has_exponent: bool = False  # An estimate ends with its weights' power of two and a constant: see maths/basis.py.
+
+    @property
+    def further_words(self) -> int:
+        """In an estimate, beyond one for each column."""
+        return 2 * self.has_exponent
 
     def range_of(self, quantity: int) -> tuple[float, float]:
         low, high = (end[quantity] if isinstance(end, list) else end for end in self.value_range)
@@ -43,6 +49,11 @@ class Scaling:
         words = narrowed(scaled) if self.wide else np.clip(np.rint(scaled), -LIMIT, LIMIT)
         return np.where(lacks, NO_READING, words).astype(np.int32)
 
+    def clips(self, regressors: Floats, value: Floats) -> NDArray[np.bool_]:
+        """Which rows of a regression lie beyond what a word holds."""
+        words = (np.column_stack([regressors, value]) - self.centre) @ self.encoder
+        return np.asarray(np.abs(words).max(axis=1) > LIMIT + 1)
+
     def decode(self, estimates: ArrayLike) -> Floats:
         integers = np.asarray(estimates, dtype=float)
         if self.exact:
@@ -53,6 +64,9 @@ class Scaling:
         if self.wide:
             numbers = widened(np.where(integers == NO_READING, np.nan, integers))
             return np.asarray(numbers * np.diag(self.decoder) + self.offset)
+        if self.has_exponent:
+            constant, integers = integers[:, -1], integers[:, :-2] * np.exp2(integers[:, -2:-1])
+            integers[:, 0] += 2 * constant  # The intercept's regressor is a half.
         scaled = integers * self.decoder[0, 0] if self.decoder.size == 1 else integers @ self.decoder.T
         return np.asarray(scaled + self.offset, dtype=float)
 
@@ -61,6 +75,8 @@ class Scaling:
         if one == other or self.decoder.size == 1 or self.wide or len(one) != len(other):
             return one == other
         slack = _ROUNDING * (LIMIT * np.abs(self.decoder).sum(axis=1) + np.abs(self.offset))
+        if self.has_exponent:
+            slack = slack + _ROUNDING * 1e3 * np.abs(np.array(one, dtype=float))
         return bool(np.all(np.abs(np.array(one, dtype=float) - np.array(other, dtype=float)) <= slack))
 
     def as_json(self) -> dict[str, Any]:
@@ -71,7 +87,7 @@ class Scaling:
         try:
             arrays = [np.array(stored[name], dtype=float) for name in ("centre", "encoder", "decoder", "offset")]
             low, high = stored["value_range"]
-            kinds = stored["floats"], stored.get("exact", False), stored.get("wide", False)
+            kinds = stored["floats"], *(stored.get(kind, False) for kind in ("exact", "wide", "has_exponent"))
             return cls(arrays[0], arrays[1], arrays[2], arrays[3], (low, high), *kinds)
         except (KeyError, TypeError) as error:
             raise ValueError(error) from None

@@ -1,4 +1,4 @@
-"""Centring and whitening regressors."""
+"""Centring and whitening regressors, for the host's own sums. No node is told any of it."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,7 @@ class Whitening:
     to_raw: Floats
     unit_offset: Floats  # The raw weights that predict 1 everywhere; zeros without an intercept.
     span: Floats  # Orthonormal columns: the directions in which the whitened rows lie.
+    least_norm: Floats  # Takes raw weights to the shortest that predict the same.
 
     def apply(self, regressors: Floats) -> Floats:
         return np.asarray((regressors - self.centre) @ self.matrix, dtype=float)
@@ -44,4 +45,5 @@ def whiten(regressors: Floats, intercept: bool) -> Whitening:
     uncentre[0] -= centre
     unseen = np.linalg.qr(uncentre @ (directions[~seen].T / sizes[:, None]))[0]
     least_norm = np.eye(count) - unseen @ unseen.T
-    return Whitening(centre, matrix, least_norm @ uncentre @ matrix, least_norm[:, 0] * intercept, directions[seen].T)
+    to_raw = least_norm @ uncentre @ matrix
+    return Whitening(centre, matrix, to_raw, least_norm[:, 0] * intercept, directions[seen].T, least_norm)

@@ -28,7 +28,7 @@ _HEADS = (
     "/hubbub_board/outputs.py",
 )
 # The largest algorithms take copies of the maths and the bases that they share with others.
-_WITH_COPIES = tuple(f"/regression/token_{name}.py" for name in ("iag", "miso", "rls"))
+_WITH_COPIES = tuple(f"/regression/token_{name}.py" for name in ("iag", "miso", "rls", "tracker"))
 # A board runs these only within the desk driver or a deployment's program.
 _NO_FILES = (
     *(f"/hubbub_board/{name}.py" for name in ("deployed", "line", "links", "loop")),

@@ -100,17 +100,32 @@ def _regression() -> Iterator[KernelCheck]:
         f"r=[m.residual(w,u,5),m.lms_update(w,u,5,A({ONE // 4},1))];r+=list(w[:10])"
     )
     yield KernelCheck("LMS", "hubbub_node.maths.lms", code, [error, 1, *(w + u[0] * error / 2 / ONE), *w], 3)
-    matrix = u.T @ rows / ONE  # [R p]
-    code = f"s=m.Moments(5);[s.add(u) for u in {rows.tolist()}];s.narrow(28,{LIMIT});r=s.matrix"
-    yield KernelCheck("Moments", "hubbub_node.maths.moments", code, [*2 * matrix.ravel()], 0.501)
-    whole = matrix.round().astype(np.int64)
-    code = f"r=A(*[0]*5);m.set_gradient(A(*{whole.ravel().tolist()}),A(*{w.tolist()}),r,5);r=r[:5]"
-    yield KernelCheck("set_gradient", "hubbub_node.maths.gradient", code, [*(whole[:, :5] @ w / ONE - whole[:, 5])], 3)
+    lower = np.tril_indices(5)
+    sums = rows.T @ rows / ONE
+    code = (
+        f"s=A(*[0]*63);[m.add_products(s,A(*u),6) for u in {rows.tolist()}];r=A(*[0]*21);m.narrow(s,r,21,28);r=r[:21]"
+    )
+    yield KernelCheck("sums of products", "hubbub_node.maths.sums", code, [*2 * sums[np.tril_indices(6)]], 0.501)
+    whole = sums.round().astype(np.int64)
+    matrix = [*whole[lower].tolist(), *whole[5, :5].tolist()]  # R's triangle, and then p.
+    code = f"s=A(*[0]*15);m.multiply(s,A(*{matrix}),A(*{w.tolist()}),0,5,1);r=A(*[0]*5);m.narrow(s,r,5,28);r=r[:5]"
+    yield KernelCheck(
+        "a triangle's product", "hubbub_node.maths.sums", code, [*2 * w @ np.tril(whole[:5, :5]) / ONE], 0.501
+    )
+    code = f"r=A(*[0]*5);m.set_gradient(A(*{matrix}),A(*{w.tolist()}),r,5);r=r[:5]"
+    gradient = whole[:5, :5] @ w / ONE - whole[5, :5]
+    yield KernelCheck("set_gradient", "hubbub_node.maths.gradient", code, [*gradient], 3)
+    code = f"r=A(*{w.tolist()});m._add_multiple(r,A(*{u[0].tolist()}),0,5,{-ONE // 8},2);r=r[:5]"
+    yield KernelCheck("a tracker's step", "hubbub_node.maths.tracker", code, [*(w - u[0] / 2)], 2.1)
+    code = "p=A(5,6,7);z=A(-1<<22,1<<23,1<<19);r=[m._watch(p,z,A(9,9,-9),2,4)]+list(p[:3])+list(z[:2])"
+    yield KernelCheck("a row's powers", "hubbub_node.maths.basis", code, [70, 21, 70, 23, -1 << 22, 0])
 
 
 def _token_sums() -> Iterator[KernelCheck]:
     sums = np.random.default_rng(2).integers(-ONE // 8, ONE // 8, 5)
     total = ONE // 5
+    code = "s=A(9,-10,7);h=A(1,-2);r=[m.halve(s,1,2,1)];m._swap(s,1,h,A(-8,12),2,1<<28);r+=list(s[:3])+list(h[:2])"
+    yield KernelCheck("a token's sums", "hubbub_node.algorithms.regression.token_sums", code, [5, 9, -10, 12, -4, 6])
     code = f"r=A(*[0]*5);m._set_ratio(A(*{sums.tolist()},{total}),r,5);r=r[:5]"
     yield KernelCheck("a ratio of sums", "hubbub_node.algorithms.regression.token_miso", code, [*sums * ONE / total], 2)
 

@@ -138,11 +138,6 @@ def _notes_before_loading(plan: Plan, package: Package) -> Iterator[str]:
     yield from [] if sensor else plan.problem.notes
     yield from preflight.check(plan, "field", package.budget.awake_ms_a_cycle)
     yield package.budget.sentence()
-    if sensor and plan.problem.regressors.size and not sensor.pilot:
-        yield (
-            "With no sensor.pilot, the nodes know only the sensor's ranges, and their fit may not converge."
-            " The samples are logged all the same, so this run can be the next one's pilot."
-        )
     if plan.problem.sensor_faults and not sensor:
         yield "The rows that the boards store have the scenario's faults of sensors in them."
     if plan.faults or (sensor and plan.problem.sensor_faults):

@@ -15,10 +15,9 @@ from hubbub_host.field.program import program_aliases
 from hubbub_host.fleets.desk.setup import named_macs
 from hubbub_host.fleets.memory import HeapEstimate
 from hubbub_host.planning.board_files import sensor_file
-from hubbub_host.planning.conditioning import plan_for_ranges
 from hubbub_host.planning.plan import Plan
 from hubbub_host.planning.protocol import as_stored
-from hubbub_host.planning.sensing import sensor_settings
+from hubbub_host.planning.sensing import sensor_settings, without_sensor_faults
 from hubbub_host.planning.stored import log_of_plan
 from hubbub_host.scenario.keys import field_config
 from hubbub_host.scenario.sensor import sensing_of
@@ -43,7 +42,7 @@ class Package:
         if keys.sensor:
             sensing = sensing_of(keys, source, problem.duration_s)
             self.sensor_source = file.source if (file := sensor_file(keys, source)) else None
-            plan = plan_for_ranges(plan, sensing)
+            plan = without_sensor_faults(plan)
             sources = sensor_settings(plan, sensing)
         else:
             stored = {"feed": plan.setup.feed, "timed": int(problem.time_s is not None), "words": plan.samples.shape[1]}

@@ -39,6 +39,7 @@ def program_for(configs: Sequence[Config], has_own_algorithm: bool) -> str:
         "hubbub_board.outputs": any("outputs" in each for each in configs),
         "hubbub_board.light": "announce_ms" in config,
         "hubbub_node.outputs.agreement": "announce_ms" in config,
+        "hubbub_node.maths.floats": has_own_algorithm,
         "hubbub_node.core.cmac": not config.get("encrypt"),
     }
     unused = [module for module in is_used if not is_used[module]]

@@ -8,7 +8,6 @@ from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.base.whitening import ROWS_PER_WEIGHT
 from hubbub_host.judging.groups import Groups
 from hubbub_host.judging.least_squares import OPEN_BELOW, add_products, is_usual, least_squares, whiten_usual
-from hubbub_host.judging.resolution import Resolution
 from hubbub_host.judging.targets import DIVERGED_ABOVE, Targets
 from hubbub_host.judging.timed_rows import TimedRows
 from hubbub_host.runlog.inputs import SampleTable
@@ -35,8 +34,7 @@ class FitTargets(Targets):
         self._whitening, usual = whiten_usual(regressors, meta.intercept)
         self._offset = float(np.median(values)) * meta.intercept
         self._to_whitened = self._whitening.apply(usual).T @ usual / len(usual)
-        self._resolution = None if meta.own else Resolution(meta, self._to_whitened)
-        self._tracks = meta.tracks
+        self._scaling = None if meta.own else meta.scaling
         self._power = samples.mean_square() or 1.0
         self._usual_variance = float(values[is_usual(values[:, None])].var() or values.var()) or self._power
         # A residual that is tiny beside the values drowns in their sums, but not in those of a rough fit's residuals.
@@ -84,7 +82,7 @@ class FitTargets(Targets):
         """Where a group's rows leave a direction open, as a stuck sensor's do, many fits are equally right."""
         labels = self.groups.label[nodes]
         ranks = self._rank[moments, labels]
-        rows = np.flatnonzero((ranks > 0) & (ranks < self._whitening.span.shape[1]))
+        rows = np.flatnonzero((ranks > 0) & (ranks < self.width))
         if not len(rows):
             return deviations
         whitened = deviations[rows] @ self._to_whitened.T
@@ -95,18 +93,7 @@ class FitTargets(Targets):
         return deviations
 
     def beyond_reach(self, nodes: Ints, misfits: Floats, moments: Ints) -> np.ndarray:
-        if self._resolution is None or not len(nodes):
-            return super().beyond_reach(nodes, misfits, moments)
-        groups = self._size.shape[1]
-        cells, back = np.unique(moments * groups + self.groups.label[nodes], return_inverse=True)
-        at = np.divmod(cells, groups)
-        clipped = self._has_clipped_row[at]
-        if self._tracks:
-            return np.asarray(clipped[back])
-        enough = self._row_count[at] >= ROWS_PER_WEIGHT * self.width
-        blur = np.where(enough, self._resolution.blur(self._covariance[at], self._rank[at], self._floored_mse(*at)), 0)
-        out_of_range = (enough | (at[1] > 0)) & self._resolution.out_of_range(self.target[at])
-        return np.asarray((clipped | out_of_range | np.isinf(blur))[back] | (misfits <= blur[back]))
+        return np.asarray(self._has_clipped_row[moments, self.groups.label[nodes]])
 
     def noise_weighted_misfit(self, estimates: Floats) -> float:
         """As `misfit`, for the largest group's worst node, with each node's rows weighted as the learned walk aims."""
@@ -146,7 +133,7 @@ class FitTargets(Targets):
         for moments, samples in arrivals:
             nodes = samples[:, 1].astype(int)
             whitened = self._whitening.apply(samples[:, 3:])
-            clipped = self._resolution.clips(samples[:, 3:], samples[:, 2]) if self._resolution else 0 * nodes
+            clipped = self._scaling.clips(samples[:, 3:], samples[:, 2]) if self._scaling else 0 * nodes
             values = samples[:, 2] - self._offset
             rows = np.column_stack(
                 [whitened, values, values - whitened @ self._rough_fit, clipped, np.ones(len(nodes))]

@@ -1,5 +1,7 @@
 """Least squares from sums of products, which keep only half the digits of the rows and so need a good basis."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hubbub_host.base.arrays import Floats, Ints
@@ -39,7 +41,7 @@ def whiten_usual(regressors: Floats, intercept: bool) -> tuple[Whitening, Floats
     if len(usual) == len(regressors) or part.span.shape[1] < whole.span.shape[1]:
         return whole, regressors
     axes = np.linalg.svd(np.linalg.qr(part.apply(regressors), mode="r"))[2].T
-    return Whitening(part.centre, part.matrix @ axes, part.to_raw @ axes, part.unit_offset, axes.T @ part.span), usual
+    return replace(part, matrix=part.matrix @ axes, to_raw=part.to_raw @ axes, span=axes.T @ part.span), usual
 
 
 def add_products(totals: Floats, labels: Ints, rows: Floats) -> None:

@@ -11,7 +11,7 @@ from hubbub_host.inputs.paths import named_files, one_file
 from hubbub_host.planning.algorithms.averaging import sums_over_tree
 from hubbub_host.planning.algorithms.base import AlgorithmKeys
 from hubbub_host.planning.algorithms.gossip import GossipKeys, RlGossipKeys
-from hubbub_host.planning.algorithms.regression import SteppedKeys
+from hubbub_host.planning.algorithms.regression import LmsKeys, SteppedKeys
 from hubbub_host.planning.algorithms.tokens import TokenKeys
 from hubbub_host.scenario.keys import FaultKeys, MeasurementsKeys, ScenarioKeys
 from hubbub_host.scenario.measurements import TRUTH_KEYS
@@ -358,6 +358,9 @@ BY_ALGORITHM: dict[type, list[Idle[Any]]] = {
     ],
     SteppedKeys: [
         Idle("algorithm", "node_steps", lambda keys: keys.step is None, "the other nodes have no step", "add step"),
+    ],
+    LmsKeys: [
+        Idle("algorithm", "normalised", lambda keys: keys.step is None, "there is no step to normalise", "add step"),
     ],
     TokenKeys: [
         Idle(

@@ -81,7 +81,7 @@ def _decoding(setup: Setup) -> Config:
     factors = np.diag(scaling.decoder) if is_wide else scaling.decoder
     factors = np.full(width, factors.item()) if factors.size == 1 else factors
     lines = np.column_stack([np.broadcast_to(scaling.offset, width), factors])
-    return {"words": "wide" if is_wide else "linear", "decoder": lines.tolist()}
+    return {"words": "wide" if is_wide else "exponent" if scaling.has_exponent else "linear", "decoder": lines.tolist()}
 
 
 def _check_pins(keys: ScenarioKeys, problem: Problem, file: BoardFile | None, pins: dict[str, ast.Call]) -> None:
@@ -105,7 +105,7 @@ def _check_pins(keys: ScenarioKeys, problem: Problem, file: BoardFile | None, pi
 
 
 def _check_announcing(config: Config, problem: Problem, setup: Setup) -> None:
-    if 4 * len(setup.columns) >= BODY_BYTES_MAX:
+    if 4 * (len(setup.columns) + setup.scaling.further_words) >= BODY_BYTES_MAX:
         cause = f"a light needs each estimate in one frame, and {len(setup.columns)} numbers do not fit."
         raise problem.source.error("outputs", cause, "Remove led and neopixel.")
     if any(kind == ANNOUNCEMENT.kind for _, kind, *_ in frames_of(config, False)):

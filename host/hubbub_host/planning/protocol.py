@@ -46,4 +46,5 @@ def release_of(meta: Meta) -> str:
 def _messages(config: Config) -> tuple[Layout, ...]:
     if "vector_module" in config["settings"]:
         return tuple(Layout(*declared) for declared in config["settings"]["layouts"])
-    return tuple(import_module(config["module"]).ALGORITHM.messages)
+    algorithm = import_module(config["module"]).ALGORITHM
+    return (*algorithm.messages, *getattr(algorithm, "service_messages", ()))

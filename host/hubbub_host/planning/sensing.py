@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from hubbub_host.base.scaling import coarse, power_of_two_above
-from hubbub_host.planning.conditioning import plan_for_ranges
 from hubbub_host.planning.load import CheckedScenario
-from hubbub_host.planning.plan import Plan
+from hubbub_host.planning.plan import Plan, plan_for
 from hubbub_host.scenario.keys import Calibration
 from hubbub_host.scenario.sensor import STAND_IN_NOTE, Sensing, sensing_of
 from hubbub_node.core.port import Config
@@ -17,6 +16,11 @@ from hubbub_node.field.sampler import MATRIX_BITS
 
 _STEPS_IN_RANGE = 2**26  # Finer than a board's 32-bit floats.
 _FAULTS_IN_CODE = ("NameError", "ImportError", "AttributeError", "KeyError", "TypeError", "SyntaxError")
+
+
+def without_sensor_faults(plan: Plan) -> Plan:
+    """A board's own sensor has none of the scenario's faults."""
+    return plan_for(plan.scenario, plan.problem.fault_free) if plan.problem.fault_free else plan
 
 
 def sensor_settings(plan: Plan, sensing: Sensing) -> list[Config]:
@@ -53,7 +57,7 @@ def without_stand_ins(plan: Plan) -> Plan:
     """For boards on a desk: scaled for all that the sensor can give, and with no rows until it gives them."""
     scenario = plan.scenario
     sensing = sensing_of(scenario.keys, scenario.source, plan.problem.duration_s)
-    plan = plan_for_ranges(plan, sensing)
+    plan = without_sensor_faults(plan)
     configs = [
         config | {"source": own} for config, own in zip(plan.configs, sensor_settings(plan, sensing), strict=True)
     ]

@@ -129,7 +129,7 @@ def add_records(log: RunLog, scaling: Scaling, records: Iterable[Record]) -> Non
     visits: list[float] = []
     weights: list[float] = []
     events = []
-    spoiled = (math.nan,) * len(log.meta.columns)
+    spoiled = (math.nan,) * (len(log.meta.columns) + scaling.further_words)
     for time_s, node, layout, fields, vector in records:
         if layout is ESTIMATE or layout is NO_RESULT:
             estimates += time_s, node
@@ -185,7 +185,8 @@ class Status:
 
     def estimate(self, scaling: Scaling) -> list[float] | None:
         """In the user's units. None if there is none yet, or saturation has spoiled it."""
-        if not self.raw_estimate or (scaling.decoder.size > 1 and len(self.raw_estimate) != scaling.decoder.shape[1]):
+        words = scaling.decoder.shape[1] + scaling.further_words
+        if not self.raw_estimate or (words > 1 and len(self.raw_estimate) != words):
             return None
         values: list[float] = scaling.decode([self.raw_estimate])[0].tolist()
         return values

@@ -60,6 +60,7 @@ class Problem:
     model: LinearModel | None = None
     true_weights: Floats | None = None  # From a file: rows of a time, and the weights that hold from then on.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # By column, for those that were given one.
+    weights_change: bool = False  # The scenario asks for drift or jumps in its generated weights.
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     clock: dict[str, str | float] | None = None
@@ -182,6 +183,7 @@ def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) 
         further_names=readings.further_names,
         regressor_names=["intercept"] * intercept + readings.regressor_names,
         model=model,
+        weights_change=model is not None and keys.measurements.changes,
         ranges=given_ranges(keys, source, columns, duration_s),
         truth=truth,
         left_out=list(dict.fromkeys(name for name in links.nodes + readings.nodes_without_rows if name not in number)),

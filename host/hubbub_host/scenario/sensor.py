@@ -20,6 +20,7 @@ from hubbub_node.field.sampler import BATTERY, COLUMNS_MAX
 ADC_VOLTS = (0.0, 3.3)
 STAND_IN_NOTE = "Only boards read the sensor."
 _FLOAT_MAX = 1e30
+_FILLED = 1 / 20  # Of its range, by a made-up column of a regression. Real ones seldom fill more.
 _SAMPLES_BY_DEFAULT = 10_000
 _ROUND_GAPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
@@ -116,8 +117,9 @@ def stand_in_readings(keys: ScenarioKeys, source: Source, names: list[str], dura
         swing = np.sin(np.arange(rounds) * (2 * np.pi * sensing.every_ms / 86_400_000))[:, None, None]
         unit = rng.uniform(-0.3, 0.3, (1, count, width - regressors)) + 0.1 * swing
         if regressors:
-            unit = rng.uniform(-0.5, 0.5, (rounds, count, width))
+            unit = rng.uniform(-0.5, 0.5, (rounds, count, width)) + rng.uniform(-0.5, 0.5, (rounds, count, 1))
             unit[..., -1] = 0.8 * unit[..., :-1].mean(axis=2) + 0.1 * unit[..., -1]
+            unit = unit * _FILLED / 2 + rng.uniform(-0.3, 0.3, width)
         rows = sensing.low + (0.5 + unit) * (sensing.high - sensing.low)
         origin = "made-up readings within its ranges"
     rows = rows.reshape(-1, width)

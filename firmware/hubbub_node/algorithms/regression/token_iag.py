@@ -1,6 +1,6 @@
 """The method of token_iag_step.py when no step is given: gradients over all of a node's rows, and a step of ours."""
 
-from hubbub_node.algorithms.regression.token_sums import SummingTokenAlgorithm
+from hubbub_node.algorithms.regression.token_sums import SummingTokenAlgorithm, halve
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config
@@ -27,29 +27,27 @@ class TokenIag(SummingTokenAlgorithm):
         super().__init__(node, settings, count + 1, count + 1)
         self._last_hops = [0] * len(self.tokens)
 
-    def on_new_token(self, token: "Token", issuer: bool) -> None:
-        super().on_new_token(token, issuer)
-        self._last_hops[token.index] = token.head[HOPS]
+    def restart(self, token: "Token") -> None:
+        super().restart(token)
+        for index in range(len(self.w)):
+            token.cargo[index] = self.w[index]
 
-    def update(self, token: "Token") -> bool:
+    def visit(self, token: "Token") -> bool:
+        if self.shares[token.index][-1] < 0:
+            self._last_hops[token.index] = token.head[HOPS]
         count, cargo = len(self.w), token.cargo
         self.rescale(token)
         self.fresh[count] = set_gradient(self.moments.matrix, cargo, self.fresh, count)
         self.swap_share(token)
         waited = (token.head[HOPS] - self._last_hops[token.index]) & COUNTER_MASK
         self._last_hops[token.index] = token.head[HOPS]
-        waited = max(waited, cargo[2 * count + 3], 1)  # No less than a lap of the nodes that have a share.
+        waited = max(waited, self.nodes_in(token), 1)  # No less than a lap of the nodes that have a share.
         cargo[count] = max(cargo[count] - 1, _QUARTERS * min(waited, _HORIZON_MAX))
         horizon, curvature = cargo[count] // _QUARTERS, cargo[2 * count + 1]
         dither = self.node.rng.below(horizon)  # Rounding would stall w short of the fit.
-        in_range = True
-        if curvature > 0:
-            for index in range(count):
-                change = (divide(cargo[count + 1 + index], curvature) + dither) // horizon
-                cargo[index] = clamp(cargo[index] - change)
-                in_range = in_range and abs(cargo[index]) < LIMIT
-        self.show(token, cargo, in_range)
-        return self.moments.has_rows
+        for index in range(count if curvature > 0 else 0):
+            cargo[index] = clamp(cargo[index] - (divide(cargo[count + 1 + index], curvature) + dither) // horizon)
+        return self.conclude(token, cargo, halve(cargo, 0, count, 0) < LIMIT)
 
 
 ALGORITHM = TokenIag

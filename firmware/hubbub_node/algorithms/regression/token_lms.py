@@ -6,7 +6,7 @@ The paper's psi is the token's `cargo`, its u and d are the holder's `row`, and 
 so u* is the transpose. The paper's n(i), the order of the holders, comes from the walk (links/walks).
 """
 
-from hubbub_node.compat import words
+from hubbub_node.compat import load, words
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
 from hubbub_node.core.samples import SampleQueue
@@ -20,13 +20,14 @@ class TokenLms(BaseTokenAlgorithm):
         self._samples = SampleQueue(node, len(self.w) + 1, settings["timed"])
         self._step = words(2)
         self._step[0], self._step[1] = settings["step_q29"], settings["step_shift"]
+        self._adapt = load(settings["service"]).nlms_update if "service" in settings else lms_update
 
     def on_row(self, row: Values) -> None:
         self._samples.put(row)
 
     def update(self, token: Token) -> bool:
         w, cargo, row = self.w, token.cargo, self._samples.take()
-        if row is not None and not lms_update(cargo, row, len(w), self._step):  # Equation (15).
+        if row is not None and not self._adapt(cargo, row, len(w), self._step):  # Equation (15).
             self.spoil(token)
         for index in range(len(w)):
             w[index] = cargo[index]

@@ -32,22 +32,21 @@ class TokenMiso(SummingTokenAlgorithm):
         self._crossed = False
         self._inherited = [False] * len(self.tokens)
 
-    def on_new_token(self, token: "Token", issuer: bool) -> None:
+    def restart(self, token: "Token") -> None:
+        """The holder's share stands in for all the old ones, and fades from visit to visit."""
+        super().restart(token)
+        self.rescale(token)
         count, cargo, share = len(self.w), token.cargo, self.shares[token.index]
-        weight = SHARE_MAX if cargo[count] > 0 else _WEIGHT_MIN
-        super().on_new_token(token, issuer)
-        self._inherited[token.index] = issuer
-        if issuer:  # The issuer's share stands in for all the old ones, and fades from visit to visit.
-            self.rescale(token)
-            share[count] = cargo[count] = weight
-            for index in range(count):
-                share[index] = cargo[index] = mul(self.w[index], weight)
+        self._inherited[token.index] = True
+        share[count] = cargo[count] = weight = SHARE_MAX if self.shown else _WEIGHT_MIN
+        for index in range(count):
+            share[index] = cargo[index] = mul(self.w[index], weight)
 
     def merge(self, token: "Token", other: "Token", mutual: bool) -> None:
         """Sums cannot be mixed, but the next step can start midway between the two estimates."""
         self._crossed = True
 
-    def update(self, token: "Token") -> bool:
+    def visit(self, token: "Token") -> bool:
         count, point, fresh = len(self.w), self._point, self.fresh
         self.rescale(token)
         _set_ratio(token.cargo, point, count)
@@ -64,8 +63,7 @@ class TokenMiso(SummingTokenAlgorithm):
             fresh[index] = mul(point[index], weight) - fresh[index]
         fresh[count] = weight
         self.swap_share(token)
-        self.show(token, point, _set_ratio(token.cargo, point, count))
-        return self.moments.has_rows
+        return self.conclude(token, point, _set_ratio(token.cargo, point, count))
 
 
 @micropython.viper

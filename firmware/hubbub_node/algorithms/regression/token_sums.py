@@ -1,88 +1,128 @@
 """Tokens that carry sums over the nodes, so that each node's rows count once however often it is visited."""
 
-from hubbub_node.compat import const, ptr32, words
+from hubbub_node.algorithms.regression.token_conditioned import ConditionedTokenAlgorithm
+from hubbub_node.compat import TYPE_CHECKING, const, micropython, ptr32, words
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
-from hubbub_node.links.tokens import BaseTokenAlgorithm, Token
-from hubbub_node.maths.fixed import LIMIT, clamp, halved, mul
+from hubbub_node.maths.fixed import mul
 from hubbub_node.maths.moments import Moments
 
+if TYPE_CHECKING:
+    from hubbub_node.links.tokens import Token
+
+_ONE = const(1 << 29)
+_LIMIT = const((1 << 29) - 1)
 SHARE_MAX = const(1 << 26)
 _TOTAL_MAX = const(1 << 27)  # With SHARE_MAX, this keeps each sum within LIMIT.
 _SHIFT_MAX = const(85)
+_SHIFT_MASK = const(127)
 _PATIENCE_LAPS = const(32)
 
 
-class SummingTokenAlgorithm(BaseTokenAlgorithm):
-    """A holder swaps its old share of the sums for a new one. Each token has its own sums, empty when it is issued.
+class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
+    """A holder swaps its old share of the sums for a new one. Each token has its own sums, empty when it starts.
 
-    From `first` on, the cargo holds the sums, the power of two that they have been divided by, and how many nodes
-    have a share in them.
+    From `first` on, the cargo holds the sums, and then one word for how many nodes have a share in them and, in its
+    lowest 7 bits, the power of two that they have been divided by.
     """
 
     redraws = 12  # The sums do not depend on how often each node is visited.
 
     def __init__(self, node: Node, settings: Config, sums: int, first: int = 0) -> None:
-        super().__init__(node, settings, first + sums + 2)
+        super().__init__(node, settings, first + sums + 1)
         self._first = first
-        self.moments = Moments(len(self.w))
+        self.moments = Moments(self.conditioner.basis.sums, len(self.w))
         self.moment_max = SHARE_MAX // len(self.w)  # A gradient sums a row of them.
         self.fresh = words(sums)  # The next share.
-        self.shares = [words(sums + 1) for _ in self.tokens]  # Each with its own power of two last.
+        self.shares = [words(sums + 1, -1) for _ in self.tokens]  # Each with its power of two last, or -1 if void.
         self._shown_nodes = 0
         self._withheld_hops = 0
 
     def on_row(self, row: Values) -> None:
-        self.moments.add(row)
+        self.conditioner.add(row)
+        self.moments.shift = -1
 
-    def on_new_token(self, token: Token, issuer: bool) -> None:
+    def on_basis(self) -> None:
+        self.moments.shift = -1
+        for share in self.shares:
+            share[-1] = -1
+
+    def on_new_token(self, token: "Token", issuer: bool) -> None:
         """The old sums hold shares of nodes that may be gone, and only a new start gets those out."""
-        cargo, share = token.cargo, self.shares[token.index]
-        first, sums = self._first, len(self.fresh)
-        for index in range(sums):
-            share[index] = 0
-            if issuer:
-                cargo[first + index] = 0
-        if issuer:  # Those nodes' rows may also have made the scale too coarse for the rest.
-            cargo[first + sums] = 0
-        share[sums] = cargo[first + sums]
-        cargo[first + sums + 1] = 1 if issuer else clamp(cargo[first + sums + 1] + 1)
+        super().on_new_token(token, issuer)
+        self.shares[token.index][-1] = -1
 
-    def rescale(self, token: Token) -> None:
+    def restart(self, token: "Token") -> None:
+        for index in range(self._first, self._first + len(self.fresh) + 1):
+            token.cargo[index] = 0
+        self.shares[token.index][-1] = -1
+
+    def nodes_in(self, token: "Token") -> int:
+        return token.cargo[self._first + len(self.fresh)] >> 7
+
+    def rescale(self, token: "Token") -> None:
         """Bring the sums, our moments and our old share to one scale at which nothing can overflow."""
         cargo, share, moments = token.cargo, self.shares[token.index], self.moments
         first, sums = self._first, len(self.fresh)
-        shift = old_shift = min(max(cargo[first + sums], 0), _SHIFT_MAX)
-        for index in range(first, first + sums):
-            if not -_TOTAL_MAX <= cargo[index] <= _TOTAL_MAX:
-                while halved(abs(cargo[index]), shift - old_shift) > _TOTAL_MAX:
-                    shift += 1
-        moments.narrow(min(shift, _SHIFT_MAX), self.moment_max)
+        shift = old_shift = min(cargo[first + sums] & _SHIFT_MASK, _SHIFT_MAX)
+        nodes = cargo[first + sums] >> 7
+        if share[sums] < 0:
+            nodes = min(nodes + 1, 0xFFFF)
+        largest = halve(cargo, first, sums, 0)
+        while largest >> shift - old_shift > _TOTAL_MAX:
+            shift += 1
+        moments.scale(min(shift, _SHIFT_MAX), self.moment_max)
         shift = moments.shift
-        if shift != old_shift or shift != share[sums]:
-            for index in range(sums):
-                cargo[first + index] = halved(cargo[first + index], shift - old_shift)
-                share[index] = halved(share[index], shift - share[sums])
-        cargo[first + sums] = share[sums] = shift
+        halve(cargo, first, sums, shift - old_shift)
+        halve(share, 0, sums, shift - share[sums] if share[sums] >= 0 else 32)
+        cargo[first + sums], share[sums] = nodes << 7 | shift, shift
 
-    def swap_share(self, token: Token) -> None:
-        cargo, share, fresh = token.cargo, self.shares[token.index], self.fresh
-        first, trust_q29 = self._first, self.walk.trust_q29
-        for index in range(len(fresh)):
-            new = fresh[index] if trust_q29 == LIMIT else mul(fresh[index], trust_q29)
-            total = cargo[first + index] - share[index] + new
-            cargo[first + index] = total if -LIMIT <= total <= LIMIT else clamp(total)
-            share[index] = new
+    def swap_share(self, token: "Token") -> None:
+        _swap(token.cargo, self._first, self.shares[token.index], self.fresh, len(self.fresh), self.walk.trust_q29)
 
-    def show(self, token: Token, w: ptr32, in_range: bool) -> None:
-        """Make `w` the node's estimate. If it rests on fewer nodes than the last, wait a while for more to join."""
-        nodes = token.cargo[self._first + len(self.fresh) + 1]
-        if nodes < self._shown_nodes and self._withheld_hops < _PATIENCE_LAPS * self._shown_nodes:
+    def conclude(self, token: "Token", w: ptr32, in_range: bool) -> bool:
+        """Make `w` the node's estimate. If it rests on fewer nodes than the last, wait a while for more to join.
+
+        So does a `w` that is out of range, as it can be while the token has seen few rows.
+        """
+        nodes = self.nodes_in(token)
+        if (nodes < self._shown_nodes or not in_range) and self._withheld_hops < _PATIENCE_LAPS * self._shown_nodes:
             self._withheld_hops += max(nodes, 1)  # About so many pass between two visits.
-            return
-        self._shown_nodes, self._withheld_hops = nodes, 0
-        self.in_range = in_range
-        if not in_range:
-            self.node.saturated()
-        for index in range(len(self.w)):
-            self.w[index] = w[index]
+        else:
+            self._shown_nodes, self._withheld_hops = nodes, 0
+            self.in_range = in_range
+            if in_range:
+                for index in range(len(self.w)):
+                    self.w[index] = w[index]
+                self.show()
+            else:
+                self.node.saturated()
+        return self.conditioner.basis.rows > 0
+
+
+@micropython.viper
+def halve(sums: ptr32, first: int, count: int, halvings: int) -> int:
+    """Halve the sums so many times, rounding to nearest. Return the largest magnitude."""
+    largest = 0
+    for index in range(first, first + count):
+        value = (sums[index] & _LIMIT) - (sums[index] & _ONE)
+        if halvings > 0:
+            value = ((value >> (halvings - 1)) + 1) >> 1 if halvings < 31 else 0
+            sums[index] = value
+        if value > largest or 0 - value > largest:
+            largest = value if value > 0 else 0 - value
+    return largest
+
+
+@micropython.viper
+def _swap(sums: ptr32, first: int, share: ptr32, fresh: ptr32, count: int, trust_q29: int) -> object:
+    """sums += trust * fresh - share, and that is the new share."""
+    for index in range(count):
+        new = (fresh[index] & _LIMIT) - (fresh[index] & _ONE)
+        if trust_q29 != _LIMIT:
+            new = int(mul(new, trust_q29))
+        total = (sums[first + index] & _LIMIT) - (sums[first + index] & _ONE) + new
+        total -= (share[index] & _LIMIT) - (share[index] & _ONE)
+        sums[first + index] = _LIMIT if total > _LIMIT else 0 - _LIMIT if total < 0 - _LIMIT else total
+        share[index] = new
+    return None

@@ -4,10 +4,12 @@ from hubbub_node.compat import TYPE_CHECKING, const, ptr32, words
 from hubbub_node.core.port import Config, Values
 from hubbub_node.links.neighbours import NO_SLOT
 from hubbub_node.links.walks.metropolis import Walk
-from hubbub_node.maths.fixed import LIMIT, ONE, divide, mul
-from hubbub_node.maths.lms import residual
+from hubbub_node.maths.fixed import LIMIT, ONE, clamp, divide, mul
+from hubbub_node.maths.sums import multiply, narrow
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from hubbub_node.links.tokens import BaseTokenAlgorithm, Token
 
 _ROWS_MAX = const(32)
@@ -28,6 +30,8 @@ class LearnedWalk(Walk):
         super().__init__(algorithm, settings, at)
         width = settings["weights"] + 1
         self.note = [LIMIT]
+        self._algorithm = algorithm
+        self._wide = words(3)
         self._id = algorithm.node.id
         self._tracks: bool = settings["tracks"]
         self._rows = [words(width) for _ in range(min(_ROWS_MAX, _WORDS_MAX // width))]
@@ -51,18 +55,29 @@ class LearnedWalk(Walk):
     def issue(self, token: "Token") -> None:
         token.cargo[self.at] = 0
 
-    def after_update(self, token: "Token", w: ptr32) -> None:
+    def after_update(self, token: "Token") -> None:
         cargo, at, rows = token.cargo, self.at, min(self._seen, len(self._rows))
-        if rows:
+        if rows and self._algorithm.shown:
             level = 1
             for index in range(rows):
-                level += abs(residual(w, self._rows[index], len(w))) // rows
+                level += abs(self._error(self._rows[index])) // rows
             level = min(level, LIMIT)
             if cargo[at] <= 0 or level < cargo[at] or cargo[at + 1] == self._id:
                 cargo[at], cargo[at + 1] = level, self._id
             ratio_q29 = divide(cargo[at], level)
             self.trust_q29 = min(max(mul(ratio_q29, ratio_q29), _FLOOR_Q29), LIMIT)
         cargo[at + 2] = self.note[0] = self.trust_q29
+
+    def _error(self, row: ptr32) -> int:
+        """d - u w. The weights may be followed by their exponent and a constant, as in maths/basis.py."""
+        w: Any = self._algorithm.shown
+        wide, count = self._wide, len(row) - 1
+        exponent = constant = 0
+        if len(w) > count:
+            exponent, constant = w[count], w[count + 1]
+        multiply(wide, w, row, count - 1, count, 0)
+        narrow(wide, wide, 1, max(29 - exponent, 0))
+        return clamp(clamp(row[count] - constant) - wide[0])
 
     def next_slot(self, token: "Token") -> int:
         neighbours = self.neighbours

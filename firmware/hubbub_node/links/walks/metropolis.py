@@ -1,6 +1,6 @@
 """The Metropolis walk, (13) in Lopes and Sayed, on which the others build. It follows given weights, if any."""
 
-from hubbub_node.compat import TYPE_CHECKING, ptr32
+from hubbub_node.compat import TYPE_CHECKING
 from hubbub_node.core.port import Config, Values
 from hubbub_node.maths.fixed import LIMIT
 
@@ -29,7 +29,7 @@ class Walk:
     def issue(self, token: "Token") -> None:
         """Fill the walk's words in a new token."""
 
-    def after_update(self, token: "Token", w: ptr32) -> None:
+    def after_update(self, token: "Token") -> None:
         """The node has a new estimate."""
 
     def hear(self, slot: int, note: int) -> None:

@@ -59,12 +59,9 @@ def unscalable_rows(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     if len(still := np.flatnonzero(curves.final_beyond_reach)):
         text += f"The run ends with no result at {nodes_named(outcome.names, still.tolist())}. "
     text += (
-        "The 32-bit arithmetic is scaled for all the rows of the largest group at the end, and the rows at hand were "
-        "far narrower or wider. Name any wild value in measurements.missing, or fit those rows in a run of their own."
+        "Their group held a row beyond its column's range, which 32 bits could not hold beside the rest. "
+        "If it marks a missing value, name it in measurements.missing. If it is true, widen measurements.ranges."
     )
-    settings = outcome.meta.settings
-    if "ridge_bits" not in settings and not outcome.meta.tracks:
-        text += ' With up to 8 weights, "token-rls" bears a wider range of regressors.'
     yield Cause("No result for some rows", text, True)
 
 

@@ -7,8 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from hubbub_host.planning.algorithms.base import PERIOD_MS_MAX, Setup
-from hubbub_host.planning.algorithms.regression import RegressionKeys, SteppedKeys
-from hubbub_host.planning.scaling.regression import SUITED_CONDITION, Conditioning
+from hubbub_host.planning.algorithms.regression import LmsKeys, RegressionKeys, SteppedKeys
 from hubbub_host.scenario.problem import Problem
 from hubbub_node.links.tokens import TOKEN
 from hubbub_node.links.walks.learned import LearnedWalk
@@ -17,8 +16,7 @@ from hubbub_node.maths.fixed import ONE
 
 TOKENS_MAX = 16
 _BEACON_FLOOR_MS = 250  # Hellos at the token's own pace would swamp it.
-_MATRIX_WEIGHTS_MAX = 7  # One more would fit a frame, but not 64 KB of heap.
-_RIDGE_BITS = 15, 23  # The fewer, the nearer 0 a direction stays that the rows leave open.
+_HURRIED_MS = 2
 _WALK_WORDS = {"ring": RingWalk.cargo_words, "learned": LearnedWalk.cargo_words}
 
 
@@ -38,8 +36,15 @@ class TokenKeys(RegressionKeys):
         if self.walk == "learned" and not self.self_loops:
             cause = "the learned walk favours a node by staying there, so it needs self-loops."
             raise problem.source.error("algorithm.self_loops", cause, "Remove self_loops, or choose another walk.")
-        self.check_fits_frame(problem, TOKEN, lambda count: self.cargo_words(count) + _WALK_WORDS.get(self.walk, 0))
-        setup = self.set_up_rule(problem)
+        is_tracker = self.chooses_memory(problem)
+        cargo_words = (lambda weights: weights + 3) if is_tracker else self.cargo_words
+        self.check_fits_frame(problem, TOKEN, lambda count: cargo_words(count) + _WALK_WORDS.get(self.walk, 0))
+        if is_tracker:
+            setup = self.tracking(problem, self.fitting(problem, "token_tracker", "token-lms-newton"))
+            may_hurry = problem.time_s is not None and "period_ms" not in self.model_fields_set
+            setup.settings["least_ms"] = _HURRIED_MS if may_hurry else self.period_ms
+        else:
+            setup = self.set_up_rule(problem)
         setup.beacon_floor_ms = _BEACON_FLOOR_MS
         walk = self.walk if self.self_loops or self.walk == "ring" else "loopless"
         shared = {"walk": f"hubbub_node.links.walks.{walk}", "tokens": self.tokens, "tracks": setup.tracks}
@@ -55,26 +60,13 @@ class TokenKeys(RegressionKeys):
         setup.overrides = planned
         return setup
 
-    def solving(self, problem: Problem, module: str, conditioning: Conditioning) -> Setup:
-        """For a rule whose token carries the normal equations. The solver's ridge must lie below what rows excite."""
-        scaling, condition = conditioning.for_solver()
-        setup = self.fitting(problem, module, scaling)
-        setup.settings["ridge_bits"] = min(max(math.ceil(math.log2(condition)) + 5, _RIDGE_BITS[0]), _RIDGE_BITS[1])
-        return setup
 
-
-class TokenLmsKeys(TokenKeys, SteppedKeys):
+class TokenLmsKeys(TokenKeys, LmsKeys):
     def cargo_words(self, weights: int) -> int:
         return weights + 3 if self.step is None else weights
 
     def set_up_rule(self, problem: Problem) -> Setup:
-        """A node's weight is a number where that will be quick, and else its whole matrix R, which makes it RLS."""
-        if setup := self.stepped(problem, "token_lms"):
-            return setup
-        conditioning = Conditioning(problem)
-        if problem.regressors.shape[1] <= _MATRIX_WEIGHTS_MAX and conditioning.worst_condition > SUITED_CONDITION:
-            return self.solving(problem, "token_rls", conditioning)
-        return self.fitting(problem, "token_miso", conditioning.for_gradients())
+        return self.stepped(problem, "token_lms", self.normalised) or self.fitting(problem, "token_miso", "token-miso")
 
 
 class TokenIagKeys(TokenKeys, SteppedKeys):
@@ -84,7 +76,7 @@ class TokenIagKeys(TokenKeys, SteppedKeys):
     def set_up_rule(self, problem: Problem) -> Setup:
         setup = self.stepped(problem, "token_iag_step")
         if setup is None:
-            return self.fitting(problem, "token_iag", Conditioning(problem).for_gradients())
+            return self.fitting(problem, "token_iag", "token-iag")
         setup.settings["sum_shift"] = (len(problem.names) - 1).bit_length()
         return setup
 
@@ -92,14 +84,20 @@ class TokenIagKeys(TokenKeys, SteppedKeys):
 class TokenRlsKeys(TokenKeys):
     forgetting: float = Field(default=1, gt=0, le=1)
 
+    @property
+    def hand_set(self) -> str:
+        return "forgetting" * ("forgetting" in self.model_fields_set)
+
     def cargo_words(self, weights: int) -> int:
-        return weights * (weights + 3) // 2 + (2 if self.forgetting == 1 else 1)
+        return weights * (weights + 3) // 2 + 2 * (self.forgetting == 1)
 
     def set_up_rule(self, problem: Problem) -> Setup:
         if self.forgetting == 1:
-            return self.solving(problem, "token_rls", Conditioning(problem))
-        setup = self.tracking(problem, self.solving(problem, "token_rls_forgetting", Conditioning(problem)))
-        setup.settings["forgetting_q29"] = round(self.forgetting * ONE)
+            return self.fitting(problem, "token_rls", "token-rls")
+        setup = self.tracking(problem, self.fitting(problem, "token_rls_forgetting", "token-rls"))
+        remembered = min(1 / (1 - self.forgetting), 1 + 1000 * problem.duration_s / self.period_ms)  # Rows.
+        shift = math.ceil(math.log2(remembered) / 2) + 1
+        setup.settings |= {"root_q29": round(math.sqrt(self.forgetting) * ONE), "shift": shift}
         return setup
 
 
