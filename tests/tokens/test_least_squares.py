@@ -99,11 +99,12 @@ def test_the_default_is_10_db_below_the_best_constant_step(tmp_path, table_of):
     """Each of 10 nodes gets a row every 27 ms and the token about every 215 ms."""
     truth = [0.5, -0.3, 0.2, 0.7, -0.4]
     model = {"weights": truth, "power": {"low": 0.3, "high": 1}, "correlation": {"low": 0, "high": 0.6}, "every_ms": 27}
-    tables = {"duration_s": 30, "network": {"kind": "geometric", "nodes": 10, "delivery": LOSSY}, "measurements": model}
+    tables = {"network": {"kind": "geometric", "nodes": 10, "delivery": LOSSY}, "measurements": model}
     squares, frames = {}, {}
     for step in (None, 0.005, 0.01, 0.015, 0.02, 0.04):
         algorithm = {"step": step} if step else {}
-        runs = [Run(tmp_path, seed=seed, algorithm=algorithm, **tables) for seed in range(4)]
+        duration_s = 32 if step else 30  # For as many frames as the default, which also finds a basis.
+        runs = [Run(tmp_path, seed=seed, duration_s=duration_s, algorithm=algorithm, **tables) for seed in range(4)]
         squares[step] = np.mean([np.sum((run.final.to_numpy() - truth) ** 2, axis=1) for run in runs])
         frames[step] = sum(run.summary["frames"] for run in runs)
     assert 7 < len(table_of(runs[0], "samples")) / len(table_of(runs[0], "visits")) < 9

@@ -18,7 +18,8 @@ MARK = b"HB\x01"  # The last byte is the format's version.
 HEAD = "<3sHHiqqiii"  # Mark, size, boot, number, ms since boot, run time in ms, and the bytes spent of three quotas.
 HEAD_BYTES = const(39)
 TAIL_BYTES = const(6)  # The size again, so that a boot finds the last block at once, and the CRC-32.
-BLOCK_BYTES = const(2048)
+BLOCK_BYTES = const(1024)
+_READ_BYTES_MAX = const(2048)  # Version 0.1.0 wrote blocks so long.
 RECORD_HEAD_BYTES = const(5)  # The body's size, the kind, and three bytes of ms since the block began.
 _CLOSED_BYTES = const(6)  # Of the record that marks the log as full.
 _PIECE_BYTES = const(256)  # A heap in use may have no gap left for a whole block.
@@ -116,7 +117,7 @@ def block_size_at(store: "FlashStore", at: int) -> int:
     """0 unless a whole block begins there."""
     head = store.read(at, 5)
     size = head[3] | head[4] << 8 if len(head) == 5 and head[:3] == MARK else 0
-    if not HEAD_BYTES + TAIL_BYTES <= size <= BLOCK_BYTES:
+    if not HEAD_BYTES + TAIL_BYTES <= size <= _READ_BYTES_MAX:
         return 0
     crc, crc_at = 0, at + size - 4
     for start in range(at, crc_at, _PIECE_BYTES):
@@ -128,7 +129,7 @@ def block_before(store: "FlashStore", limit: int) -> int:
     """Where the last whole block below `limit` begins, or -1."""
     for end in range(limit, HEAD_BYTES, -1):
         size = unpack_from("<H", store.read(end - TAIL_BYTES, 2))[0]
-        if 0 < size <= min(end, BLOCK_BYTES) and block_size_at(store, end - size) == size:
+        if 0 < size <= min(end, _READ_BYTES_MAX) and block_size_at(store, end - size) == size:
             return int(end - size)
     return -1
 

@@ -14,10 +14,11 @@ from hubbub_host.boards.slim import names_in, names_in_strings
 
 _ONE_BYTE_NAMES = 128
 _RUN_LATER = ast.FunctionDef | ast.Lambda | ast.GeneratorExp
+_RAISING = ast.Call | ast.Subscript | ast.Raise | ast.Assert | ast.alias | ast.Div | ast.FloorDiv | ast.Mod | ast.RShift
 
 
 def shrunk(modules: list[list[ast.stmt]], exports: Exports, aliases: Mapping[str, str], boot: str | None) -> str:
-    """Each statement's line ends in a comment that gives its place in the source.
+    """Each line ends in a comment that gives its place in the source.
 
     `aliases` renames attributes. `boot` is the method, called once, that makes the program's objects: what only it
     needs is forgotten when it returns.
@@ -172,14 +173,50 @@ def in_source_terms(traceback: str, program: str, file: str) -> str:
 
 
 def _with_places(program: ast.Module) -> str:
+    """Each line costs a byte of heap. So statements share one, as long as only one of them is likely to raise."""
     text = ast.unparse(program)
-    lines = text.split("\n")
+    lines, parsed = text.split("\n"), ast.parse(text)
     kinds = ast.stmt | ast.excepthandler
-    statements = ([node for node in ast.walk(tree) if isinstance(node, kinds)] for tree in (program, ast.parse(text)))
+    statements = ([node for node in ast.walk(tree) if isinstance(node, kinds)] for tree in (program, parsed))
+    places: dict[int, str] = {}
     for linked, printed in zip(*statements, strict=True):
-        line = lines[printed.lineno - 1].encode()
         match printed:
             case ast.Assign([ast.Tuple()], ast.Tuple(col_offset=at)):  # In brackets, MicroPython would make the tuple.
-                line = line[:at] + line[at + 1 : -1]
-        lines[printed.lineno - 1] = line.decode() + (f"  # {linked.place}" if hasattr(linked, "place") else "")
-    return "".join(f"{line}\n" for line in lines if line)
+                line = lines[printed.lineno - 1].encode()
+                lines[printed.lineno - 1] = (line[:at] + line[at + 1 : -1]).decode()
+        if hasattr(linked, "place"):
+            places[printed.lineno - 1] = f"  # {linked.place}"
+    for first, *others in _sharing_lines(parsed):
+        at = first.lineno - 1
+        for other in others:
+            lines[at] += (" " if lines[at].endswith(":") else "; ") + lines[other.lineno - 1].lstrip()
+            lines[other.lineno - 1] = ""
+            if _may_raise(other) or (at not in places and not _may_raise(first)):
+                places[at] = places.get(other.lineno - 1, "")
+    return "".join(f"{line}{places.get(at, '')}\n" for at, line in enumerate(lines) if line)
+
+
+def _sharing_lines(program: ast.Module) -> Iterator[list[ast.stmt]]:
+    """Runs of simple statements within functions, each after its `if` where it is that one's whole body."""
+    for *_, function in _functions(program):
+        for owner in ast.walk(function):
+            for block in (getattr(owner, name, None) for name in ("body", "orelse", "finalbody")):
+                runs: list[list[ast.stmt]] = []
+                for statement in block if isinstance(block, list) else []:
+                    if runs and not hasattr(runs[-1][0], "body") and _may_share([*runs[-1], statement]):
+                        runs[-1].append(statement)
+                    else:
+                        runs.append([statement])
+                if isinstance(owner, ast.If) and block is owner.body and len(runs) == 1 and _may_share([owner, *runs[0]]):
+                    runs[0].insert(0, owner)
+                yield from runs
+
+
+def _may_share(run: list[ast.stmt]) -> bool:
+    return not hasattr(run[-1], "body") and sum(map(_may_raise, run)) < 2
+
+
+def _may_raise(statement: ast.stmt) -> bool:
+    """Of an `if`, only the test counts."""
+    head = statement.test if isinstance(statement, ast.If) else statement
+    return any(isinstance(node, _RAISING) for node in ast.walk(head))

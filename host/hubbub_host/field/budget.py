@@ -63,7 +63,7 @@ class Budget:
         flushes = block_bytes * _TIME_MARGIN * duration_s / flush_s
         flushes = max(flushes, min(block_bytes * budgeted_s / flush_s, 2 * _FLUSHES_SHARE * limit))
         flushes *= flush_s / cycle_s if cycle_s < flush_s <= _EARLY_FLUSH * cycle_s else 1
-        left = limit * (1 - 2 * block_bytes / BLOCK_BYTES) - flushes
+        left = limit * (1 - block_bytes / (BLOCK_BYTES - 255)) - flushes  # A block ends where a record does not fit.
 
         sampled_s = max(_TIME_MARGIN * duration_s, min(budgeted_s, 4 * duration_s))
         row_bytes, rows, spare_most = _samples(plan, sensing, sampled_s)
@@ -72,7 +72,7 @@ class Budget:
         left -= samples_bytes + spare_least
         shrink = min(1, left / limit / (_ESTIMATES_SHARE + _CONTACTS_SHARE + _TIME_MARGIN * _EVENTS_SHARE))
 
-        estimate_bytes = RECORD_HEAD_BYTES + 1 + 4 * len(plan.setup.columns)
+        estimate_bytes = RECORD_HEAD_BYTES + 1 + 4 * plan.setup.estimate_words
         estimate_s, least_s = keys.log.every_ms / 1000, least_gap_s(estimate_bytes, shrink * _ESTIMATES_SHARE)
         estimate_s = estimate_s if estimate_s >= least_s else round_gap_s(least_s)
         if 0 < cycle_s < estimate_s:

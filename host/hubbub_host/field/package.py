@@ -32,7 +32,7 @@ class Package:
     def __init__(self, plan: Plan, held: bool = False) -> None:
         """Nodes that are `held` wait for a gateway to start them."""
         keys, problem, source = plan.scenario.keys, plan.problem, plan.scenario.source
-        if (words := max(plan.samples.shape[1], len(plan.setup.columns))) > COLUMNS_MAX:
+        if (words := max(plan.samples.shape[1], plan.setup.estimate_words)) > COLUMNS_MAX:
             cause = f"a row or an estimate has {words} numbers, but a record in a board's log holds {COLUMNS_MAX}."
             raise source.error("measurements", cause, "Use fewer regressors.")
         named_macs(plan)  # Refuses an unknown name.

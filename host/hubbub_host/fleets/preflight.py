@@ -91,7 +91,7 @@ class Demand:
         if platform in ("virtual", "boards"):  # On a desk a board decrypts every broadcast, and then filters it.
             work_us += (broadcasts.sum() - broadcasts - passed) * chip.other_frame_us
         self.busy = work_us / (5e5 * span_s)
-        estimate_bytes = 2 * _RECORD_HEAD_BYTES + _ASK_BYTES + 1 + 4 * len(plan.setup.columns)
+        estimate_bytes = 2 * _RECORD_HEAD_BYTES + _ASK_BYTES + 1 + 4 * plan.setup.estimate_words
         self.log_bytes_s = log_bytes * 2 / span_s + estimate_bytes * 1000 / plan.scenario.keys.log.every_ms
         self.sending = sending_us / (5e5 * span_s)  # Its share of the time, with retries and acknowledgements.
         self.first_tries = first_us / (5e5 * span_s)  # The same where no frame is lost, as on a desk.

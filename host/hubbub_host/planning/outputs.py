@@ -105,7 +105,7 @@ def _check_pins(keys: ScenarioKeys, problem: Problem, file: BoardFile | None, pi
 
 
 def _check_announcing(config: Config, problem: Problem, setup: Setup) -> None:
-    if 4 * (len(setup.columns) + setup.scaling.further_words) >= BODY_BYTES_MAX:
+    if 4 * setup.estimate_words >= BODY_BYTES_MAX:
         cause = f"a light needs each estimate in one frame, and {len(setup.columns)} numbers do not fit."
         raise problem.source.error("outputs", cause, "Remove led and neopixel.")
     if any(kind == ANNOUNCEMENT.kind for _, kind, *_ in frames_of(config, False)):

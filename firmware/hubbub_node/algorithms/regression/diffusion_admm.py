@@ -26,6 +26,7 @@ _FIRST_STEPS = const(12)
 _MOMENT_MAX = const(1 << 28)
 _PULL_MAX = const(1 << 27)
 _SPARE_BITS = const(6)  # An anchor lies further out than w, by as much as its link has to pull.
+_WILD_ABOVE = const(1 << 24)  # Twice the weight that would explain all the values' variance.
 
 
 class DiffusionAdmm(BaseLinkedAlgorithm):
@@ -74,6 +75,11 @@ class DiffusionAdmm(BaseLinkedAlgorithm):
         """
         group, version, w = self._conditioner.basis.group, self._conditioner.version, self._w
         whole = (max(group[ROWS], 1) * max(group[HEIGHT], 2) << 2 * RMS_BITS - 1) // group[NODES]
+        is_wild = max(max(w), -min(w)) > _WILD_ABOVE  # The old fit is worse on the new rows than none at all.
+        if is_wild:
+            self._anchored = bytearray(len(self._anchored))
+            for index in range(len(w)):
+                w[index] = 0
         for anchor in self.vectors():  # Each link goes on pulling as hard as it did.
             for index in range(len(w)):
                 anchor[index] = clamp(w[index] + ((anchor[index] - w[index]) * self._pull << self._shift) // whole)
@@ -81,7 +87,7 @@ class DiffusionAdmm(BaseLinkedAlgorithm):
         while self._pull > _PULL_MAX:
             self._pull, self._shift = self._pull >> 1, self._shift + 1
         self._fields[0], self._fields[1] = version >> 8, version & 255
-        if not self._informed:  # The links would slow the long way from 0 to near the node's own fit.
+        if is_wild or not self._informed:  # The links would slow the long way from 0 to near the node's own fit.
             self._adapt(_FIRST_STEPS)
 
     def on_link(self, slot: int, up: bool) -> None:

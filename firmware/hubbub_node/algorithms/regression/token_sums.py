@@ -43,7 +43,7 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
         self.moments.shift = -1
 
     def on_basis(self) -> None:
-        self.moments.shift = -1
+        self.moments.shift, self._withheld_hops = -1, 0  # The token starts afresh, and so does the wait for it.
         for share in self.shares:
             share[-1] = -1
 

@@ -113,7 +113,7 @@ class Desk:
 def _check(plan: Plan) -> None:
     check_for_boards(plan)
     named_macs(plan)  # Refuses an unknown name.
-    if (numbers := max(plan.samples.shape[1], len(plan.setup.columns))) > _NUMBERS_MAX:
+    if (numbers := max(plan.samples.shape[1], plan.setup.estimate_words)) > _NUMBERS_MAX:
         cause = f"a row or an estimate has {numbers} numbers, but a board's line carries {_NUMBERS_MAX}."
         raise plan.scenario.source.error("measurements", cause, "Use fewer regressors, or the emulator: --on sim.")
 

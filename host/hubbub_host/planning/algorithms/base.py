@@ -36,6 +36,10 @@ class Setup:
     meta: dict[str, Any] = field(default_factory=dict)  # For the log.
     rule: str = ""  # The method that really runs. It is the algorithm's name, unless that stands for several.
 
+    @property
+    def estimate_words(self) -> int:
+        return len(self.columns) + self.scaling.further_words
+
 
 class AlgorithmKeys(Section):
     """The [algorithm] table."""

@@ -1,5 +1,7 @@
 """Scaling for regression, from the columns' ranges alone. The nodes learn all else about their rows by radio."""
 
+import math
+
 import numpy as np
 
 from hubbub_host.base.arrays import Floats
@@ -71,7 +73,9 @@ def scale_for_step(problem: Problem, step: float, updates: float, is_normalised:
     scaled_step = step if is_normalised else step * u_scale**2
     usual = 2 * value / u_scale
     reached = np.minimum(value / regressors, scaled_step / u_scale**2 * updates * regressors * value / 8)
-    largest = max(usual * min(max(1, scaled_step / 4), 64), min(float(reached.max(initial=0)), 1024 * usual))
+    # A stable update adds at most step * value^2 to |w|^2, so that bound needs no headroom.
+    bound = math.inf if is_normalised else value * math.sqrt(step * updates) / _WEIGHT_HEADROOM
+    largest = max(usual * min(max(1, scaled_step / 4), 64), min(float(reached.max(initial=0)), 1024 * usual, bound))
     w_scale = power_of_two_above(_WEIGHT_HEADROOM * largest)
     encoder = np.diag([ONE / u_scale] * count + [ONE / (u_scale * w_scale)])
     return Scaling(np.zeros(count + 1), encoder, np.eye(count) * (w_scale / ONE), np.zeros(count)), u_scale**2
