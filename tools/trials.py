@@ -88,7 +88,7 @@ class Trial:
 
     def vectors(self) -> Floats:
         """Each node's estimate as a row, in the user's units. NaN where a node is off or has none."""
-        integers = np.full((len(self.plan.configs), len(self.plan.setup.columns)), np.nan)
+        integers = np.full((len(self.plan.configs), self.plan.setup.estimate_words), np.nan)
         for node in self.nodes():
             if not node.algorithm.spoiled and (estimate := node.algorithm.estimate()) is not None:
                 integers[node.id] = estimate

@@ -89,13 +89,11 @@ def test_a_users_algorithm_that_time_would_not_mend(tmp_path, body, expected):
     assert list(serious(run)) == expected
 
 
-def test_why_tells_unlike_rows_from_saturation(tmp_path):
-    rng, night = np.random.default_rng(2), np.arange(400) < 200
-    lux = rng.uniform(size=400) * np.where(night, 3, 1000)
-    value = np.where(night, 2 + lux / 2, 10 + lux / 100) + rng.normal(0, 0.05, 400)
-    file = write_csv(tmp_path / "light.csv", node=np.arange(400) % 5 + 1, lux=lux, value=value, time=10 * ~night)
-    measurements = {"file": file, "regressors": ["lux"], "intercept": True, "time": "time"}
-    run = Run(tmp_path, duration_s=15, network=LINE, measurements=measurements, algorithm={"name": "diffusion-lms"})
+def test_why_tells_a_clipped_row_from_saturation(tmp_path):
+    lux = np.random.default_rng(2).uniform(size=400)
+    file = write_csv(tmp_path / "light.csv", node=np.arange(400) % 5 + 1, lux=np.r_[1000, lux[1:]], value=2 + lux)
+    measurements = {"file": file, "regressors": ["lux"], "intercept": True, "ranges": {"lux": [0, 1]}}
+    run = Run(tmp_path, duration_s=10, network=LINE, measurements=measurements, algorithm={"name": "diffusion-lms"})
     assert not run.summary["saturations"]
     with open_log(run.folder) as log:
-        assert "had no result: its group's rows were too unlike the rest" in explain(log, 3, 9)[0]
+        assert "had no result: its group held a row too far beyond" in explain(log, 3, 9)[0]

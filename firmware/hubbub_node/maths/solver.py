@@ -25,4 +25,4 @@ def solve(sums: ptr32, w: ptr32) -> bool:
             w[i], largest = clamp(w[i] + change), max(largest, abs(change))
         if largest < _SETTLED:
             break
-    return -LIMIT < min(w) and max(w) < LIMIT
+    return min(w) > -LIMIT and max(w) < LIMIT

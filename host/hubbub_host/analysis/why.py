@@ -102,7 +102,7 @@ def _why_withheld(outcome: Outcome, node: int) -> str:
     if outcome.targets.unsound[node]:
         return "a reading in its group was beyond the nodes' range"
     if outcome.curves.final_beyond_reach[node]:
-        return "its group's rows were too unlike the rest for the nodes' 32-bit arithmetic to find their fit"
+        return "its group held a row too far beyond its column's range for the nodes' 32-bit arithmetic"
     return "its estimate was no longer finite" if outcome.meta.own else "its arithmetic had saturated"
 
 

@@ -63,7 +63,7 @@ class Budget:
         flushes = block_bytes * _TIME_MARGIN * duration_s / flush_s
         flushes = max(flushes, min(block_bytes * budgeted_s / flush_s, 2 * _FLUSHES_SHARE * limit))
         flushes *= flush_s / cycle_s if cycle_s < flush_s <= _EARLY_FLUSH * cycle_s else 1
-        left = limit * (1 - block_bytes / (BLOCK_BYTES - 255)) - flushes  # A block ends where a record does not fit.
+        left = limit * (1 - block_bytes / BLOCK_BYTES) - flushes
 
         sampled_s = max(_TIME_MARGIN * duration_s, min(budgeted_s, 4 * duration_s))
         row_bytes, rows, spare_most = _samples(plan, sensing, sampled_s)

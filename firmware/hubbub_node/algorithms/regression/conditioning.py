@@ -271,7 +271,7 @@ class Conditioner:
         self._algorithm.on_basis()
 
     def _send(self, receiver: int, step: int, part: int, vector: Values = ()) -> None:
-        self._node.send(WAVE, receiver, [self._wave, step, part] + self.basis.group, vector, len(vector))  # noqa: RUF005
+        self._node.send(WAVE, receiver, [self._wave, step, part] + self.basis.group, vector, len(vector))
 
     def _enter(self, phase: int, wait: int) -> None:
         self._phase, self._wait = phase, wait

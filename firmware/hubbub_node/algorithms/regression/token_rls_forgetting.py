@@ -81,7 +81,7 @@ class ForgettingTokenRls(BaseTokenAlgorithm):
                 pivot, new = cargo[at + first], row[first]
                 while abs(pivot) < ONE >> 2 and abs(new) < ONE >> 2:
                     pivot, new = pivot << 1, new << 1
-                length = _length(pivot, new)
+                length = _hypotenuse(pivot, new)
                 cosine, sine = divide(pivot, length), divide(new, length)
                 for index in range(first, len(row)):
                     old = cargo[at + index]
@@ -103,7 +103,7 @@ class ForgettingTokenRls(BaseTokenAlgorithm):
         return True
 
 
-def _length(a: int, b: int) -> int:
+def _hypotenuse(a: int, b: int) -> int:
     """The root of a^2 + b^2, by Newton's method from within 7% of it."""
     a, b = abs(a), abs(b)
     length = min(max(a, b) + (min(a, b) >> 3) * 3, LIMIT)
