@@ -27,6 +27,7 @@ from node_cost import SCRIPTS, WEIGHTS, compile_firmware, micropython
 NODES = 33
 MACS = [f"02:00:00:00:00:{node:02x}" for node in range(NODES)]
 RECORDED_PERIODS = 40
+SOAK_HEAP_KB = 1024  # The last frames run without the collector, and a new basis makes garbage.
 
 
 def room(
@@ -62,7 +63,8 @@ def soak(firmware: Path, name: str, frames: int) -> dict[str, Any]:
         folder = Path(scratch)
         (folder / "commands").write_bytes(commands(plan, setup))
         (folder / "frames").write_bytes(recording(heard, setup.run))
-        output = micropython(SCRIPTS / "soak_board.py", firmware, folder / "commands", folder / "frames", frames)
+        arguments = SCRIPTS / "soak_board.py", firmware, folder / "commands", folder / "frames", frames
+        output = micropython(*arguments, heap_kb=SOAK_HEAP_KB)
     result: dict[str, Any] = json.loads(output)
     return result
 

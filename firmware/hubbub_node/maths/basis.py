@@ -71,7 +71,7 @@ class Basis:
             self.is_stale = True
             return False
         row[count] = halved(value, shift) << max(-shift, 0)
-        level = _watch(self._powers, row, lines, count, self._spare_bits) // (self.rows + self._share)
+        level = _add_powers(self._powers, row, lines, count, self._spare_bits) // (self.rows + self._share)
         if level > 3 * self._level or (self.rows - self._share) >> 2 > self._rows_then:
             self.is_stale = True
         add_products(self.sums, row, count + 1)
@@ -189,7 +189,7 @@ def _times(line: list[int], sums: ptr32, j: int) -> int:
 
 
 @micropython.viper
-def _watch(powers: ptr32, row: ptr32, lines: ptr32, count: int, spare_bits: int) -> int:
+def _add_powers(powers: ptr32, row: ptr32, lines: ptr32, count: int, spare_bits: int) -> int:
     """Add the row's squares to `powers`, and return the largest. Clear the row in the directions that are left out."""
     largest = 0
     for i in range(count + 1):

@@ -27,8 +27,8 @@ _HEADS = (
     "/field/layer.py",
     "/hubbub_board/outputs.py",
 )
-# The largest algorithms take copies of the maths and the bases that they share with others.
-_WITH_COPIES = tuple(f"/regression/token_{name}.py" for name in ("iag", "miso", "rls", "tracker"))
+# The largest algorithms take copies of the maths, the links and the bases that they share with others.
+_WITH_COPIES = ("/token_iag.py", "/token_miso.py", "/token_rls.py", "/token_tracker.py", "/diffusion_admm.py")
 # A board runs these only within the desk driver or a deployment's program.
 _NO_FILES = (
     *(f"/hubbub_board/{name}.py" for name in ("deployed", "line", "links", "loop")),
@@ -77,8 +77,7 @@ def _linked(sources: dict[str, bytes], foreign: list[str]) -> dict[str, bytes | 
             files |= {path: None for path, source in firmware.files(own).items() if b".viper" not in source}
             files[firmware.paths[head]] = firmware.program(head, own, [])
     for head in (module_of(path) for path in sources if path.endswith(_WITH_COPIES)):
-        own = {module for module in firmware.imported_with(head) - inside if ".links." not in module}
-        files[firmware.paths[head]] = firmware.program(head, own, [])
+        files[firmware.paths[head]] = firmware.program(head, firmware.imported_with(head) - inside, [])
     return files
 
 

@@ -117,7 +117,7 @@ def _regression() -> Iterator[KernelCheck]:
     yield KernelCheck("set_gradient", "hubbub_node.maths.gradient", code, [*gradient], 3)
     code = f"r=A(*{w.tolist()});m._add_multiple(r,A(*{u[0].tolist()}),0,5,{-ONE // 8},2);r=r[:5]"
     yield KernelCheck("a tracker's step", "hubbub_node.maths.tracker", code, [*(w - u[0] / 2)], 2.1)
-    code = "p=A(5,6,7);z=A(-1<<22,1<<23,1<<19);r=[m._watch(p,z,A(9,9,-9),2,4)]+list(p[:3])+list(z[:2])"
+    code = "p=A(5,6,7);z=A(-1<<22,1<<23,1<<19);r=[m._add_powers(p,z,A(9,9,-9),2,4)]+list(p[:3])+list(z[:2])"
     yield KernelCheck("a row's powers", "hubbub_node.maths.basis", code, [70, 21, 70, 23, -1 << 22, 0])
 
 

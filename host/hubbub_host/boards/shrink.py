@@ -207,7 +207,12 @@ def _sharing_lines(program: ast.Module) -> Iterator[list[ast.stmt]]:
                         runs[-1].append(statement)
                     else:
                         runs.append([statement])
-                if isinstance(owner, ast.If) and block is owner.body and len(runs) == 1 and _may_share([owner, *runs[0]]):
+                if (
+                    isinstance(owner, ast.If)
+                    and block is owner.body
+                    and len(runs) == 1
+                    and _may_share([owner, *runs[0]])
+                ):
                     runs[0].insert(0, owner)
                 yield from runs
 
