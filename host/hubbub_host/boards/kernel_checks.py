@@ -124,10 +124,10 @@ def _regression() -> Iterator[KernelCheck]:
 def _token_sums() -> Iterator[KernelCheck]:
     sums = np.random.default_rng(2).integers(-ONE // 8, ONE // 8, 5)
     total = ONE // 5
-    code = "s=A(9,-10,7);h=A(1,-2);r=[m.halve(s,1,2,1)];m._swap(s,1,h,A(-8,12),2,1<<28);r+=list(s[:3])+list(h[:2])"
-    yield KernelCheck("a token's sums", "hubbub_node.algorithms.regression.token_sums", code, [5, 9, -10, 12, -4, 6])
-    code = f"r=A(*[0]*5);m._set_ratio(A(*{sums.tolist()},{total}),r,5);r=r[:5]"
-    yield KernelCheck("a ratio of sums", "hubbub_node.algorithms.regression.token_miso", code, [*sums * ONE / total], 2)
+    code = "s=A(9,-10,7);h=A(1,-2);r=[m.halve(s,1,2,1)];m.swap(s,1,h,A(-8,12),2,1<<28);r+=list(s[:3])+list(h[:2])"
+    yield KernelCheck("a token's sums", "hubbub_node.maths.shares", code, [5, 9, -10, 12, -4, 6])
+    code = f"r=A(*[0]*5);m.set_ratio(A(*{sums.tolist()},{total}),r,5);r=r[:5]"
+    yield KernelCheck("a ratio of sums", "hubbub_node.maths.shares", code, [*sums * ONE / total], 2)
 
 
 def _frames() -> Iterator[KernelCheck]:

@@ -1,12 +1,13 @@
 """The method of token_iag_step.py when no step is given: gradients over all of a node's rows, and a step of ours."""
 
-from hubbub_node.algorithms.regression.token_sums import SummingTokenAlgorithm, halve
+from hubbub_node.algorithms.regression.token_sums import SummingTokenAlgorithm
 from hubbub_node.compat import TYPE_CHECKING, const
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config
 from hubbub_node.links.tokens import HOPS
 from hubbub_node.maths.fixed import COUNTER_MASK, LIMIT, clamp, divide
 from hubbub_node.maths.gradient import set_gradient
+from hubbub_node.maths.shares import halve
 
 if TYPE_CHECKING:
     from hubbub_node.links.tokens import Token

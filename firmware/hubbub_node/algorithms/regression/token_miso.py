@@ -4,17 +4,16 @@ Mairal, "Incremental Majorization-Minimization Optimization with Application to 
 """
 
 from hubbub_node.algorithms.regression.token_sums import SHARE_MAX, SummingTokenAlgorithm
-from hubbub_node.compat import TYPE_CHECKING, const, micropython, ptr32, words
+from hubbub_node.compat import TYPE_CHECKING, const, words
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config
-from hubbub_node.maths.fixed import divide, mul
+from hubbub_node.maths.fixed import mul
 from hubbub_node.maths.gradient import set_gradient
+from hubbub_node.maths.shares import set_ratio
 
 if TYPE_CHECKING:
     from hubbub_node.links.tokens import Token
 
-_ONE = const(1 << 29)
-_LIMIT = const((1 << 29) - 1)
 _WEIGHT_MIN = const(1 << 10)  # So that w passes through nodes that have no rows.
 
 
@@ -49,7 +48,7 @@ class TokenMiso(SummingTokenAlgorithm):
     def visit(self, token: "Token") -> bool:
         count, point, fresh = len(self.w), self._point, self.fresh
         self.rescale(token)
-        _set_ratio(token.cargo, point, count)
+        set_ratio(token.cargo, point, count)
         if self._crossed:
             self._crossed = False
             for index in range(count):
@@ -63,27 +62,7 @@ class TokenMiso(SummingTokenAlgorithm):
             fresh[index] = mul(point[index], weight) - fresh[index]
         fresh[count] = weight
         self.swap_share(token)
-        return self.conclude(token, point, _set_ratio(token.cargo, point, count))
-
-
-@micropython.viper
-def _set_ratio(sums: ptr32, w: ptr32, count: int) -> bool:
-    """w = steps / weights, and whether that was in range."""
-    total, doublings = (sums[count] & _LIMIT) - (sums[count] & _ONE), 0
-    if total < 1:
-        total = 1
-    bound = total - 1
-    while total < _ONE >> 1:
-        total, doublings = total << 1, doublings + 1
-    half_inverse = divide(_ONE >> 1, total)
-    in_range = True
-    for index in range(count):
-        steps = (sums[index] & _LIMIT) - (sums[index] & _ONE)
-        if steps > bound or steps < 0 - bound:
-            steps, in_range = bound if steps > 0 else 0 - bound, False
-        ratio = 2 * int(mul(steps << doublings, half_inverse))
-        w[index] = _LIMIT if ratio > _LIMIT else 0 - _LIMIT if ratio < 0 - _LIMIT else ratio
-    return in_range
+        return self.conclude(token, point, set_ratio(token.cargo, point, count))
 
 
 ALGORITHM = TokenMiso

@@ -1,17 +1,15 @@
 """Tokens that carry sums over the nodes, so that each node's rows count once however often it is visited."""
 
 from hubbub_node.algorithms.regression.token_conditioned import ConditionedTokenAlgorithm
-from hubbub_node.compat import TYPE_CHECKING, const, micropython, ptr32, words
+from hubbub_node.compat import TYPE_CHECKING, const, ptr32, words
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
-from hubbub_node.maths.fixed import mul
 from hubbub_node.maths.moments import Moments
+from hubbub_node.maths.shares import halve, swap
 
 if TYPE_CHECKING:
     from hubbub_node.links.tokens import Token
 
-_ONE = const(1 << 29)
-_LIMIT = const((1 << 29) - 1)
 SHARE_MAX = const(1 << 26)
 _TOTAL_MAX = const(1 << 27)  # With SHARE_MAX, this keeps each sum within LIMIT.
 _SHIFT_MAX = const(85)
@@ -78,7 +76,7 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
         cargo[first + sums], share[sums] = nodes << 7 | shift, shift
 
     def swap_share(self, token: "Token") -> None:
-        _swap(token.cargo, self._first, self.shares[token.index], self.fresh, len(self.fresh), self.walk.trust_q29)
+        swap(token.cargo, self._first, self.shares[token.index], self.fresh, len(self.fresh), self.walk.trust_q29)
 
     def conclude(self, token: "Token", w: ptr32, in_range: bool) -> bool:
         """Make `w` the node's estimate. If it rests on fewer nodes than the last, wait a while for more to join.
@@ -98,31 +96,3 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
             else:
                 self.node.saturated()
         return self.conditioner.basis.rows > 0
-
-
-@micropython.viper
-def halve(sums: ptr32, first: int, count: int, halvings: int) -> int:
-    """Halve the sums so many times, rounding to nearest. Return the largest magnitude."""
-    largest = 0
-    for index in range(first, first + count):
-        value = (sums[index] & _LIMIT) - (sums[index] & _ONE)
-        if halvings > 0:
-            value = ((value >> (halvings - 1)) + 1) >> 1 if halvings < 31 else 0
-            sums[index] = value
-        if value > largest or 0 - value > largest:
-            largest = value if value > 0 else 0 - value
-    return largest
-
-
-@micropython.viper
-def _swap(sums: ptr32, first: int, share: ptr32, fresh: ptr32, count: int, trust_q29: int) -> object:
-    """sums += trust * fresh - share, and that is the new share."""
-    for index in range(count):
-        new = (fresh[index] & _LIMIT) - (fresh[index] & _ONE)
-        if trust_q29 != _LIMIT:
-            new = int(mul(new, trust_q29))
-        total = (sums[first + index] & _LIMIT) - (sums[first + index] & _ONE) + new
-        total -= (share[index] & _LIMIT) - (share[index] & _ONE)
-        sums[first + index] = _LIMIT if total > _LIMIT else 0 - _LIMIT if total < 0 - _LIMIT else total
-        share[index] = new
-    return None
