@@ -29,6 +29,7 @@ def test_only_the_two_stores_hold_sql():
     assert {path.parent.name if path.parent.name == "runlog" else path.name for path in with_sql} == {
         "runlog",
         "store.py",
+        "damage.py",  # Of the sweep's store.
     }
 
 
