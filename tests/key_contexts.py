@@ -75,6 +75,11 @@ VALUES = {
     "measurements.time": "other",
     "measurements.wide": ["other"],
     "measurements.per_node": "last",
+    "measurements.where": {"other": 1},
+    "measurements.node_files": {"shed": "absent.csv"},
+    "measurements.skip_nodes": [2],
+    "measurements.keep_nodes": ["absent"],
+    "network.position_unit": "cm",
     "measurements.values": [5, 6, 7, 9],
     "measurements.weights": [3, 4, 5],
     "measurements.power": 4,
@@ -171,6 +176,8 @@ NOT_FOR_THE_EMULATOR = {
     "sensor.battery_pin",
     "sensor.battery_divider",
 }
+# These answer a doubt that a file raises, and the files here raise none. See tests/inputs/test_advice.py.
+ANSWERS = {"network.clock_restarts", "measurements.clock_restarts", "measurements.same_time"}
 # By context, the keys that only the content of a user's file leaves without effect.
 SPARED = {
     "a trace's mean": ["network.time_unit"],  # Hubbub asks for the unit of times that may be dates.

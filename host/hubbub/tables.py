@@ -58,7 +58,7 @@ def links(
     files = {"links": _names_last(pd.DataFrame(rows, columns=["from", "to", "delivery", *["weight"] * bool(weight)]))}
     places = [(names[node], *place) for node, place in graph.nodes(data="pos") if np.shape(place) == (2,)]
     if len(places) == len(names):
-        files["positions"] = _names_last(pd.DataFrame(places, columns=["node", "x", "y"]))
+        files["positions"] = _names_last(pd.DataFrame(places, columns=["node", "x_m", "y_m"]))
     return GivenTable(_AS_WRITTEN | keys, files, list(names.values()))
 
 
@@ -93,7 +93,7 @@ def positions(
     _check_length(labels, "node", shape[-2], "network")
     codes, distinct = pd.factorize(pd.Series(labels), use_na_sentinel=False)
     names = _names(distinct.tolist(), "network")
-    columns: dict[str, Any] = {"x": points[:, 0], "y": points[:, 1]}
+    columns: dict[str, Any] = {"x_m": points[:, 0], "y_m": points[:, 1]}
     if time_s is not None:
         heading, times = _times(time_s)
         _check_length(times, "time_s", shape[0], "network")

@@ -22,7 +22,7 @@ from hubbub_host.scenario.keys import ScenarioKeys
 from hubbub_host.scenario.source import Source, override
 from hubbub_host.studies.sweep.design import make_design, plan_of_cell
 from hubbub_host.studies.sweep.store import open_store
-from key_contexts import BASE, CONTEXTS, EITHER_OF, NOT_FOR_THE_EMULATOR, SPARED, VALUES, write_files
+from key_contexts import ANSWERS, BASE, CONTEXTS, EITHER_OF, NOT_FOR_THE_EMULATOR, SPARED, VALUES, write_files
 from running import plan_of
 
 
@@ -68,7 +68,7 @@ def run_of(plan, folder, with_summary):
 
 def test_every_key_has_a_value_to_try():
     """A new key goes into VALUES of key_contexts.py, and a new mode into CONTEXTS."""
-    assert all_keys() == VALUES.keys() | NOT_FOR_THE_EMULATOR
+    assert all_keys() == VALUES.keys() | ANSWERS | NOT_FOR_THE_EMULATOR
     tried = {table for tables, _ in CONTEXTS.values() for table in tables}
     assert {key.rpartition(".")[0] for key in VALUES} == tried
 

@@ -6,6 +6,9 @@ from hubbub_host.inputs.keys import LinksKeys, ReadingsKeys
 from hubbub_host.inputs.links import read_links
 from hubbub_host.inputs.positions import read_positions
 from hubbub_host.inputs.readings import read_readings
+from hubbub_host.scenario.keys import ScenarioKeys
+from hubbub_host.scenario.problem import make_problem
+from hubbub_host.scenario.source import Source
 
 
 def _reader(folder, read, keys_type, key):
@@ -39,5 +42,18 @@ def samples(readings):
     def call(content, **keys):
         read = readings(content, **keys)
         return [(read.nodes[node], value) for node, value in zip(read.node, read.value.tolist(), strict=True)]
+
+    return call
+
+
+@pytest.fixture
+def problem(tmp_path):
+    """All the files of a scenario, read together."""
+
+    def call(files, **tables):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(content, encoding="utf-8")
+        return make_problem(ScenarioKeys(**tables), Source(tmp_path / "scenario.toml"))
 
     return call

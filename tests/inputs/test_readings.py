@@ -6,12 +6,13 @@ import subprocess
 import sys
 
 import openpyxl
+import pandas as pd
 import pytest
 from pydantic import ValidationError
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.base.limits import NODES_MAX, ROWS_MAX
-from hubbub_host.inputs import table
+from hubbub_host.base.limits import NODES_MAX
+from hubbub_host.inputs import reading_files, table, text
 from hubbub_host.inputs.keys import ReadingsKeys
 
 
@@ -65,7 +66,7 @@ def test_one_reading_per_node(readings, how, values):
         ("node,value\n1,2\n2,3\n1,4\n", {}, 'line 4: node "1" has a second reading'),
         ("node,value\n1,2\n,3\n", {}, "line 3: .* no node"),
         ("node,value\nBrest,2\nBREST,3\n", {}, "line 3: .*letter case"),
-        ("mote,time,value\n1,0,2\n2,1,3\n", {"time": "time"}, 'set node .* to "mote"'),
+        ("mote,time,value\n1,0,2\n2,1,3\n", {"time": "time"}, 'set node = "mote"'),
         ("mote,time,value\n" + "".join(f"{t // 300},{t},2\n" for t in range(600)), {"time": "time"}, '"mote"'),
         ("plant,time,value\na,0,2\nb,0,3\n", {"time": "time"}, "several nodes"),
         ("1 0 2\n2 1 3\n", {"time": 2, "value": 3}, "node = false"),
@@ -168,14 +169,20 @@ def test_limit_on_nodes(readings):
         readings(rows + "more,1\n")
 
 
-def test_too_many_rows_are_refused_before_they_are_parsed(readings, monkeypatch):
-    monkeypatch.delattr(table, "InputTable")
-    with pytest.raises(InputError, match=f"limit of {ROWS_MAX:,}"):
-        readings(b"value\n" + b"1\n" * (ROWS_MAX + 2000))
+@pytest.mark.parametrize(("files", "rows", "keys"), [(1, 3000, {}), (1, 101, {}), (2, 51, {}), (1, 51, {"wide": True})])
+def test_too_many_rows_are_refused_before_they_are_parsed(readings, monkeypatch, tmp_path, files, rows, keys):
+    for module in (text, table, reading_files):
+        monkeypatch.setattr(module, "ROWS_MAX", 100)
+    for number in range(files):
+        (tmp_path / f"{number}.csv").write_text("value,other\n" + "1,2\n" * rows)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="more rows than the limit of 100"):
+        patch.delattr(pd, "read_csv")
+        readings(None, name="*.csv", per_node="mean", **keys)
+    assert readings("Title\n\nvalue\n" + "1\n\n" * 100, per_node="mean").value.tolist() == [1]
 
 
 @pytest.mark.parametrize(
-    "keys", [{"node": 0}, {"node": True}, {"value": 1.5}, {"time": [1, 2, 3]}, {"missing": [[1]]}, {"encoding": "hex"}]
+    "keys", [{"node": 0}, {"node": True}, {"value": 1.5}, {"time": [1] * 8}, {"missing": [[1]]}, {"encoding": "hex"}]
 )
 def test_a_wrong_key_gets_one_message(keys):
     with pytest.raises(ValidationError) as refusal:

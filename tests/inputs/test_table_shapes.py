@@ -144,7 +144,7 @@ def test_tar_archive_must_be_unpacked(readings):
         ("node,value\nAnn,1\nMax,2\n", {}, [1, 2]),
         (
             "node,time,value\n" + "a,0,1\n" * 300 + "mean,0,2\nmean,1,3\n",
-            {"time": "time", "per_node": "mean"},
+            {"time": "time", "per_node": "mean", "keep_nodes": ["mean"]},
             [1, 2.5],
         ),
         ("node  value\n   1   21.5\n   2\n   3    4.0\n", {}, [21.5, 4]),

@@ -34,4 +34,5 @@ class Extra(NamedTuple):
 
 
 VIRTUAL = Extra("virtual", "rattler", "py-rattler>=0.9")
+PARQUET = Extra("parquet", "pyarrow", "pyarrow>=18")
 CLUSTER = Extra("cluster", "distributed", "dask[distributed]>=2024.1")

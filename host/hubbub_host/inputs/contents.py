@@ -1,5 +1,6 @@
 """What the files hold. A run that generates these does without the readers, which take long to import."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,10 @@ class Playing:
     last_s: float
     speed: float
     zone_s: float | None  # None for times that are taken as written.
+
+
+# The nodes of the network's files, or None if there are none. The names that it is given are taken for nodes there.
+OtherNodes = Callable[[Collection[str]], Collection[str] | None]
 
 
 @dataclass
@@ -52,6 +57,7 @@ class Readings:
     time_s: Floats | None = None  # Seconds of run time, never negative.
     clock: dict[str, str | float] | None = None  # The file's own time at run time 0 ("start"), and the "speed".
     playing: Playing | None = None
+    node_heading: str = ""
     value_name: str = "value"
     further_names: list[str] = field(default_factory=list)  # Of the quantities after the first.
     regressor_names: list[str] = field(default_factory=list)

@@ -2,31 +2,35 @@
 
 import datetime as dt
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+import zoneinfo
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.base.wording import quoted
 from hubbub_host.inputs.column import Column
-from hubbub_host.inputs.keys import DateOrder, KeyPlace, TimeKeys
+from hubbub_host.inputs.keys import DateOrder, KeyPlace, TableKeys, TimeKeys
+from hubbub_host.inputs.numbers import MissingMarkers
 
 DAY_S = 86400
 EPOCH = dt.datetime(1970, 1, 1)
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z| ?[-+]\d\d(?::?\d\d)?)?)?")
 _FRACTIONAL_CLOCK = re.compile(r"\d\d:\d\d:\d\d\.\d+")
-_ZONES_AT = {
-    -8: "PST", -7: "MST PDT", -6: "CST MDT", -5: "EST CDT", -4: "EDT", 0: "Z UTC GMT WET", 1: "CET MEZ BST WEST",
-    2: "CEST MESZ EET", 3: "EEST MSK", 5.5: "IST", 9: "JST KST", 10: "AEST", 11: "AEDT",
-}  # fmt: skip
-_ZONE_HOURS = {zone: hours for hours, zones in _ZONES_AT.items() for zone in zones.split()}
+_ZONE = r"[A-Z]{1,3}T|UTC|Z|MES?Z|MSK"
+# The time zone database knows the other names. These are quick to find, are not in it, or have several meanings.
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "MEZ": 1, "MESZ": 2, "PST": -8, "CST": -6, "CDT": -5, "IST": 5.5}
 _CLOCK = re.compile(
-    r"(\d{1,3}):(\d\d?)(?::(\d\d?(?:[.,]\d+)?))?\s*(?:([AaPp])\.?\s?[Mm]\.?)?"
-    rf"\s*(?:({'|'.join(_ZONE_HOURS)})(?![A-Z]))?\s*(?:([-+])(\d\d?):?(\d\d)?)?"
+    r"(\d{1,3}):(\d\d?)(?::(\d\d?(?:[.,]\d+)?))?\s*(?:([AaPp])(?:\.?\s?[Mm]\.?|$))?"
+    rf"\s*(?:({_ZONE})(?![A-Z]))?\s*(?:([-+])(\d\d?):?(\d\d)?)?"
+)
+_ZONE_IN_HEADING = re.compile(
+    rf"(?<![A-Za-z])(?:(?i:UTC|GMT) ?([-+] ?\d\d?(?::?\d\d)?)|((?i:UTC|GMT)|(?!Z)(?:{_ZONE}))(?![A-Za-z])"
+    r"|([A-Z][a-z]+(?:/[A-Z][\w-]+)+))|(?<=[ (\[])([-+]\d\d:?\d\d)"
 )
 _CLOCK_START = re.compile(r"(?<!\d)\d{1,3}:\d")
 _DOTTED = r"(\d\d?)[-.h](\d\d)(?:[-.](\d\d(?:[.,]\d+)?))?$"  # As in 18.00.00 or 18h30.
@@ -64,6 +68,7 @@ class Stamps:
     unit_s: float = 1.0  # Of the file's numbers.
     zero_s: float = 0.0  # What the number 0 stands for.
     is_run_time: bool = False  # Run time itself, as opposed to a calendar's or a clock's time.
+    is_unix: bool = False
 
     def show(self, seconds: float) -> str:
         if self.is_run_time:
@@ -79,48 +84,44 @@ class DateReader:
 
     def read(self, column: Column, *, clock_only: bool = False) -> Stamps:
         """Reads cells that all hold something."""
-        if (stamps := _read_iso(column.cells)) is not None:
-            return stamps
-        if _FRACTIONAL_CLOCK.fullmatch(column.cells[0]) and (stamps := _read_iso("1970-01-01 " + column.cells)):
-            return replace(stamps, dated=False)  # These hardly repeat, so reading each text once saves nothing.
-        codes, texts = column.distinct()
         dotted = _DOTTED_ALONE if clock_only else _DOTTED_AFTER_DATE
-        if _PACKED_AFTER_DATE.match(texts[0]):
-            dotted = _PACKED_AFTER_DATE
-        if ":" not in texts[0]:
-            texts = [text if ":" in text else dotted.sub(_with_colons, text.strip()) for text in texts]
-        cuts = [found.start() if (found := _CLOCK_START.search(text)) else len(text) for text in texts]
-        heads = np.array([text[:cut] for text, cut in zip(texts, cuts, strict=True)], dtype=object)
-        tails = np.array([text[cut:] for text, cut in zip(texts, cuts, strict=True)], dtype=object)
-
-        tail_codes, distinct_tails = pd.factorize(tails)
-        clocks = [_read_clock(tail) for tail in distinct_tails]
-        if any(rest for _, _, rest in clocks):  # The year comes last in "Fri Mar 1 10:00:00 2024".
-            heads = heads + np.array([f" {rest}" for _, _, rest in clocks], dtype=object)[tail_codes]
-        head_codes, dates = pd.factorize(heads)
-        dated = bool(dates[0].strip())
-        longest_s = DAY_S if dated else np.inf  # Without a date, the hours may be those since the start.
-        utc = [clock - (zone or 0) if clock <= longest_s else np.nan for clock, zone, _ in clocks]
-        seconds = np.array(utc)[tail_codes][codes]
+        count = sum(batch.count("\0") + 1 for batch in column.batches)
+        clock_s, zone_s, date = np.empty(count), np.empty(count, np.float32), np.empty(count, np.int32)  # By text.
+        dates: dict[str, int] = {}
+        done = 0
+        for texts in column.texts():
+            part = slice(done, done := done + len(texts))
+            clock_s[part], zone_s[part], date[part] = _read_batch(texts, dotted, dates)
+        row_dates, spellings = date[column.cells], list(dates)
+        used = pd.unique(row_dates)
+        dated = bool(spellings[used[0]].strip())
+        days = np.full(len(dates), np.nan)
         if dated:
-            seconds += self._days(dates.tolist(), column, head_codes[codes])[head_codes][codes] * DAY_S
+            days[used] = self._days([spellings[number] for number in used], column, row_dates, used)
         else:
-            seconds += np.array([np.nan if date.strip() else 0.0 for date in dates])[head_codes][codes]
+            days[used] = [np.nan if spellings[number].strip() else 0.0 for number in used]
+        clock_s += (days * DAY_S)[date]
+        seconds = clock_s[column.cells]
         if (unread := np.isnan(seconds)).any():
             row = np.argmax(unread)
-            setting = self.keys_at.setting(f"missing = [{quoted(column.cells[row])}]")
-            like = f" like the first row's {quoted(column.cells[0])}" if row else ""
-            cause = f"{quoted(column.cells[row])} in the column {quoted(column.name)} is not a valid time{like}."
-            mend = f"Write times as seconds or like 2024-01-31 13:05:00. If it marks a missing time, set {setting}."
+            markers = MissingMarkers(self.keys if isinstance(self.keys, TableKeys) else TableKeys())
+            like = f" like the first row's {quoted(column.text(0))}" if row else ""
+            cause = f"{quoted(column.text(row))} in the column {quoted(column.name)} is not a valid time{like}."
+            mend = "Write times as seconds or like 2024-01-31 13:05:00."
+            if not re.search("[1-9]", column.text(row)):  # Else it is a time, and a marker would discard its reading.
+                setting = self.keys_at.setting(markers.with_more([column.text(row).strip()]))
+                mend += f" If it marks a missing time, set {setting}."
+            elif self.keys.date_order:
+                mend = f"Check date_order. {mend}"
             raise column.error(row, cause, mend)
-        zoned = np.array([zone is not None for _, zone, _ in clocks])[tail_codes][codes]
+        zoned = ~np.isnan(zone_s)[column.cells]
         if zoned.any() and not zoned.all():
             row = np.argmax(zoned != zoned[0])
-            cause = f"only one of {quoted(column.cells[row])} and {quoted(column.cells[0])} gives a time zone."
+            cause = f"only one of {quoted(column.text(row))} and {quoted(column.text(0))} gives a time zone."
             raise column.error(row, cause, "Give the zone in every row, or in none.")
-        return Stamps(seconds, dated, clocks[0][1])
+        return Stamps(seconds, dated, float(zone_s[column.cells[0]]) if zoned[0] else None)
 
-    def _days(self, dates: list[str], column: Column, row_dates: Ints) -> Floats:
+    def _days(self, dates: list[str], column: Column, row_dates: Ints, numbers: Ints) -> Floats:
         """Days since 1970, in the one order of day and month that fits every date. NaN for what is no date."""
         readings = {order: np.array([_read_date(date, order) for date in dates]) for order in _POSITIONS}
         if self.keys.date_order:
@@ -129,17 +130,20 @@ class DateReader:
         if not valid.all():
             return np.where(valid, 0.0, np.nan)
         fits = {order: days for order, days in readings.items() if not np.isnan(days).any()}
-        # Two-digit years seldom come first, and no country writes the month first with points.
-        other_spans = [np.ptp(days) for order, days in fits.items() if order != "year-first"]
-        if "year-first" in fits and other_spans and min(other_spans) <= np.ptp(fits["year-first"]):
-            del fits["year-first"]
-        if "day-first" in fits and all(re.match(r"\s*\d+\.", date) for date in dates):
-            fits.pop("month-first", None)
+        # Two-digit years seldom come first, nor months before a point. But a log's dates lie close together.
+        has_points = all(re.match(r"\s*\d+\.", date) for date in dates)
+        seldom: list[DateOrder] = ["year-first", "month-first"]
+        for order in seldom[: 1 + has_points]:
+            spans = [np.ptp(days) for other, days in fits.items() if other not in (order, "year-first")]
+            if order in fits and spans and min(spans) <= np.ptp(fits[order]):
+                del fits[order]
         if not fits:
             misfits = [int(np.argmax(np.isnan(readings[order]))) for order in list(_POSITIONS)[:2]]
             earlier, later = (quoted(dates[date]) for date in sorted(misfits))
             cause = f"{later} and the earlier {earlier} have day and month in different orders."
-            raise column.error(np.argmax(row_dates == max(misfits)), cause, "Write all the dates in one order.")
+            raise column.error(
+                np.argmax(row_dates == numbers[max(misfits)]), cause, "Write all the dates in one order."
+            )
         first, *others = fits.values()
         differing = np.any([days != first for days in others], axis=0) if others else np.zeros(1, dtype=bool)
         has_window = self.keys.start is not None or self.keys.end is not None  # Then the day itself matters.
@@ -149,24 +153,75 @@ class DateReader:
         meanings = " or ".join(f"{EPOCH + dt.timedelta(days=days[date]):%d %B %Y}" for days in fits.values())
         settings = " or ".join(f'date_order = "{order}"' for order in fits)
         cause = f"the date {quoted(dates[date])} is ambiguous: it may be {meanings}."
-        raise column.error(np.argmax(row_dates == date), cause, f"Set {self.keys_at.setting(settings)}.")
+        raise column.error(np.argmax(row_dates == numbers[date]), cause, f"Set {self.keys_at.setting(settings)}.")
 
 
 def _with_colons(found: re.Match[str]) -> str:
     return f"{found[1]}{found[2]}:{found[3]}:{found[4] or '00'}"
 
 
-def _read_iso(cells: NDArray[Any]) -> Stamps | None:
-    """The most common spelling, which pandas reads much faster."""
-    if not _ISO.fullmatch(cells[0]) or min(map(len, cells)) < len("2024-01-31"):
-        return None
-    try:
-        moments = pd.to_datetime(cells, format="ISO8601")
-    except ValueError:  # Also where the zone changes.
-        return None
-    zone = moments[0].utcoffset()
-    seconds = moments.as_unit("us").astype(np.int64).to_numpy() / 1e6
-    return Stamps(seconds, True, None if zone is None else zone.total_seconds())
+@cache
+def _named_zones() -> dict[str, float]:
+    zones = map(zoneinfo.ZoneInfo, sorted(zoneinfo.available_timezones()))
+    moments = (dt.datetime(2024, month, 15, tzinfo=zone) for zone in zones for month in (1, 7))
+    return {str(moment.tzname()): (moment.utcoffset() or dt.timedelta()).total_seconds() for moment in moments}
+
+
+def _zone_s(name: str) -> float:
+    return _ZONE_HOURS[name] * 3600.0 if name in _ZONE_HOURS else _named_zones().get(name, np.nan)
+
+
+def zone_in(heading: str) -> dt.tzinfo | str | None:
+    """The zone of a heading such as "Date Time, GMT+02:00", "time_utc" or "Time (Europe/Paris)", or an unknown name."""
+    unknown = None
+    for found in sorted(_ZONE_IN_HEADING.finditer(heading.replace("−", "-")), key=lambda found: bool(found[2])):
+        if not found[3]:
+            offset_s = _read_clock(f"0:00 {(found[1] or found[4] or found[2]).upper().replace(' ', '')}")[1] or 0
+            if abs(offset_s) < DAY_S:
+                return dt.timezone(dt.timedelta(seconds=offset_s))
+            unknown = found[0]
+        elif found[3] != "Date/Time" and found[3] in zoneinfo.available_timezones():
+            return zoneinfo.ZoneInfo(found[3])
+    return unknown
+
+
+def _read_batch(texts: list[str], dotted: re.Pattern[str], dates: dict[str, int]) -> tuple[Floats, Floats, Ints]:
+    """Each text's seconds after its date, its zone, and the number of its date in `dates`, which grows."""
+    cells, probe = np.array(texts, dtype=object), max(texts[:3], key=len)
+    is_clock = _FRACTIONAL_CLOCK.fullmatch(probe) is not None
+    seconds, zone = _read_iso("1970-01-01 " + cells if is_clock else cells, is_clock or bool(_ISO.fullmatch(probe)))
+    zones, numbers = np.full(len(texts), zone), np.zeros(len(texts), np.int64)
+    rest = np.isnan(seconds)
+    if not rest.all():
+        numbers[:] = dates.setdefault("" if is_clock else "1970-01-01", len(dates))
+    if rest.any():
+        dotted = _PACKED_AFTER_DATE if _PACKED_AFTER_DATE.match(probe) else dotted
+        texts = [text if ":" in text else dotted.sub(_with_colons, text.strip()) for text in cells[rest].tolist()]
+        cuts = [found.start() if (found := _CLOCK_START.search(text)) else len(text) for text in texts]
+        heads = np.array([text[:cut] for text, cut in zip(texts, cuts, strict=True)], dtype=object)
+        codes, tails = pd.factorize(np.array([text[cut:] for text, cut in zip(texts, cuts, strict=True)], dtype=object))
+        clocks, offsets, years = zip(*map(_read_clock, tails), strict=True)
+        if any(years):  # The year comes last in "Fri Mar 1 10:00:00 2024".
+            heads = heads + np.array([f" {year}" for year in years], dtype=object)[codes]
+        head_codes, heads = pd.factorize(heads)
+        # Without a date, the hours may be those since the start.
+        longest_s = np.array([DAY_S if head.strip() else np.inf for head in heads])[head_codes]
+        clock_s, zones[rest] = np.array(clocks)[codes], np.array(offsets, dtype=float)[codes]
+        seconds[rest] = np.where(clock_s <= longest_s, clock_s - np.nan_to_num(zones[rest]), np.nan)
+        numbers[rest] = np.array([dates.setdefault(head, len(dates)) for head in heads])[head_codes]
+    return seconds, zones, numbers
+
+
+def _read_iso(cells: np.ndarray, is_likely: bool) -> tuple[Floats, float]:
+    """The most common spelling, which pandas reads much faster: seconds since 1970 or NaN, and the zone or NaN."""
+    if is_likely:
+        with suppress(ValueError):  # Where the zone changes.
+            moments = pd.to_datetime(cells, format="ISO8601", errors="coerce")
+            is_whole = (np.fromiter(map(len, cells), np.int64, len(cells)) >= len("2024-01-31")) & moments.notna()
+            zone = None if moments.tz is None else moments.tz.utcoffset(None)
+            seconds = moments.as_unit("us").astype(np.int64).to_numpy() / 1e6
+            return np.where(is_whole, seconds, np.nan), np.nan if zone is None else zone.total_seconds()
+    return np.full(len(cells), np.nan), np.nan
 
 
 def _read_clock(text: str) -> tuple[float, float | None, str]:
@@ -182,10 +237,11 @@ def _read_clock(text: str) -> tuple[float, float | None, str]:
         return np.nan, None, ""
     if half:
         hours = hours % 12 + (12 if half in "Pp" else 0)
-    zone_s = None if zone is None else _ZONE_HOURS[zone] * 3600.0
+    zone_s = None if zone is None else _zone_s(zone)
     if sign:
         zone_s = float(f"{sign}1") * (int(zone_hour) * 3600 + int(zone_minute or 0) * 60)
-    return hours * 3600 + minutes * 60 + seconds, zone_s, text[found.end() :].strip()
+    clock_s = hours * 3600 + minutes * 60 + seconds
+    return clock_s if zone_s is None or np.isfinite(zone_s) else np.nan, zone_s, text[found.end() :].strip()
 
 
 def _read_date(text: str, order: DateOrder) -> float:

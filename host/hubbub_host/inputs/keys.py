@@ -1,11 +1,20 @@
 """The scenario keys that say how to read a user's files, and how an error names the one to change."""
 
 import datetime as dt
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, field_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    field_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from hubbub_host.base.errors import InputError
@@ -31,12 +40,19 @@ _Reference = Annotated[str, Field(min_length=1)] | Annotated[int, Field(ge=1)]
 ColumnKey = Annotated[_Reference, _expected(_COLUMN)]
 ColumnOrNone = Annotated[_Reference | Annotated[bool, Field(le=False)], _expected(f"{_COLUMN}, or false")]
 TimeColumns = Annotated[
-    _Reference | Annotated[list[_Reference], Field(min_length=1, max_length=2)],
-    _expected(f"{_COLUMN}, or a list of two: the date and the time of day"),
+    _Reference | Annotated[list[_Reference], Field(min_length=1, max_length=7)],
+    _expected(f"{_COLUMN}, or a list of them, from the date to the time of day"),
 ]
 Moment = Annotated[dt.datetime | dt.date | dt.time | float | str, _expected("a date, a time of day or a number")]
 Sheet = Annotated[_Reference, _expected("a sheet's name, or its number counted from 1")]
 Markers = Annotated[list[str | float] | str | float, _expected('a list of markers, such as ["mq", -200]')]
+_Cell = str | bool | int | float
+Where = Annotated[
+    dict[str, _Cell | _ListOf[_Cell]],
+    WithJsonSchema({"type": "object"}),
+    _expected('a table of columns and their cells, such as { field = "celsius" }'),
+]
+_Names = list[str | int]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
@@ -70,6 +86,7 @@ class TimeKeys(Section):
     start: Moment | None = None
     end: Moment | None = None
     speed: float = Field(default=1.0, gt=0)
+    clock_restarts: bool | None = None
 
 
 class ReadingsKeys(TableKeys, TimeKeys):
@@ -82,6 +99,13 @@ class ReadingsKeys(TableKeys, TimeKeys):
     regressors: list[ColumnKey] = Field(default_factory=list)
     wide: Annotated[bool | _ListOf[_Reference], _expected("true, or a list of the nodes' columns")] = False
     per_node: Literal["mean", "first", "last"] | None = None
+    where: Where = Field(default_factory=dict)
+    same_time: Literal["mean", "first", "last"] | None = None
+    node_files: Annotated[dict[str, str | _ListOf[str]], _expected("a table of nodes and their files' patterns")] = (
+        Field(default_factory=dict)
+    )
+    skip_nodes: Annotated[_Names, _expected("a list of nodes")] = Field(default_factory=list)
+    keep_nodes: Annotated[_Names, _expected("a list of nodes")] = Field(default_factory=list)
 
 
 class LinksKeys(TableKeys, TimeKeys):
@@ -99,6 +123,7 @@ class LinksKeys(TableKeys, TimeKeys):
     positions: str | None = None
     range: float | None = Field(default=None, gt=0)  # Metres.
     positions_sheet: Sheet | None = None
+    position_unit: Literal["mm", "cm", "m", "km", "ft"] | None = None
     node_column: ColumnKey | None = None
     x_column: ColumnKey | None = None
     y_column: ColumnKey | None = None
@@ -109,6 +134,21 @@ class LinksKeys(TableKeys, TimeKeys):
 def as_list(given: Any) -> list[Any]:
     """The values of a key that takes one value or a list."""
     return [] if given is None else given if isinstance(given, list) else [given]
+
+
+def as_toml(value: Any) -> str:
+    """A value as advice writes it, to be pasted into a scenario."""
+    if isinstance(value, dict):
+        keys = [key if re.fullmatch(r"[\w-]+", key, re.ASCII) else as_toml(key) for key in value]
+        return (
+            "{ " + ", ".join(f"{key} = {as_toml(item)}" for key, item in zip(keys, value.values(), strict=True)) + " }"
+        )
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_toml, value))}]"
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in text)
 
 
 @dataclass(frozen=True)

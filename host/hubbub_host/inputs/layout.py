@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 
 from hubbub_host.inputs.keys import TableKeys
-from hubbub_host.inputs.names import folded, without_unit
-from hubbub_host.inputs.numbers import MissingMarkers, is_number
+from hubbub_host.inputs.names import STATISTIC, SUMMARY, folded, without_unit
+from hubbub_host.inputs.numbers import MissingMarkers, is_number, labelled
 
 HEAD_LINES = 200
 SPACES = " "
@@ -16,15 +17,14 @@ SPACES = " "
 Row = list[str]
 Sought = Sequence[Sequence[str]]  # For each column that a reader needs, the headings that it may have.
 
-_DATE_OR_CLOCK = re.compile(r"\d[-/.]\d{1,2}[-/.]\d|\d:\d\d|\d[- ][A-Za-z]{3,9}[- ]\d\d|\d°\s*\d")
+_DATE_OR_CLOCK = re.compile(r"\d[-/.]\d{1,2}[-/.]\d|(?<![-+\d])\d+:\d\d|\d[- ][A-Za-z]{3,9}[- ]\d\d|\d°\s*\d")
 _GAP = re.compile(r" +(?! )(?:(?![(\[][^\d()\[\]][^()\[\]]*[)\]])|(?<=[)\]] ))")  # Not that in "value (K)".
 _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//\s|```)")
 _SEPARATING_COMMA = re.compile(r"(?:^|\s)(?![-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?:\s|$))\S*,")
 _SURE_UNIT = re.compile(r"[(\[]\D.*[)\]]|[°%].*")
 _UNIT = re.compile(r"[^\d#]*[°%µ²³/].*|(?i:deg).*|units?|[CKFVAWsm]|[hk]?Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?")
 _CREDIT = re.compile(r"[A-Za-z ]{4,}: ")
-_STATISTIC = re.compile(r"min(?:imum)?|max(?:imum)?|median|std|stdev|sd|count", re.IGNORECASE)
-_SUMMARY = re.compile(r"(?:grand )?totals?|sum|average|mean|summe|gesamt|mittelwert|moyenne|somme", re.IGNORECASE)
+_HEADER_ROWS_MAX = 4  # Above the main one, and below it.
 
 
 def split(line: str, separator: str) -> Row:
@@ -65,9 +65,9 @@ def footer_length(last_lines: list[str], layout: "Layout") -> int:
         short = len(row) < width and (len(row) == 1 or (layout.separator == SPACES and not any(map(is_value, row))))
         credit = _CREDIT.match(label) and not _CREDIT.match(labels[0])
         remark = is_comment(line) or (short and label[:1] not in "-0123456789") or credit
-        if remark or (once and _SUMMARY.fullmatch(label.rstrip(":"))):
+        if remark or (once and SUMMARY.fullmatch(label.rstrip(":"))):
             length = count
-        elif not (once and _STATISTIC.fullmatch(label.rstrip(":"))):  # Max is a name too, unless it follows a mean.
+        elif not (once and STATISTIC.fullmatch(label.rstrip(":"))):  # Max is a name too, unless it follows a mean.
             break
     return length
 
@@ -117,30 +117,66 @@ class Layout:
         }
         typical = [split(line, separator) for line in lower]
         self._width = Counter(map(filled_width, reversed(typical))).most_common(1)[0][0]
+        labels = Counter(index for row in typical for index, cell in enumerate(row) if labelled(cell)[1] != cell)
+        self._labelled = {index for index, count in labels.items() if 2 * count >= len(typical)}  # As in 18.4 °C.
+        typical = [self._bare(row) for row in typical]
         values = Counter(index for row in typical for index, cell in enumerate(row) if is_value(cell))
         words = Counter(index for row in typical for index, cell in enumerate(row) if self._is_word(cell))
         self._numeric = {index for index, count in values.items() if count >= words[index]}
 
+        self._split_header_anew(lines, sought)
         # `found` is how many of the sought columns the header has.
         self.found, header_line = (0, None) if keys.header is False else self._named_header(sought)
         if header_line is None and keys.header is not False:
             header_line = self._unnamed_header(keys.header, wide)
-        self.header = None if header_line is None else self._rows[header_line]
         self.header_line = header_line or 0
         numbers = self._data_lines(header_line, wide)
         self.first_line = numbers[0] if numbers else max(self._rows) + 1  # Of the data.
+        self.header_rows = [] if header_line is None else self._header_rows(header_line)
+        self.header = None if header_line is None else _merged(self._rows[header_line], self.header_rows)
         self.sample = [self._rows[number] for number in numbers]  # The first rows of data.
         self.table = self.sample if self.header is None else [self.header, *self.sample]
 
     def is_even(self) -> bool:
         return len(set(map(len, self.table))) == 1
 
+    def take_first_line_as_header(self) -> None:
+        self.header, self.header_rows, self.header_line, self.first_line = self._rows[0], [], 0, 1
+        self.sample = [row for number, row in self._rows.items() if number]
+
+    def _bare(self, row: Row) -> Row:
+        return [labelled(cell)[1] if index in self._labelled else cell for index, cell in enumerate(row)]
+
+    def _split_header_anew(self, lines: list[str], sought: Sought) -> None:
+        """A logger's program may print its header with another separator than its rows."""
+        names = {folded(name) for names in sought for name in names}
+        for number, row in self._rows.items():
+            if number not in self._comments and self._is_data(row, wide=True) and self._fits(row):
+                return
+            line = _COMMENT.sub("", lines[number], count=1) if number in self._comments else lines[number]
+            for separator in "\t;|, " if len(row) == 1 or self.separator == SPACES else "":
+                cells = split(line, separator)
+                is_named = not names.isdisjoint(map(without_unit, cells))
+                is_plain = separator != SPACES and not any(map(is_value, cells))  # A title has spaces too.
+                if filled_width(cells) == self._width > 1 and (is_named or is_plain):
+                    self._rows[number] = cells
+                    break
+
+    def _header_rows(self, header_line: int) -> list[Row]:
+        """The main row of the header, with those that adjoin it."""
+        first = header_line
+        while header_line - first < _HEADER_ROWS_MAX and len(row := self._rows.get(first - 1, [])) >= self._width:
+            if sum(map(bool, row)) < 2 or first - 1 in self._comments:
+                break
+            first -= 1
+        return [self._rows[n] for n in range(first, self.first_line) if n in self._rows.keys() - self._comments]
+
     def _data_lines(self, header_line: int | None, wide: bool) -> list[int]:
         numbers = [n for n in self._rows if n not in self._comments and (header_line is None or n > header_line)]
         if header_line is None:
             is_row = (self._is_data(self._rows[n], wide) or self._fits(self._rows[n]) for n in numbers)
             return numbers[next((index for index, starts in enumerate(is_row) if starts), 0) :]
-        for _ in range(2):  # Some loggers write a row of units and another of methods.
+        for _ in range(_HEADER_ROWS_MAX):  # Some loggers write a row of units and another of methods.
             if len(numbers) > 1 and self._is_units(self._rows[numbers[0]]):
                 del numbers[0]
         return numbers
@@ -189,6 +225,7 @@ class Layout:
 
     def _is_data(self, row: Row, wide: bool) -> bool:
         """In wide form the headings may be numbers, so there one word makes a header."""
+        row = self._bare(row)
         cells = [row[index] for index in self._numeric if index < len(row)]
         values, words = sum(map(is_value, cells)), sum(map(self._is_word, cells))
         if not values and not words:
@@ -197,14 +234,36 @@ class Layout:
 
     def _is_units(self, row: Row) -> bool:
         """A first row with a mistyped number must not pass for units."""
-        if any(map(is_value, row)):
+        if any(map(is_value, self._bare(row))):
             return False
         words = [cell for index, cell in enumerate(row) if index in self._numeric and self._is_word(cell)]
-        if any(map(_SURE_UNIT.fullmatch, words)) or not "".join(row).strip("-–"):
+        if any(map(_SURE_UNIT.fullmatch, words)) or not "".join(row).strip("-–") or len(set(words)) > 1:
             return True
         if any(cell.strip("-–") for index, cell in enumerate(row) if index not in self._numeric):
             return False  # It names a node.
-        return any(map(_UNIT.fullmatch, words)) or len(words) > 2 or (bool(words) and not row[0])
+        return any(map(_UNIT.fullmatch, words)) or len(words) > 2 or (bool(words) and not (row[0] and any(row[1:])))
+
+
+def _merged(main: Row, rows: list[Row]) -> Row:
+    """One heading for each column. Other rows of the header fill the main one's gaps, and tell its twins apart."""
+    headings = list(main)
+    counts = Counter(main)
+    unclear = [index for index, cell in enumerate(main) if not cell or counts[cell] > 1]
+    if len(rows) < 2 or not unclear:
+        return headings
+    rows = [(row + [""] * len(main))[: len(main)] for row in rows]
+    rows = [row for row in rows if row == main or not any(map(_SURE_UNIT.fullmatch, row))]
+    # A name over several columns is written in the first of them.
+    spread = [row if row == main else [row[0], *accumulate(row[1:], _or_left)] for row in rows]
+    telling = [row for row in spread if len(set(row[1:]) - {""}) > 1]
+    for index in unclear:
+        if any(row[index] for row in rows):
+            headings[index] = " ".join(filter(None, (row[index] for row in (index and telling) or spread)))
+    return headings
+
+
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _only_units(row: Row) -> bool:

@@ -1,5 +1,6 @@
 """Links from an edge list, or from a trace in which they vary over time."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from hubbub_host.base.wording import counted, quoted
 from hubbub_host.inputs.column import Column, joined
 from hubbub_host.inputs.contents import Links
 from hubbub_host.inputs.keys import KeyPlace, LinksKeys, TimeKeys, as_list
-from hubbub_host.inputs.names import index_nodes
+from hubbub_host.inputs.layout import Row
+from hubbub_host.inputs.matrix import read_matrix
+from hubbub_host.inputs.names import index_nodes, is_statistic, node_name
 from hubbub_host.inputs.paths import one_file
 from hubbub_host.inputs.table import InputTable, TableRequest, open_table
 from hubbub_host.inputs.times import Timeline, has_time
@@ -25,16 +28,19 @@ _HEADINGS = {
 }
 
 
-def read_links(keys: LinksKeys, scenario: Path) -> Links:
+def read_links(keys: LinksKeys, scenario: Path, known: Collection[str] = ()) -> Links:
+    """`known` are the nodes that the readings name."""
     keys_at = KeyPlace(scenario, "network")
     assert keys.links is not None
     path = one_file(keys.links, "links", keys_at)
     given = {role: getattr(keys, f"{role}_column") for role in _HEADINGS}
     sought = [[given[role]] if isinstance(given[role], str) else usual for role, usual in _HEADINGS.items()]
     table = open_table(path, TableRequest(keys, keys_at, sought))
-    columns, times = _read_columns(table, keys)
+    is_edge_list = any(given.values()) or keys.columns or table.layout.found > 1
+    matrix = None if is_edge_list else read_matrix(table, known)
+    columns, times = (matrix, []) if matrix else _read_columns(table, keys, known)
     nodes, ends = index_nodes(joined([columns["from"], columns["to"]]))
-    rows = pd.DataFrame(dict(zip(("from", "to"), ends.reshape(2, -1), strict=True)))
+    rows = pd.DataFrame(dict(zip(("from", "to"), ends.reshape(2, -1).astype(np.int64), strict=True)))
     for role in ("delivery", "weight", "channel"):
         if role in columns:
             marked = np.isin(columns[role].cells, table.style.markers.numbers)
@@ -55,12 +61,12 @@ def read_links(keys: LinksKeys, scenario: Path) -> Links:
         links.weight = _by_pair(_one_each(rows, "weight", nodes, columns["weight"]), "weight", nodes)
     if loops := int((rows["from"] == rows["to"]).sum()):
         rows = rows[rows["from"] != rows["to"]]
-        if links.weight is None:
+        if links.weight is None and not matrix:
             skipped.append(f"{counted(loops, 'row')} from a node to itself")
     # A survey may date its rows and still measure each link once.
     dated_survey = (
         bool(times)
-        and times[0].cells.dtype != np.float64
+        and times[0].is_text
         and not burst_gap_s(table.preamble)
         and not keys.model_fields_set & {"time_column", *TimeKeys.model_fields} - {"speed"}
         and not rows.duplicated(["from", "to"]).any()
@@ -75,12 +81,14 @@ def read_links(keys: LinksKeys, scenario: Path) -> Links:
     count = counted(len(shares), "directed link") + (" at the start" if links.changes else "")
     weighted = ", with weights" if links.weight else ""
     links.notes.insert(0, f"Links: {count} among {counted(len(nodes), 'node')}{spread}{weighted}, from {path.name}.")
+    if matrix:
+        links.notes.append("The file is a matrix, in which each row's node sends to each column's.")
     if skipped:
         links.notes.append(f"Skipped: {'; '.join(skipped)}.")
     return links
 
 
-def _read_columns(table: InputTable, keys: LinksKeys) -> tuple[dict[str, Column], list[Column]]:
+def _read_columns(table: InputTable, keys: LinksKeys, known: Collection[str]) -> tuple[dict[str, Column], list[Column]]:
     """The columns by role, and those of the times."""
     by_position = not table.has_headings and len(table.headings) <= 3
     indices: dict[str, int] = {}
@@ -91,6 +99,7 @@ def _read_columns(table: InputTable, keys: LinksKeys) -> tuple[dict[str, Column]
         if given is None and by_position and position <= len(table.headings):
             given = position
         hint = " If every listed link always delivers, set delivery_column = false." if role == "delivery" else ""
+        hint += " A matrix needs a row and a column for each node." * (role == "from")
         index = table.require(f"{role}_column", given, _HEADINGS[role], hint=hint)
         if index in [other for used, other in indices.items() if used != "delivery"]:
             cause = f"the column {quoted(table.name(index))} is already in use."
@@ -105,7 +114,16 @@ def _read_columns(table: InputTable, keys: LinksKeys) -> tuple[dict[str, Column]
         found = (table.find(["date"]), table.find(_HEADINGS["time"]))
         times = [index for index in found if index is not None and table.sample(index)]
     texts = [indices["from"], indices["to"], *(index for index in times if not table.holds_numbers(index))]
-    columns = table.read(texts, [i for i in {*indices.values(), *times} if i not in texts], percentages=True)
+    numbers = [index for index in {*indices.values(), *times} if index not in texts]
+
+    def is_row(row: Row) -> bool:
+        """A last line that begins with Total is a link, if Total is a node elsewhere."""
+        label = node_name(next(filter(None, row), ""))
+        if not is_statistic(label) or len(row) <= max(texts[:2]) or not all(row[index] for index in texts[:2]):
+            return False
+        return label in known or label in index_nodes(joined(list(table.read(texts[:2], []).values())))[0]
+
+    columns = table.read(texts, numbers, percentages=True, is_row=is_row)
     return {role: columns[index] for role, index in indices.items()}, [columns[index] for index in times]
 
 
@@ -159,7 +177,8 @@ def _one_each(rows: pd.DataFrame, role: str, nodes: list[str], column: Column) -
         sender, receiver = rows["from"][row], rows["to"][row]
         earlier = int(rows.index[(rows["from"] == sender) & (rows["to"] == receiver)][0])
         link = f"the link from {quoted(nodes[sender])} to {quoted(nodes[receiver])}"
-        values = f"{rows[role][row]:g} here, and {rows[role][earlier]:g} on {column.place(earlier).rpartition(', ')[2]}"
+        there = column.place(earlier).seen_from(column.place(row))
+        values = f"{rows[role][row]:g} here, and {rows[role][earlier]:g} on {there}"
         hint = " If the links vary over time, set time_column." if role == "delivery" else ""
         raise column.error(row, f"{link} has the {role} {values}.", f"Keep one of the rows.{hint}")
     return rows

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hubbub_host.base.arrays import Ints
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import from_text
 from hubbub_host.base.limits import NODES_MAX
@@ -19,7 +20,24 @@ _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
-_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]\s*$")
+_UNIT = re.compile(r"(?:, [^()\[\]]*)?(?:\s*[(\[][^()\[\]]*[)\]])?\s*$")
+SUM = re.compile(r"(?:grand |sub-?)?total[se]?|sum|summe|gesamt(?:ergebnis)?|somme|totaal|Σ|overall", re.IGNORECASE)
+MEAN = re.compile(r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|overall", re.IGNORECASE)
+SUMMARY = re.compile(f"{SUM.pattern}|{MEAN.pattern}", re.IGNORECASE)
+STATISTIC = re.compile(r"min(?:imum)?|max(?:imum)?|median|std|st\.?d?\.?dev|sd|count", re.IGNORECASE)
+# These are of folded headings.
+NODE_HEADING = re.compile(
+    r"(node|mote|sensor|station|device|board|site|location|room|logger|probe|entity|knoten|capteur)s?-?"
+    r"(id|name|no|nr|number)?|id|name|mac|address|topic|deveui|serial(number)?|numersta"
+)
+INDEX_HEADING = re.compile(
+    r"|#|index|idx|row(id|num|number)?|n[or]\.?|unnamed:\d+|level0|entryid|record|recno|f?id|objectid|sample|seq|counter"
+)
+UNIT_HEADING = re.compile(r"units?|unitofmeasure(ment)?|uom|einheit|unité")
+KIND_HEADING = re.compile(
+    r"(field|measurement|measurand|quantity|variable|param(eter)?|metric|property)(name|type|id)?"
+    rf"|(sensor|reading|value|data)type|{UNIT_HEADING.pattern}"
+)
 
 
 def node_name(text: str) -> str:
@@ -34,6 +52,19 @@ def node_name(text: str) -> str:
     return name
 
 
+def has_word(pattern: re.Pattern[str], name: str) -> bool:
+    return any(map(pattern.fullmatch, re.findall(r"[^\W_]+", name)))
+
+
+def is_total(name: str) -> bool:
+    """Whether a name has a word such as Total or Mean, as "Room average (°C)" has."""
+    return has_word(SUMMARY, name) or name.lower() == "all"
+
+
+def is_statistic(name: str) -> bool:
+    return is_total(name) or STATISTIC.fullmatch(without_unit(name).rstrip(":.")) is not None
+
+
 def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     """A sort key that puts mote-2 before mote-10."""
     parts = re.split(r"([0-9]+)", name)
@@ -45,7 +76,7 @@ def _typo_key(name: str) -> str:
     return name.casefold().rstrip(".") if len(name) > 2 else name
 
 
-def index_nodes(column: Column) -> tuple[list[str], Ints]:
+def index_nodes(column: Column) -> tuple[list[str], NDArray[np.signedinteger[Any]]]:
     """The nodes in natural order, and each row's index into them: -1 where the cell is empty."""
     codes, texts = column.distinct()
     names: list[str] = []
@@ -62,7 +93,7 @@ def index_nodes(column: Column) -> tuple[list[str], Ints]:
             raise column.error(np.argmax(codes == code), cause, mend)
     nodes = sorted(known.values(), key=natural_order)
     index = {name: number for number, name in enumerate(nodes)}
-    return nodes, np.array([index.get(name, -1) for name in names], dtype=np.int64)[codes]
+    return nodes, np.array([index.get(name, -1) for name in names], dtype=np.int16)[codes]
 
 
 def folded(heading: str) -> str:
@@ -71,7 +102,7 @@ def folded(heading: str) -> str:
 
 
 def without_unit(heading: str) -> str:
-    """The folded heading without a unit in brackets."""
+    """The folded heading without a unit in brackets, or after a comma as HOBO writes it."""
     return folded(_UNIT.sub("", heading))
 
 

@@ -1,6 +1,7 @@
 """The files that a scenario's key names."""
 
 import glob
+import os
 import re
 from pathlib import Path
 
@@ -52,6 +53,13 @@ def named_files(patterns: list[str], keys_at: KeyPlace) -> dict[Path, str]:
             raise keys_at.error("file", cause, "Paths are relative to the scenario's folder.")
         files |= found
     return files
+
+
+def matching_files(pattern: str, files: list[Path], keys_at: KeyPlace) -> list[Path]:
+    folder = keys_at.scenario.parent
+    found = [folder / match for match in glob.glob(pattern.replace("\\", "/"), root_dir=folder, recursive=True)]
+    wanted = {os.path.abspath(path) for path in [*found, _resolved(pattern, keys_at)]}
+    return [path for path in files if os.path.abspath(path) in wanted]
 
 
 def _stem(name: str) -> str:

@@ -3,18 +3,23 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hubbub_host.base.arrays import Floats, Ints
+from hubbub_host.base.arrays import Floats
 from hubbub_host.base.wording import duration, quoted
-from hubbub_host.inputs.column import Column
+from hubbub_host.inputs.column import Column, Line
 from hubbub_host.inputs.contents import Playing
-from hubbub_host.inputs.dates import DAY_S, DateReader, Stamps
+from hubbub_host.inputs.dates import DAY_S, DateReader, Stamps, zone_in
 from hubbub_host.inputs.keys import KeyPlace, TimeKeys
 from hubbub_host.inputs.numbers import MissingMarkers, is_number
+from hubbub_host.inputs.restarts import refuse_midnight, refuse_restart, run_on
+from hubbub_host.inputs.time_parts import date_and_clock
 
 _UNIT_S = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "days": float(DAY_S)}
 _UNIT_HEADINGS = {
@@ -40,17 +45,21 @@ class Timeline:
     def __init__(
         self,
         columns: Sequence[Column],
-        series: Ints,
+        series: NDArray[Any],
         keys: TimeKeys,
         keys_at: KeyPlace,
         readings: Playing | None = None,
+        *,
+        order_matters: bool = True,
     ) -> None:
         reader = DateReader(keys, keys_at)
-        self.written_as = {"numbers" if column.cells.dtype == np.float64 else "text" for column in columns}
-        stamps = _one_column(columns[0], reader) if len(columns) == 1 else _two_columns(columns, reader)
+        self.written_as = {"text" if column.is_text or len(columns) > 2 else "numbers" for column in columns}
+        stamps = _in_headings_zone(_stamps(columns, reader), columns)
+        if keys.clock_restarts:
+            stamps = replace(stamps, seconds=run_on(stamps, series))
+        elif not stamps.is_run_time and not stamps.dated and keys.clock_restarts is None:
+            refuse_midnight(columns[0], stamps.seconds, series, keys_at)
         seconds, show = stamps.seconds, stamps.show
-        if not stamps.is_run_time and not stamps.dated:
-            _refuse_midnight(columns[0], seconds, series)
         start, end = (_bound(key, getattr(keys, key), stamps, reader) for key in ("start", "end"))
         if start is not None and end is not None and end <= start:
             cause = "the window ends before it starts."
@@ -59,7 +68,12 @@ class Timeline:
         if not self.inside.any():
             cause = f"no row lies in the window. The times run from {show(seconds.min())} to {show(seconds.max())}."
             raise keys_at.error("end" if start is None else "start", cause, "Set start and end around some of them.")
-        first, last = seconds[self.inside].min(), seconds[self.inside].max()
+        inside = seconds if self.inside.all() else seconds[self.inside]
+        if keys.clock_restarts is None and order_matters:
+            refuse_restart(
+                columns[0].where(self.inside), replace(stamps, seconds=inside), series[self.inside], keys, keys_at
+            )
+        first, last = inside.min(), inside.max()
         kind = "run time" if stamps.is_run_time else "dates" if stamps.dated else "times of day"
         zone_s = stamps.zone_s if "text" in self.written_as else stamps.zone_s or 0.0
         speed, shared = keys.speed, False
@@ -76,8 +90,10 @@ class Timeline:
         origin = start if start is not None else 0.0 if stamps.is_run_time else first
         self.start = None if stamps.is_run_time else show(origin)  # The date or time of day at run time 0.
         # Rounding removes the noise that subtracting two large timestamps leaves.
-        since_s = seconds - origin if stamps.is_run_time else np.round(seconds - origin, 6)
-        self.run_s = (since_s / speed).astype(np.float64, copy=False)  # Negative before the window.
+        self.run_s: Floats = seconds - origin  # Negative before the window.
+        if not stamps.is_run_time:
+            self.run_s.round(6, out=self.run_s)
+        self.run_s /= speed
         self.end_s = np.inf if end is None else (end - origin) / speed
         self.playing = Playing(kind, origin, last, speed, zone_s)
         note = f"Times: {show(first)} to {show(last)} ({duration(last - first)})"
@@ -95,18 +111,55 @@ class Timeline:
 def has_time(columns: Sequence[Column], markers: MissingMarkers) -> NDArray[np.bool_]:
     present = np.ones(len(columns[0].cells), dtype=bool)
     for column in columns:
-        if column.cells.dtype == np.float64:
-            present &= ~np.isnan(column.cells)
-        else:
+        if column.is_text:
             longest = max(map(len, markers.texts)) + 4
-            short = np.flatnonzero(np.fromiter(map(len, column.cells), np.int64, len(present)) <= longest)
-            codes, texts = pd.factorize(column.cells[short])
-            present[short[np.array([markers.match(text) for text in texts], dtype=bool)[codes]]] = False
+            present &= column.map(partial(_are_filled, markers, longest))
+        else:
+            present &= ~np.isnan(column.cells)
     return present
 
 
+def _are_filled(markers: MissingMarkers, longest: int, texts: list[str]) -> NDArray[np.bool_]:
+    filled = np.fromiter(map(len, texts), np.int64, len(texts)) > longest
+    filled[~filled] = [not markers.match(texts[number]) for number in np.flatnonzero(~filled).tolist()]
+    return filled
+
+
+def _stamps(columns: Sequence[Column], reader: DateReader) -> Stamps:
+    if len(columns) > 1:
+        columns = date_and_clock(columns)
+    return _one_column(columns[0], reader) if len(columns) == 1 else _two_columns(columns, reader)
+
+
+def _in_headings_zone(stamps: Stamps, columns: Sequence[Column]) -> Stamps:
+    """Each file's heading may give the zone that its cells lack. Unix time needs none."""
+    if stamps.zone_s is not None or stamps.is_run_time or stamps.is_unix:
+        return stamps
+    files = [parts for parts in zip(*(column.by_file() for column in columns), strict=True)]
+    zones = [
+        (rows, zone_in(" ".join(name for _, name in parts)))
+        for parts in files
+        if (rows := parts[0][0]).stop > rows.start
+    ]
+    if len({zone for _, zone in zones}) == 1 and not isinstance(zones[0][1], dt.tzinfo):
+        return stamps
+    seconds = stamps.seconds.copy()
+    for rows, zone in zones:
+        if not isinstance(zone, dt.tzinfo):
+            cause = "the heading of the times gives no known zone, and that of another file gives a zone."
+            raise columns[0].error(rows.start, cause, 'Write the zone in this heading, like "Time (UTC+01:00)".')
+        local = pd.to_datetime(seconds[rows] // 60 * 60, unit="s")
+        # The hour that comes twice in autumn counts as summer time, unless the clock went back within that hour.
+        went_back = np.diff(seconds[rows], prepend=-np.inf) < 0
+        latest = np.maximum.accumulate(np.where(went_back, np.arange(len(local)), 0))
+        is_summer = (latest == 0) | (seconds[rows][latest] // 3600 != seconds[rows] // 3600)
+        utc = local.tz_localize(zone, ambiguous=is_summer, nonexistent="shift_forward").tz_convert(None)
+        seconds[rows] -= (local - utc).total_seconds().to_numpy()
+    return replace(stamps, seconds=seconds, zone_s=float(stamps.seconds[0] - seconds[0]))
+
+
 def _one_column(column: Column, reader: DateReader) -> Stamps:
-    if column.cells.dtype != np.float64:
+    if column.is_text:
         return reader.read(column)
     numbers, keys = column.cells, reader.keys
     unit: str | None = keys.time_unit
@@ -116,7 +169,18 @@ def _one_column(column: Column, reader: DateReader) -> Stamps:
     if unit == "days" and serial:
         seconds = np.round((numbers - _SERIAL_1970) * DAY_S, 3)
         return Stamps(seconds, dated=True, unit_s=DAY_S, zero_s=-_SERIAL_1970 * DAY_S)
-    unit = unit or _unit_in(column.name)
+    if column.unit and not _unit_in(column.unit) and not unit:
+        cause = f"{quoted(column.unit)} in the column {quoted(column.name)} is not a known unit of time."
+        raise column.error(0, cause, "Say which it is, like " + reader.keys_at.setting('time_unit = "ms"') + ".")
+    unit = unit or _unit_in(column.unit or column.name)
+    for rows, heading in column.by_file():
+        if (
+            not keys.time_unit
+            and rows.stop > rows.start
+            and (_unit_in(heading) or "s") != (_unit_in(column.name) or "s")
+        ):
+            cause = f"the times are headed {quoted(heading)} here, and {quoted(column.name)} in another file."
+            raise column.error(rows.start, cause, "Write them in one unit in all the files.")
     if unit is None and serial:
         cause = f"the time {numbers[0]:.10g} is ambiguous: it may be seconds, or a spreadsheet's number for a date."
         raise column.error(0, cause, "Set " + reader.keys_at.setting('time_unit = "s" or time_unit = "days"') + ".")
@@ -124,15 +188,19 @@ def _one_column(column: Column, reader: DateReader) -> Stamps:
     unit_s = _UNIT_S[unit] if unit else next((u for u in (1e-9, 1e-6, 1e-3) if typical * u >= _UNIX_FROM_S), 1.0)
     seconds = numbers * unit_s
     unix = typical * unit_s >= _UNIX_FROM_S
-    stray = np.abs(seconds) > _LAST_S
+    stray = (seconds < -_LAST_S) | ((seconds > _LAST_S) & (keys.end is None))
     if (keys.start if unix else keys.end) is None:  # A board's clock counts from 0 until it is first set.
         stray |= (seconds >= _UNIX_FROM_S) != unix
     if stray.any():
         row = np.argmax(stray)
         cause = f"the time {numbers[row]:.15g} is out of range, or of another kind than the rest of the column."
-        mend = f"Correct it, or leave it out with {reader.keys_at.setting('start' if unix else 'end')}."
+        sound = numbers[~stray] if not stray.all() else numbers
+        bound = (
+            f"start = {sound.min():.19g}" if unix and numbers[row] < sound.min() else f"end = {sound.max() + 1:.19g}"
+        )
+        mend = f"Correct it, or leave it out with {reader.keys_at.setting(bound)}."
         raise column.error(row, cause, mend)
-    return Stamps(seconds, dated=unix, unit_s=unit_s, is_run_time=not unix)
+    return Stamps(seconds, dated=unix, unit_s=unit_s, is_run_time=not unix, is_unix=unix)
 
 
 def _unit_in(heading: str) -> str | None:
@@ -163,13 +231,13 @@ def _compact_dates(column: Column) -> Floats | None:
 
 def _two_columns(columns: Sequence[Column], reader: DateReader) -> Stamps:
     date, clock = columns
-    if not _looks_like_date(date) and (_looks_like_date(clock) or ":" in str(date.cells[0])):
+    if not _looks_like_date(date) and (_looks_like_date(clock) or ":" in date.text(0)):
         date, clock = clock, date
     days = _one_column(date, reader)
     if not days.dated:
-        cause = f"{quoted(date.cells[0])} is not a date."
+        cause = f"{quoted(date.text(0))} is not a date."
         raise date.error(0, cause, "Name a column of dates and one of times of day.")
-    if clock.cells.dtype == np.float64:
+    if not clock.is_text:
         clock = _clock_from_numbers(clock)
     clocks = reader.read(clock, clock_only=True)
     # Spreadsheets give a bare date the time 00:00, and a bare time some date.
@@ -178,9 +246,9 @@ def _two_columns(columns: Sequence[Column], reader: DateReader) -> Stamps:
 
 
 def _looks_like_date(column: Column) -> bool:
-    if column.cells.dtype == np.float64:
+    if not column.is_text:
         return bool(column.cells[0] >= 1e7)
-    return re.search(r"(?<![.,\d])\d{4}[-/.]|[-/. ]\d{4}\s*$|/|^[^:]*[A-Za-z]{3}", column.cells[0]) is not None
+    return re.search(r"(?<![.,\d])\d{4}[-/.]|[-/. ]\d{4}\s*$|/|^[^:]*[A-Za-z]{3}", column.text(0)) is not None
 
 
 def _clock_from_numbers(column: Column) -> Column:
@@ -190,22 +258,8 @@ def _clock_from_numbers(column: Column) -> Column:
         row = np.argmax(wrong)
         cause = f"{numbers[row]:.10g} in the column {quoted(column.name)} is not a time of day."
         raise column.error(row, cause, "Write times of day like 13:05 or 13:05:00.")
-    hours = np.array([f"{hour}:00" for hour in range(25)], dtype=object)
-    return Column(column.name, hours[numbers.astype(np.int64)], column.place)
-
-
-def _refuse_midnight(column: Column, seconds: Floats, series: Ints) -> None:
-    """Sorting times of day would put a log's second day before its first."""
-    order = np.argsort(series, kind="stable")
-    same = np.diff(series[order]) == 0
-    steps = np.diff(seconds[order]) * same
-    for direction in (1, -1):  # Some exports put the newest row first.
-        against = direction * steps < 0
-        enough_along = max((direction * steps > 0).sum(), 2 * (direction == 1))  # A short file is read oldest first.
-        if 0 < against.sum() < enough_along and (np.abs(steps[against]) > DAY_S / 2).all():
-            row = order[np.argmax(against) + 1]
-            cause = f"the times pass midnight at {quoted(column.cells[row])}, and have no date."
-            raise column.error(row, cause, 'Name the column of dates as well, like ["date", "time"].')
+    hours = "\0".join(f"{hour}:00" for hour in range(25))
+    return replace(column, cells=numbers.astype(np.int32), batches=(hours,))
 
 
 def _bound(key: str, given: dt.date | dt.time | float | str | None, stamps: Stamps, reader: DateReader) -> float | None:
@@ -216,7 +270,7 @@ def _bound(key: str, given: dt.date | dt.time | float | str | None, stamps: Stam
     text = given.isoformat() if isinstance(given, dt.date | dt.time) else str(given)
     seconds = stamps.seconds
     if is_number(text) and "," not in text and " " not in text.strip():
-        number = Column(key, np.array([float(text)]), lambda _: place)
+        number = Column(key, np.array([float(text)]), lambda _: Line(place))
         if stamps.is_run_time:
             return float(text) * stamps.unit_s
         if stamps.dated and (compact := _compact_dates(number)) is not None:
@@ -224,7 +278,7 @@ def _bound(key: str, given: dt.date | dt.time | float | str | None, stamps: Stam
         if stamps.dated and _UNIX_FROM_S <= (moment := float(text) * stamps.unit_s + stamps.zero_s) < _LAST_S:
             return moment
     elif not stamps.is_run_time:
-        bound = reader.read(Column(key, np.array([text], dtype=object), lambda _: place))
+        bound = reader.read(Column.of_texts(key, [text], lambda _: Line(place)))
         zone_s = stamps.zone_s or 0
         moment = float(bound.seconds[0]) - (zone_s if bound.zone_s is None else 0)
         if bound.dated == stamps.dated:

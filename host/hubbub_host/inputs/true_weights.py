@@ -26,10 +26,10 @@ def read_true_weights(path: Path, names: list[str], keys: ReadingsKeys, readings
     own = ReadingsKeys(node=False, value=names[0], regressors=[*names[1:]], decimal=keys.decimal)
     table = open_table(path, TableRequest(own, keys_at, sought_headings(own)))
     try:
-        samples = long_form(table, own, "", only_file=True)
+        samples = long_form(table, own, "", {}, only_file=True)
         is_timed = len(samples.node.cells) > 1
         if is_timed and keys.time:
-            samples = long_form(table, own.model_copy(update={"time": keys.time}), "", only_file=True)
+            samples = long_form(table, own.model_copy(update={"time": keys.time}), "", {}, only_file=True)
     except InputError as error:
         mend = f"Give the file a column for each of {listed_in_quotes(names)}, and times as the readings have them."
         raise InputError(error.place, error.cause, mend if "no column" in error.cause else error.mend) from None
@@ -44,12 +44,16 @@ def read_true_weights(path: Path, names: list[str], keys: ReadingsKeys, readings
         raise InputError(path, "it has several rows, but the readings have no times.", "Keep one row.")
     if not (present := has_time(samples.times, MissingMarkers(own))).all():
         raise samples.times[0].error(np.argmin(present), "the row has no time.", "Fill it in, or remove the row.")
-    time_keys = TimeKeys(date_order=keys.date_order, time_unit=keys.time_unit)
+    time_keys = TimeKeys(date_order=keys.date_order, time_unit=keys.time_unit, clock_restarts=False)
     timeline = Timeline(samples.times, np.zeros(len(weights), np.int64), time_keys, keys_at, readings.playing)
     ours, theirs = timeline.playing, readings.playing
     if (ours.kind, ours.speed) != (theirs.kind, theirs.speed) or abs(ours.origin_s - theirs.origin_s) > DAY_S:
         raise InputError(path, "its times lie outside those of the readings.", "Write them as the readings have them.")
     order = np.argsort(timeline.run_s, kind="stable")
+    is_torn = (np.diff(timeline.run_s[order]) == 0) & np.diff(weights[order], axis=0).any(axis=1)
+    if is_torn.any():
+        row = order[np.argmax(is_torn) + 1]
+        raise samples.times[0].error(row, "an earlier row has other weights for this time.", "Keep one of the rows.")
     rows = np.column_stack([np.maximum(timeline.run_s, 0), weights])[order]
     rows[0, 0] = 0
     return np.asarray(rows[np.append(np.diff(rows[:, 0]) > 0, True)])

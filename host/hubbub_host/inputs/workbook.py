@@ -2,7 +2,6 @@
 
 import csv
 import datetime as dt
-import gzip
 import io
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,20 +10,20 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.wording import listed_in_quotes, quoted
+from hubbub_host.inputs.formats import start_of
 from hubbub_host.inputs.names import matching
-from hubbub_host.inputs.text import GZIP_SIGNATURE
+from hubbub_host.inputs.text import read_bytes
 
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How a workbook's file starts.
+_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How a workbook's file starts.
 
 
 def is_workbook(path: Path) -> bool:
-    with path.open("rb") as file:
-        is_packed = file.peek(2).startswith(GZIP_SIGNATURE)
-        return (gzip.GzipFile(fileobj=file) if is_packed else file).read(4) in SIGNATURES
+    return start_of(path).startswith(_SIGNATURES)
 
 
-def sheets(content: bytes, path: Path, chosen: str | int | None, key: str) -> Iterator[tuple[str, str]]:
+def sheets(path: Path, chosen: str | int | None, key: str) -> Iterator[tuple[str, str]]:
     """The name and the text of the chosen sheet, or of every one. A row of the sheet is a line of the text."""
+    content = read_bytes(path)
     is_ods = b"opendocument" in content[:100]  # The library cannot list its merged cells.
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -60,4 +59,4 @@ def _cell(cell: object) -> str:
     if isinstance(cell, dt.timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    return " ".join(str(cell).splitlines())
+    return " ".join(str(cell).replace("\0", "").splitlines())

@@ -143,7 +143,7 @@ BY_KEYS: list[Idle[ScenarioKeys]] = [
     ),
     Idle(
         "network",
-        "positions_sheet node_column x_column y_column latitude_column longitude_column",
+        "positions_sheet position_unit node_column x_column y_column latitude_column longitude_column",
         lambda keys: not keys.network.positions,
         "it is for a file of positions, and none is named",
         "name one in positions",
@@ -254,7 +254,7 @@ BY_KEYS: list[Idle[ScenarioKeys]] = [
     ),
     Idle(
         "measurements",
-        _TIME,
+        [*_TIME, "same_time"],
         lambda keys: keys.measurements.time is None,
         "the rows have no times",
         "name the column of times in time",
@@ -268,11 +268,12 @@ BY_KEYS: list[Idle[ScenarioKeys]] = [
     ),
     Idle(
         "measurements",
-        "node value regressors",
+        "node value regressors node_files",
         lambda keys: keys.measurements.wide,
         "in wide form each column is one node's values",
         "remove wide",
     ),
+    Idle("measurements", "node_files", lambda keys: keys.measurements.node, "a column names the nodes", "remove node"),
     Idle(
         "measurements",
         "per_node",

@@ -1,7 +1,7 @@
 """The scenario's network: read from a file, or generated."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from hubbub_host.base.arrays import Floats
 from hubbub_host.base.limits import LINKS_MAX
 from hubbub_host.base.tracks import Tracks
 from hubbub_host.base.wording import counted, rounded
-from hubbub_host.inputs.contents import Links, Readings
+from hubbub_host.inputs.contents import Links, Positions, Readings
 from hubbub_host.scenario.keys import Between, NetworkKeys
 from hubbub_host.scenario.layouts import circle, lay_out, link_rule, usual_neighbours
 from hubbub_host.scenario.links import GOOD_LINK, graph_of, groups_of
@@ -34,20 +34,25 @@ class Network(Links):
 
 
 def make_links(
-    keys: NetworkKeys, source: Source, seed: int, readings: Readings | None, tx_power_dbm: float | None = None
+    keys: NetworkKeys,
+    source: Source,
+    seed: int,
+    readings: Readings | None,
+    tx_power_dbm: float | None = None,
+    *,
+    uses_metres: bool = False,
 ) -> Network:
-    """`readings` are those of a file, whose nodes a generated network takes where it has no count."""
-    placed, named = None, readings.nodes if readings else None
-    if keys.positions:
-        from hubbub_host.inputs.positions import read_positions
+    """`readings` are those of a file, whose nodes a generated network takes where it has no count.
 
-        placed = read_positions(keys, source.path, readings.playing if readings and not keys.links else None)
+    `uses_metres` says that the measurements depend on the positions.
+    """
+    named = readings.nodes if readings else None
+    known = [*readings.nodes, *readings.nodes_without_rows] if readings else []
+    links, placed = _read_files(keys, source, known, readings, uses_metres or keys.is_linked_by_distance)
     count = keys.nodes or (len(named) if named else DEFAULT_NODES)
     names = named if named and not keys.nodes else [str(number + 1) for number in range(count)]
-    if keys.links:
-        from hubbub_host.inputs.links import read_links
-
-        network = Network(**vars(read_links(keys, source.path)), named_in="links", best_delivery=keys.best_delivery)
+    if links:
+        network = Network(**vars(links), named_in="links", best_delivery=keys.best_delivery)
     elif placed and keys.is_linked_by_distance:
         rule = link_rule(keys, len(placed.places), tx_power_dbm, stream(seed, "graph"))
         network = _by_distance(list(placed.places), np.array(list(placed.places.values())), rule, None, source)
@@ -66,6 +71,28 @@ def make_links(
             network.tracks = placed.tracks.renumbered([number.get(name, -1) for name in placed.places], len(number))
         network.sources.append(placed.source)
     return network
+
+
+def _read_files(
+    keys: NetworkKeys, source: Source, known: Collection[str], readings: Readings | None, unit_matters: bool
+) -> tuple[Links | None, Positions | None]:
+    if not keys.links and not keys.positions:
+        return None, None
+    from hubbub_host.inputs.links import read_links
+    from hubbub_host.inputs.positions import read_positions
+
+    links = read_links(keys, source.path, known) if keys.links else None
+    if not keys.positions:
+        return links, None
+    playing = readings.playing if readings and not links else None
+    known, known_as = {*known, *(links.nodes if links else ())}, readings.node_heading if readings else ""
+    return links, read_positions(keys, source.path, playing, known, known_as, unit_matters=unit_matters)
+
+
+def nodes_in_files(keys: NetworkKeys, source: Source, likely: Collection[str]) -> Collection[str] | None:
+    """For a reader of readings that doubts whether a name is a node's."""
+    links, placed = _read_files(keys, source, likely, None, unit_matters=False)
+    return links.nodes if links else placed.places if placed else None
 
 
 def _by_distance(names: list[str], places: Floats, rule: LinkRule, size_m: Floats | None, source: Source) -> Network:

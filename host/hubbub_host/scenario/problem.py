@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from hubbub_host.scenario.link_changes import LinkChanges, LinkHistory
 from hubbub_host.scenario.links import GOOD_LINK, heard_share
 from hubbub_host.scenario.measurements import LinearModel, generate
 from hubbub_host.scenario.movement import make_movement
-from hubbub_host.scenario.networks import Network, make_links
+from hubbub_host.scenario.networks import Network, make_links, nodes_in_files
 from hubbub_host.scenario.position_columns import NAMES, with_position_columns
 from hubbub_host.scenario.ranges import given_ranges
 from hubbub_host.scenario.sensor import stand_in_readings
@@ -119,13 +119,14 @@ def make_problem(keys: ScenarioKeys, source: Source, first: Sequence[str] = ()) 
     if keys.measurements.file and not keys.sensor:
         from hubbub_host.inputs.readings import read_readings
 
-        from_file = read_readings(keys.measurements, source.path)
+        from_file = read_readings(keys.measurements, source.path, partial(nodes_in_files, keys.network, source))
     if from_file is not None and from_file.time_s is not None:
         last_event_s = max(last_event_s, float(from_file.time_s[-1]))
     network, values = keys.network, keys.measurements.values
     if isinstance(values, list) and values and not (network.nodes or network.links or network.positions):
         network = network.model_copy(update={"nodes": len(values)})
-    links = make_links(network, source, keys.seed, from_file, keys.boards.tx_power_dbm)
+    uses_metres = bool(keys.measurements.position or keys.measurements.gradient or keys.measurements.field)
+    links = make_links(network, source, keys.seed, from_file, keys.boards.tx_power_dbm, uses_metres=uses_metres)
     if links.tracks and links.rule:
         last_event_s = links.tracks.legs()[2].max(initial=last_event_s).item()
     cycle_s = keys.sleep.every_s if keys.sleep else 0.0
