@@ -30,7 +30,7 @@ def summarises(name: str, own: "pd.Series[float]", others: "pd.Series[float]") -
     statistics = statistics or [word for word in _STATISTICS if word in words] or ["sum", "mean"]
     alongside = others[others.index.isin(own.index)].groupby(level=0).agg(statistics).reindex(own.index)
     exact = [*alongside.to_numpy(float).T, *others.agg(statistics).to_numpy(float)]
-    return any(_is_rounded(own.to_numpy(np.float64), numbers).mean() >= 0.9 for numbers in exact)
+    return any(_is_rounded(np.asarray(own, np.float64), numbers).mean() >= 0.9 for numbers in exact)
 
 
 def summing_columns(values: Floats) -> list[int]:
