@@ -143,6 +143,8 @@ class Average(Spreading):
             self._watch.hear(sender)
         if header[CALL] < body[CALL] <= COUNTER_MASK:
             self._begin_call(body[CALL])
+            if self._doubts[sender] > _DOUBTS_MAX:
+                return
         # The node behind the worst link speaks for all. Between roll calls its word fades with each hop.
         if body[PATIENCE] > header[PATIENCE] and body[CALL] == header[CALL]:
             header[PATIENCE] = min(body[PATIENCE] - (not self._is_calling), _PATIENCE_MAX)
@@ -268,9 +270,9 @@ class Average(Spreading):
         if self._is_calling and (self._sleeps or 2 * self.stall > self.header[PATIENCE]):
             self._end_call()  # Otherwise one call after another would keep a member that has gone.
         self.header[CALL], self.header[PATIENCE] = min(call, COUNTER_MASK), self._own_patience()
+        self._watch.clear()
         self.table.age()
         self.is_starting = False
-        self._watch.clear()
         self._is_calling, self._is_alarm, self.stall = self.table.members > 1, not self._sleeps, 0
         self.hearing.fade()
         self.publish()

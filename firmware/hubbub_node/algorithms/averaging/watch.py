@@ -38,6 +38,11 @@ class Watch:
         self._stuck = self._watched = 0  # For how many periods the tree has had this many nodes.
 
     def clear(self) -> None:
+        """A roll call begins."""
+        if self._stuck > _JOINING_PERIODS // 2:  # The links at the tree's edge may work only one way, so test them.
+            for node in range(len(self.heard_at)):
+                if (self._average.table.highs[node] ^ self.flags) & WATCHED and node != self._average.node.id:
+                    self._average.distrust(node)
         while self._ids:
             self.heard_at[self._ids.pop()] = 0
         self.flags, self._stuck, self.is_broken = 0, 0, False
