@@ -82,6 +82,28 @@ def check_greenhouse(result, values):
     assert np.abs(np.asarray(result.final) - answers[:, None]).max(axis=(1, 2)).min() < 1e-3
 
 
+def check_statistics(result, values):
+    last = pd.read_csv(EXAMPLES / "statistics" / "hall.csv").groupby("node")[["celsius", "humidity"]].last()
+    expected = last.agg(["mean", "median", "max", "count"]).to_numpy().T.ravel()
+    assert result.final == pytest.approx(np.tile(expected, (9, 1)), abs=1e-3)
+
+
+def check_kalman(result, values):
+    assert result.final == pytest.approx(np.tile([20 + 3 * 2, 3 / 60], (12, 1)), abs=0.3)
+
+
+def check_liars(result, values):
+    honest = np.delete(result.final, [result.index(3), result.index(8)])
+    assert np.ptp(honest) < 1e-3 and min(values) <= honest.mean() <= max(values)
+
+
+def check_ridge(result, values):
+    rows = samples_of(result)
+    u = rows[["u1", "u2", "u3"]].to_numpy()
+    weights = np.linalg.solve(u.T @ u + 0.5 * len(u) * np.eye(3), u.T @ rows.value)
+    assert result.final == pytest.approx(np.tile(weights, (8, 1)), abs=1e-4)
+
+
 def check_true_weights(*weights):
     def check(result, values):
         assert np.abs(result.final - weights).max() < 0.1
@@ -104,6 +126,10 @@ CHECKS = {
     "field/greenhouse.toml": check_greenhouse,  # The emulator makes up its sensors' readings.
     "walks.toml": check_true_weights(*[0.45] * 5),
     "float-lms/lms.toml": check_true_weights(1, -0.5, 0.25, 2),
+    "gradient-tracking/ridge.toml": check_ridge,
+    "statistics/hall.toml": check_statistics,
+    "kalman/kalman.toml": check_kalman,
+    "w-msr/liars.toml": check_liars,
     "partition.toml": check_partition,
     "sensors.toml": check_sensors,
     "fan/fan.toml": check_fans,

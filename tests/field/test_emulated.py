@@ -311,6 +311,13 @@ def test_the_example_can_be_rehearsed(tmp_path, capsys):
     assert "in the field" not in words and not re.search(r"\d\d:\d\d", words.partition("Scenario and inputs")[0])
 
 
+def test_floodings_spare_numbers_fit_its_frames(tmp_path):
+    readings = [20, 21, 23, 24, 27]
+    tables = {"duration_s": 30, "measurements": {"values": readings}, "algorithm": {"name": "flooding"}}
+    _, summary = collected(tmp_path, rehearsal_of(tmp_path, network={"nodes": 5}, **tables))
+    assert summary["target"] == pytest.approx(sum(readings) / 5) and summary["error"] < 1e-4
+
+
 def test_a_rehearsal_that_outlasts_every_battery_ends_as_the_run_does(tmp_path):
     tables = {
         "duration_s": 30,

@@ -132,7 +132,7 @@ def test_nodes_whose_first_reading_comes_late_relay_until_then(gossip, keys):
     late_s = 2000 if keys.get("reference") == "distributed" else 400  # Only nodes with a reading steer its many r.
     rows = {"time_s": [late_s + 1] * 10 + [0, 3], "node": range(12), "value": readings}
     run = gossip(nx.path_graph(12), rows, 2 * late_s + 800, every=200, **keys)
-    assert set(run.at(late_s).index) == {"10", "11"}
+    assert len(run.at(late_s)) == 12  # Relays have their group's answer too.
     assert np.abs(run.at(late_s).estimate - readings[10:].mean()).max(skipna=False) < 1e-3
     assert worst(run, readings.mean()) < 1e-3
 

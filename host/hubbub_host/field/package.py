@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.boards.firmware import node_attributes
 from hubbub_host.field.budget import Budget
 from hubbub_host.field.program import program_aliases
@@ -50,7 +49,10 @@ class Package:
         held = held or bool(keys.gateway and keys.gateway.held)
         field = field_config(keys.sleep, held, plan.setup.tells_when_done)
         shared: dict[str, object] = {"field": field, "deployed": self.budget.for_nodes()}
-        shared |= {"nodes": min(len(problem.names) + _spare_nodes(plan), NODES_MAX), "planned": len(problem.names)}
+        shared |= {
+            "nodes": min(len(problem.names) + _spare_nodes(plan), plan.setup.nodes_max),
+            "planned": len(problem.names),
+        }
         configs = [config | shared | {"source": own} for config, own in zip(plan.configs, sources, strict=True)]
         self.plan = replace(plan, configs=configs)  # Complete but for the key. With a sensor, its rows only stand in.
         self.planned_configs = configs  # As this hubbub plans them, even once `plan` has those of a run under way.

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from hubbub_host.base.limits import NODES_MAX
 from hubbub_host.base.statistics import NAMES, share_of
 from hubbub_host.base.wording import choose_from
 from hubbub_host.planning.algorithms.base import AlgorithmKeys, Setup, statistics_columns
@@ -102,8 +103,8 @@ class FloodingKeys(AlgorithmKeys):
         number_bits = max(len(problem.names) - 1, 7).bit_length()
         bits = 31 - number_bits  # A node's number, a sign and a reading share 32 bits.
         settings = {"number_bits": number_bits, "reading_bits": bits}
-        scaling = scale_readings(problem, bits)
-        return self.setup_for(problem, "hubbub_node.algorithms.averaging.flooding", settings, scaling)
+        module, scaling = "hubbub_node.algorithms.averaging.flooding", scale_readings(problem, bits)
+        return self.setup_for(problem, module, settings, scaling, nodes_max=min(1 << number_bits, NODES_MAX))
 
 
 def _bits_beside_flows(problem: Problem) -> int:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from hubbub_host.base.limits import STATISTICS_MAX
+from hubbub_host.base.limits import NODES_MAX, STATISTICS_MAX
 from hubbub_host.base.scaling import Scaling
 from hubbub_host.base.section import Section
 from hubbub_host.base.statistics import column_names, named_twice
@@ -35,6 +35,7 @@ class Setup:
     module_source: str | None = None  # Where the module is a user's own, and no part of the firmware.
     meta: dict[str, Any] = field(default_factory=dict)  # For the log.
     rule: str = ""  # The method that really runs. It is the algorithm's name, unless that stands for several.
+    nodes_max: int = NODES_MAX  # How many numbers its frames have room for.
 
     @property
     def estimate_words(self) -> int:
