@@ -55,7 +55,17 @@ def broken_ring(seed: int) -> Conditions:
     return Conditions(tables, "generated", script=script)
 
 
-CASES = {"broken-ring": (broken_ring, 5324)}  # Each with the seed at which it was found.
+def one_way_grid(seed: int) -> Conditions:
+    """A grid of 25 in which a fifth of the links fail in one direction, so that entries can go round in rings."""
+    network = {"kind": "grid", "nodes": 25, "delivery": {"low": 0.6, "high": 1.0}, "burst_ms": 0}
+    tables = {"seed": seed, "network": network, "algorithm": {"name": "average"}}
+    pairs = nx.convert_node_labels_to_integers(nx.grid_2d_graph(5, 5)).to_directed().edges
+    script = tuple((13.0, pair, False) for pair in Random(seed).sample(sorted(pairs), 16))
+    return Conditions(tables, "generated", script=script)
+
+
+# Each with a seed at which it once failed.
+CASES = {"broken-ring": (broken_ring, 5324), "one-way-grid": (one_way_grid, 246)}
 
 
 @cache

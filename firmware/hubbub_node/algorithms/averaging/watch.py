@@ -39,7 +39,8 @@ class Watch:
 
     def clear(self) -> None:
         """A roll call begins."""
-        if self._stuck > _JOINING_PERIODS // 2:  # The links at the tree's edge may work only one way, so test them.
+        # Where a tree stops at links that lose little, they may work only one way. So test them anew.
+        if self._stuck > _JOINING_PERIODS // 2 and self._average.hearing.tries < 4:
             for node in range(len(self.heard_at)):
                 if (self._average.table.highs[node] ^ self.flags) & WATCHED and node != self._average.node.id:
                     self._average.distrust(node)
