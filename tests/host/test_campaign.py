@@ -28,8 +28,9 @@ def test_the_campaign_notices_nodes_that_never_drop_a_dead_one(monkeypatch):
     assert any("still wrong" in (run_one(seed, partial(draw, algorithm="average")).failure or "") for seed in range(20))
 
 
-def test_average_crosses_a_broken_ring_in_bursts_in_time():
-    conditions_of, first = CASES["broken-ring"]
+@pytest.mark.parametrize("case", CASES)
+def test_average_is_right_in_time_in_the_cases_that_once_failed(case):
+    conditions_of, first = CASES[case]
     assert [run_one(seed, conditions_of).failure for seed in range(first, first + 4)] == [None] * 4
 
 
