@@ -1,7 +1,5 @@
 """One look for all figures, on the page and in print."""
 
-from hubbub_host.base.names import short as short
-
 INK = "#1c2430"
 MUTED = "#6b7686"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hubbub_host.base.names import short
 from hubbub_host.base.wording import counted
 from hubbub_host.report.chart import Axis, Band, Chart, Columns, Dash, Intervals, Layer, Level, Line, Marks, Panel
-from hubbub_host.report.style import COLOURS, MUTED, short
+from hubbub_host.report.style import COLOURS, MUTED
 from hubbub_host.studies.sweep.curves import AXES, decibels
 from hubbub_host.studies.sweep.intervals import Interval
 from hubbub_host.studies.sweep.labels import brief_labels, label_of, short_key, value_text
