@@ -33,6 +33,7 @@ def save(page: Page, name: str) -> None:
 
 
 def take_report(page: Page, folder: Path) -> None:
+    page.set_viewport_size({"width": 1264, "height": 970})  # The same shape, with room for the first chart.
     subprocess.run([HUBBUB, "run", ROOT / "examples" / "partition.toml", "--out", "partition"], cwd=folder, check=True)
     page.goto((folder / "partition" / "report.html").as_uri())
     page.wait_for_selector("body[data-drawn]")

@@ -305,7 +305,7 @@ def test_the_example_can_be_rehearsed(tmp_path, capsys):
         Path(path.name).write_text(path.read_text().replace("604_800", "7200").replace("86_400, 86_700", "600, 900"))
     status, output, _ = hubbub(capsys, "deploy", "greenhouse.toml", "--rehearse", "run")
     assert status == 0
-    assert "Converged" in output and "of 20 nodes" in output and "humidity" in output
+    assert "Tracks" in output and "of 20 nodes" in output and "humidity" in output
     words = words_of(Path("run/report.html").read_text(encoding="utf-8")).strip()
     assert output.startswith("This is a rehearsal") and words.startswith("This is a rehearsal")
     assert "in the field" not in words and not re.search(r"\d\d:\d\d", words.partition("Scenario and inputs")[0])

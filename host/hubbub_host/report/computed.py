@@ -25,11 +25,13 @@ METHODS = {  # By rule.
     "rl-gossip": "Each node learns the mean from its neighbours' values by relative value iteration.",
     "token-lms": f"{_TOKEN} takes an LMS step with its own rows.",
     "token-nlms": f"{_TOKEN} takes a normalised LMS step with its own rows.",
+    "token-lms-newton": f"{_TOKEN} takes an LMS step on whitened rows, of a size that the nodes choose.",
     "token-miso": f"{_TOKEN} replaces its own rows' share of them (MISO).",
     "token-rls": "A token carries the normal equations around, and each holder adds its rows and solves them.",
     "token-iag": f"{_TOKEN} renews its part of the summed gradient and takes a step.",
     "diffusion-lms": "Each node takes LMS steps with its own rows, and averages its weights with its neighbours'.",
     "diffusion-nlms": "Each node takes normalised LMS steps, and averages its weights with its neighbours'.",
+    "diffusion-lms-newton": "Each node takes LMS steps on whitened rows, and averages with its neighbours.",
     "diffusion-admm": "Each node fits its own rows while it is pulled towards its neighbours' weights (ADMM).",
 }
 
