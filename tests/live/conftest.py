@@ -11,10 +11,9 @@ PATIENCE_S = 120
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 
-@pytest.fixture
-def page(browser):
+def checked_page(browser, **device):
     """Fails the test if the page's script fails, or if it asks for anything beyond its own server."""
-    context = browser.new_context(viewport={"width": 1024, "height": 640})
+    context = browser.new_context(**device)
     context.set_default_timeout(PATIENCE_S * 1000)
     page, faults, asked = context.new_page(), [], []
     page.on("pageerror", lambda error: faults.append(str(error)))
@@ -25,6 +24,17 @@ def page(browser):
     context.close()
     assert not faults
     assert all(url.startswith(home) for url in asked)
+
+
+@pytest.fixture
+def page(browser):
+    """As on a projector."""
+    yield from checked_page(browser, viewport={"width": 1024, "height": 768})
+
+
+@pytest.fixture
+def phone(browser):
+    yield from checked_page(browser, viewport={"width": 375, "height": 667}, has_touch=True, is_mobile=True)
 
 
 class Served:

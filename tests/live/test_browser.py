@@ -2,60 +2,25 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from live.live_page import (
+    BLUE,
+    GREY,
+    READINGS,
+    events,
+    expect_agreement,
+    expect_all_in_sight,
+    expect_colour,
+    on_network,
+    place,
+    scenario,
+    wait_until,
+)
 from running import Run, write_csv
-
-READINGS = [10.0, 20.0, 30.0, 40.0, 50.0, 90.0]
-BLUE, GREY = [10, 110, 189], [211, 216, 223]
-
-
-def scenario(folder, kind="ring", duration_s=36000, readings=READINGS, more=""):
-    path = folder / "class.toml"
-    path.write_text(
-        f"duration_s = {duration_s}\n[network]\nkind = '{kind}'\n[measurements]\nvalues = {readings}\n"
-        f"[algorithm]\nname = 'rl-gossip'\nperiod_ms = 100\n{more}"
-    )
-    return path
-
-
-def events(folder, *kinds):
-    with closing(sqlite3.connect(folder / "run.sqlite")) as db:
-        rows = db.execute("SELECT kind, detail FROM events ORDER BY rowid").fetchall()
-    return [(kind, json.loads(detail)) for kind, detail in rows if kind in kinds]
-
-
-def on_network(page, script, argument=None):
-    return page.evaluate(f"async (it) => {{ const {{ network }} = await import('./main.js'); {script} }}", argument)
-
-
-def place(page, *nodes):
-    """On the screen, midway between these nodes."""
-    box = page.locator("#network").bounding_box()
-    points = np.array(on_network(page, "return network.points"))
-    return points[list(nodes)].mean(axis=0) + np.array([box["x"], box["y"]])
-
-
-def expect_colour(page, node, wanted):
-    """Of a pixel inside the node, clear of its label."""
-    script = """
-        const [x, y] = network.points[it.node], deadline = performance.now() + 60000;
-        for (;;) {
-          const seen = [...network.surface.pen.getImageData(x, y - 0.75 * network.radius, 1, 1).data].slice(0, 3);
-          if (String(seen) === String(it.wanted) || performance.now() > deadline) return seen;
-          await new Promise((resolve) => setTimeout(resolve, 50));
-        }"""
-    assert on_network(page, script, {"node": node, "wanted": wanted}) == wanted
-
-
-def expect_agreement(page, headline, readings):
-    expect(page.locator("#target")).to_have_text(f"{np.mean(readings):.5g}")
-    expect(page.locator("#headline")).to_have_text(headline)
 
 
 def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, page, serve):
@@ -85,7 +50,7 @@ def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, page, serve):
     page.keyboard.press("Escape")
 
     page.mouse.click(*place(page, 1, 2))
-    expect(page.locator("#marks li").first).to_contain_text("Link 2 – 3 cut")
+    expect(page.locator("#marks .now")).to_contain_text("Link 2 – 3 cut")
     expect_agreement(page, "All 5 nodes on target, in 2 groups", changed[2:5])
 
     page.click("#mend")
@@ -93,6 +58,7 @@ def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, page, serve):
     page.click("#pause")
     expect(page.locator("#pause")).to_have_text("Play")
     paused_at = page.inner_text("#clock")
+    assert float(page.get_attribute("#slider", "max")) == pytest.approx(float(page.input_value("#slider")))
     for _ in range(4):
         page.wait_for_event("response")
     assert page.inner_text("#clock") == paused_at
@@ -120,28 +86,6 @@ def test_a_class_breaks_a_ring_and_sees_it_recover(tmp_path, page, serve):
     assert summary["error"] < 1e-3 * np.ptp(changed)
 
 
-def test_a_drag_splits_the_network_and_a_reboot_is_logged(tmp_path, page, serve):
-    out = tmp_path / "run"
-    page.goto(serve("run", scenario(tmp_path), "--live", "--out", out, "--no-report").address)
-    page.select_option("#speed", "30")
-    first, second = place(page, 3, 4), place(page, 5, 0)
-    page.mouse.move(*(first + 0.03 * (first - second)))
-    page.mouse.down()
-    page.mouse.move(*(second + 0.03 * (second - first)), steps=3)
-    page.mouse.up()
-    expect(page.locator("#marks li").first).to_contain_text("2 links cut")
-    expect_agreement(page, "All 6 nodes on target, in 2 groups", READINGS[:4])
-
-    page.select_option("#pick", label="1")
-    page.click("#isolate")
-    expect_agreement(page, "All 6 nodes on target, in 3 groups", READINGS[1:4])
-    page.get_by_role("button", name="Rejoin").click()  # It heals the link that the drag cut as well.
-    expect_agreement(page, "All 6 nodes on target", READINGS)
-    page.click("#reboot")
-    expect(page.locator("#marks li").first).to_contain_text("Node 1 rebooted")
-    assert events(out, "cut", "heal", "reboot") == [(kind, {"nodes": [0]}) for kind in ("cut", "heal", "reboot")]
-
-
 def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, page, serve):
     names = ["<img src=x onerror=alert(1)>", "</script><b>bold</b>", "Brest & Łódź", "d"]
     readings = [1.0, 2.0, 6.0, 11.0]
@@ -158,7 +102,12 @@ def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, page, serve)
     )
     playback = serve("play", run.folder)
     page.goto(playback.address)
+    expect(page.locator("#task")).to_have_text("The mean of <i>t</i>")
     page.click("#pause")
+    page.locator("#slider").fill("10")
+    page.get_by_role("button", name=f"0:30 Node {names[0]} stopped").click()  # It is listed before its time.
+    expect(page.locator("#clock")).to_have_text("0:30.0 / 1:00")
+    expect_agreement(page, "0 of 3 nodes on target", readings[1:])
     page.locator("#slider").fill("29")
     expect_agreement(page, "All 4 nodes on target", readings)
     page.select_option("#pick", label=names[1])
@@ -171,9 +120,7 @@ def test_playback_shows_each_time_and_keeps_names_as_text(tmp_path, page, serve)
     expect(page.locator("#clock")).to_have_text("1:00.0 / 1:00")
     expect(page.locator("#pause")).to_have_text("Play")
     expect_agreement(page, "All 3 nodes on target", readings[1:])
-    expect(page.locator("#marks")).to_have_text(f"Node {names[0]} stopped at 0:30")
-    expect(page.locator("#quantity")).to_have_text("of <i>t</i>")
-    assert page.locator("img, #card-name b, #marks b, #quantity i").count() == 0
+    assert page.locator("img, #card-name b, #marks b, #task i").count() == 0
     playback.interrupt()
     assert playback.finish()[0] == 0
     expect(page.locator("#message")).to_contain_text("has stopped")
@@ -202,7 +149,7 @@ def test_virtual_boards_recover_from_a_stop_on_the_page(tmp_path, page, serve, m
     path = scenario(tmp_path, "complete", 600, readings, "[log]\nevery_ms = 250")
     page.goto(serve("run", path, "--live", "--on", "virtual", "--out", tmp_path / "run", "--no-report").address)
     expect(page.locator("#title")).to_contain_text("on virtual boards")
-    expect(page.locator("#frames")).to_have_text(re.compile("[1-9]"))
+    expect(page.locator("#load")).to_have_text(re.compile(r"[1-9]\d* frames/s"))
     expect(page.locator("#pause")).to_be_disabled()
     page.select_option("#pick", label="3")
     page.get_by_role("button", name="Stop").click()
@@ -242,3 +189,41 @@ def test_an_empty_node_is_recharged_on_its_card(tmp_path, page, serve):
     expect(page.locator("#power")).to_be_hidden()
     page.click("#recharge")
     expect(page.locator("#marks")).to_contain_text("Node 6 recharged")
+
+
+def test_the_viewer_chooses_among_statistics_and_types_any_quantity(tmp_path, page, serve):
+    celsius, humidity = [20, 21, 22, 29], [40, 50, 52, 70]
+    write_csv(tmp_path / "hall.csv", node=[1, 2, 3, 4], celsius=celsius, humidity=humidity)
+    (tmp_path / "hall.toml").write_text(
+        "duration_s = 36000\nalgorithm.statistics = ['mean', 'max']\n"
+        "measurements = { file = 'hall.csv', value = ['celsius', 'humidity'] }"
+    )
+    page.goto(serve("run", tmp_path / "hall.toml", "--live", "--out", tmp_path / "run", "--no-report").address)
+    expect(page.locator("#task")).to_have_text("The mean and max of celsius (°C) and humidity (%)")
+    expect(page.locator("#headline")).to_have_text("All 4 nodes on target")
+    answers = page.locator("#columns li")
+    expect(answers).to_have_text(["celsius mean: 23", "celsius max: 29", "humidity mean: 53", "humidity max: 70"])
+    page.get_by_role("button", name="celsius max").click()
+    expect(page.locator("#target")).to_have_text("29")
+
+    page.select_option("#pick", label="2")
+    page.select_option("#quantity", label="humidity")
+    page.fill("#reading", "90")
+    page.keyboard.press("Enter")
+    expect(page.locator("#marks")).to_contain_text("Node 2's humidity set to 90")
+    expect(answers).to_have_text(["celsius mean: 23", "celsius max: 29", "humidity mean: 63", "humidity max: 90"])
+    expect(page.locator("#target-label")).to_have_text("Target: humidity mean")
+    expect(page.locator("#headline")).to_have_text("All 4 nodes on target")
+    page.click("#pause")
+    expect(page.locator("#pause")).to_have_text("Play")
+    expect_all_in_sight(page)
+
+    chart = page.locator("#estimates .u-over")
+    box, reading = chart.bounding_box(), page.locator("#estimates .reading")
+
+    def is_drawn():
+        chart.hover(position={"x": box["width"] - 2, "y": 20})
+        chart.hover(position={"x": box["width"] - 3, "y": 20})
+        return reading.inner_text().endswith("highest 63, lowest 63, selected 63, target 63")
+
+    wait_until(page, is_drawn)

@@ -13,7 +13,7 @@ def test_the_page_shows_readings_the_answer_and_who_is_silent(page, tmp_path, ca
     site = Site(tmp_path, ["1", "2", "<b>3"])
     with deployed.showing(site.network) as show:
         page.goto(re.search(r"http://\S+", capsys.readouterr().out)[0])
-        expect(page.locator("#title")).to_contain_text("in the field")
+        expect(page.locator("#title")).to_contain_text(re.compile("The mean, .* of celsius.* in the field"))
         show(site.round())
         expect(page.locator("#headline")).to_have_text("All 3 nodes agree")
         expect(page.locator("#target")).to_have_text("21.1")
@@ -28,6 +28,7 @@ def test_the_page_shows_readings_the_answer_and_who_is_silent(page, tmp_path, ca
         expect(page.locator("#headline")).to_have_text("2 of 3 nodes agree, 1 silent")
         expect(page.locator("#marks")).to_contain_text("Node <b>3 went silent")
         page.select_option("#column", label="lux: readings")
-        with page.expect_response(lambda response: '"column":11' in (response.request.post_data or "")) as asked:
+        history = re.compile('"history".*"column":11')
+        with page.expect_response(lambda response: history.search(response.request.post_data or "")) as asked:
             page.select_option("#span", "whole")
         assert asked.value.json()["curves"] == [[None] * 3, [900] * 3, [None] * 3]  # Only the last moments are kept.

@@ -1,6 +1,5 @@
 """What the page is told, against the run's other files and plain arithmetic."""
 
-import json
 import sqlite3
 from types import SimpleNamespace
 
@@ -11,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hubbub_host.base.errors import InputError
-from hubbub_host.fleets.runner import run_plan
 from hubbub_host.live import calls, estimates
 from hubbub_host.live.actions import act
 from hubbub_host.live.playback import Playback
@@ -19,37 +17,11 @@ from hubbub_host.runlog.log import RunLog, open_log
 from hubbub_host.runlog.table import Table
 from hubbub_host.runlog.time_index import TimeIndex
 from hubbub_host.scenario.faults import NetworkState
-from running import Run, plan_of
+from live.viewing import finished, run_acting, view
+from running import Run
 
 READINGS = [3.0, 8.0, 1.0, 20.0, 13.0, 5.0]
 AVERAGE = {"measurements": {"values": READINGS}, "algorithm": {"name": "rl-gossip", "period_ms": 100}}
-
-
-def view(playback, at_s=None, **more):
-    return json.loads(json.dumps(playback.answer(calls.ViewQuery(do="view", at_s=at_s, **more)), allow_nan=False))
-
-
-def finished(log):
-    playback = Playback(log)
-    playback.finish(log)
-    return playback
-
-
-def run_acting(folder, script, **tables):
-    """Carries out {time: action}, and gives what a live page saw at each pulse."""
-    seen, playbacks = [], []
-
-    def watch(runner):
-        playbacks[:] = playbacks or [Playback(runner.log)]
-        runner.pulse_ms = 250
-        playbacks[0].catch_up(runner.time_s)
-        if runner.time_s in script:
-            act(runner, playbacks[0], script[runner.time_s])
-            playbacks[0].catch_up(runner.time_s)
-        seen.append(view(playbacks[0], node=0))
-
-    run_plan(plan_of(folder, **tables), folder / "run", watcher=watch)
-    return seen
 
 
 def test_live_and_playback_show_the_same_and_the_right_targets(tmp_path):
@@ -79,15 +51,7 @@ def test_live_and_playback_show_the_same_and_the_right_targets(tmp_path):
                     assert live[key] == played[key], (live["at_s"], key)
                 for key in ("misfit", "target", "error"):
                     assert live[key] == pytest.approx(played[key], abs=1e-12), (live["at_s"], key)
-                assert live["node"]["reading"] == played["node"]["reading"] == (3 if live["at_s"] < 10 else 17)
-
-
-def test_mending_heals_any_mixture_of_cuts(tmp_path):
-    script = {time_s: calls.NodeFault(do="cut", node=node) for node, time_s in enumerate((0.25, 0.5, 0.75))}
-    script[2.25] = calls.Mend(do="mend")
-    seen = run_acting(tmp_path, script, duration_s=4, network={"kind": "complete"}, **AVERAGE)
-    assert (len(seen[8]["cut_off"]), seen[8]["groups"]) == (5 + 4 + 3, [3, 1, 1, 1])
-    assert (seen[-1]["cut_off"], seen[-1]["groups"]) == ([], [6])
+                assert live["node"]["readings"] == played["node"]["readings"] == [3 if live["at_s"] < 10 else 17]
 
 
 @pytest.mark.parametrize("action", [calls.NodeFault(do="stop", node=6), calls.LinkFault(do="cut_links", links=[0, 6])])

@@ -134,18 +134,22 @@ class Runner:
         self.network.apply(EMPTY, [node])
         self.fleet.stop(node)
 
-    def set_reading(self, node: int, value: float) -> None:
-        """Give a node a new reading now, and log it. Of several quantities it is the first."""
+    def set_reading(self, node: int, value: float, quantity: int = 0) -> None:
+        """Give a node a new reading of one quantity now, and log it."""
         scaling, name = self.plan.setup.scaling, self.plan.problem.names[node]
-        low, high = np.clip(scaling.range_of(0), -MAGNITUDE_MAX, MAGNITUDE_MAX)
+        low, high = np.clip(scaling.range_of(quantity), -MAGNITUDE_MAX, MAGNITUDE_MAX)
         if self.plan.setup.question.takes_rows:
             raise InputError(f"node {name}", "a regression has rows, not one reading.", "Stop the node instead.")
         if not low <= value <= high:
             cause = f"{value:g} is outside what this run's nodes can hold."
             raise InputError(f"node {name}", cause, f"Choose a reading from {low:.6g} to {high:.6g}.")
-        values = [value, *self.log.samples.further_at(node, self.time_s, len(self.plan.problem.further_names))]
+        count = len(self.plan.problem.quantities)
+        values: list[float | None] = [None]
+        if count > 1:  # The table may be long, and has no index.
+            values = self.log.samples.readings_at(node, self.time_s, count)
+        values[quantity] = value
         self.log.samples.add([(self.time_s, node, *values)])
-        self.log.events.log(self.time_s, node, "reading", value=value)
+        self.log.events.log(self.time_s, node, "reading", value=value, **({"quantity": quantity} if count > 1 else {}))
         sample = scaling.encode(np.empty((1, 0)), np.array([values], dtype=float))[0].tolist()
         self.feeder.replace_reading(node, sample)
         self.fleet.inject(node, sample)

@@ -23,6 +23,7 @@ class ViewQuery(_Call):
     do: Literal["view"]
     at_s: NonNegativeFloat | None = None
     since_s: NonNegativeFloat | None = None
+    column: NonNegativeInt = 0
     node: NonNegativeInt | None = None
 
 
@@ -43,6 +44,7 @@ class Reading(_Call):
     do: Literal["reading"]
     node: NonNegativeInt
     value: float
+    quantity: NonNegativeInt = 0
 
 
 class LinkFault(_Call):

@@ -15,12 +15,16 @@ import numpy as np
 from hubbub_host.analysis.layout import layout
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
+from hubbub_host.base.names import short_names
 from hubbub_host.field.gateway.network import Network, News
 from hubbub_host.field.gateway.reports import Report
 from hubbub_host.live import calls
-from hubbub_host.live.playback import CURVES_SHOWN, POINTS, listed, medians
+from hubbub_host.live.history import POINTS, node_lines
+from hubbub_host.live.numbers import listed
 from hubbub_host.live.server import Answer, PageServer, open_server
 from hubbub_host.live.session import announce
+from hubbub_host.live.words import task_of
+from hubbub_host.questions import question_of
 from hubbub_host.runlog.log import open_log
 from hubbub_host.scenario.links import HEARD_LINK
 
@@ -28,6 +32,7 @@ TOLERANCE = 1e-3  # Of the largest answer so far.
 _MOMENTS_MAX = 2016  # A week of windows at their default distance.
 _NUMBERS_MAX = 2_000_000
 _MARKS_MAX = 200
+_NOT_KNOWN = ("saturated", "groups", "group_of", "unaware", "empty", "cut", "cut_off", "frames", "walks")
 _MARK_KINDS = {"silent": "stop", "gateway_lost": "stop", "restarted": "reboot", "sensor_fault": "silence"}
 
 
@@ -108,10 +113,12 @@ class DeployedView:
         deployed = self._network.deployed
         meta, self._names, self._columns = deployed.meta, list(deployed.names), list(self._network.columns)
         with open_log(deployed.plan_folder) as log:
-            links, positions = log.links.delivery(), log.positions()
+            links, positions, task = log.links.delivery(), log.positions(), task_of(question_of(log), meta)
         pairs = sorted({(min(pair), max(pair)) for pair, chance in links.items() if chance >= HEARD_LINK})
         self._strengths = "6" * len(pairs)
         labels = meta.regressor_names or ["answer"] * self._width
+        self._symbols = [*meta.columns, *self._columns]
+        kinds = [*labels, *["readings"] * len(self._columns)]
         self._setup: Answer = {
             "name": meta.name,
             "algorithm": meta.algorithm_text,
@@ -121,15 +128,21 @@ class DeployedView:
             "period_s": meta.period_s,
             "every_s": self._gap_s,
             "names": self._names,
+            "labels": short_names(self._names),
             "places": listed(layout(len(self._names), links, positions)),
             "corners": None,
             "pairs": pairs,
-            "takes_rows": True,
-            "labels": [*labels, *["readings"] * len(self._columns)],
-            "symbols": [*meta.columns, *self._columns],
+            "task": task,
+            "columns": [f"{symbol}: {kind}" for symbol, kind in zip(self._symbols, kinds, strict=True)],
+            "answers": meta.columns,
+            "quantities": [],
+            "has_target": True,
+            "has_sensor_faults": True,
+            "misfit_is_share": True,
             "misfit_text": "over the answer",
             "worst_error_text": "Furthest off",
             "on_text": "agree",
+            "target_text": "Answer",
             "tolerance": TOLERANCE,
             "truth": None,
             "speeds": calls.SPEEDS,
@@ -150,7 +163,7 @@ class DeployedView:
 
     def _padded(self, moment: Moment) -> tuple[Floats, Floats, Floats]:
         """Its values, answer and misfits, with NaN for the nodes and columns that have come since."""
-        nodes, columns = len(self._names) - len(moment.values), len(self._setup["symbols"]) - len(moment.answer)
+        nodes, columns = len(self._names) - len(moment.values), len(self._symbols) - len(moment.answer)
         if not (nodes or columns):
             return moment.values, moment.answer, moment.misfit
         values = np.pad(moment.values, [(0, nodes), (0, columns)], constant_values=np.nan)
@@ -162,7 +175,7 @@ class DeployedView:
         moment = self._moments[index - 1] if index else Moment(0, np.empty((0, 0)), np.empty(0), np.empty(0), [], [], 0)
         values, answer, misfit = self._padded(moment)
         marks = [(time_s, text) for time_s, _, text in reversed(self._marks) if time_s <= at_s]
-        nothing: Answer = {key: [] for key in ("saturated", "groups", "empty", "cut", "cut_off", "frames", "walks")}
+        nothing: Answer = {key: [] for key in _NOT_KNOWN}
         card = None if call.node is None else self._card(call.node, values[call.node], at_s == now_s)
         return nothing | {
             "live": True,
@@ -189,7 +202,7 @@ class DeployedView:
 
     def _card(self, node: int, values: Floats, is_now: bool) -> Answer:
         """Only the numbers are kept for earlier times."""
-        details = list(zip(self._setup["symbols"], listed(values), strict=True))
+        details = list(zip(self._symbols, listed(values), strict=True))
         details = details[self._width :] + details[: self._width]
         if is_now and (report := self._latest.get(node)):
             heard = time.strftime("%b %d %H:%M:%S", time.localtime(report.unix_s))
@@ -198,7 +211,7 @@ class DeployedView:
         return {"number": node, "details": details}
 
     def _history(self, call: calls.HistoryQuery) -> Answer:
-        count, column = len(self._names), min(call.column, len(self._setup["symbols"]) - 1)
+        count, column = len(self._names), min(call.column, len(self._symbols) - 1)
         moments = [it for it in self._moments if call.from_s - self._gap_s <= it.time_s <= call.to_s]
         stride = math.ceil(len(moments) / POINTS) or 1
         moments = moments[::-stride][::-1]
@@ -209,18 +222,12 @@ class DeployedView:
         return {
             "time_s": time_s,
             "gap_s": stride * self._gap_s,
-            "curves": listed(values.T[:: math.ceil(count / CURVES_SHOWN)]),
-            "lowest": listed(np.fmin.reduce(values, axis=1)),
-            "highest": listed(np.fmax.reduce(values, axis=1)),
-            "middle": [],
+            **node_lines(values, misfits, call.node),
             "targets": [listed([it[1][column] for it in padded])],
             "truth": [],
             "within": TOLERANCE * float(self._sizes[column]) / 2 if column < self._width else 0,
             "worst": listed(np.fmax.reduce(misfits, axis=1)),
-            "median": listed(medians(misfits)),
-            "curve": None if call.node is None else listed(values[:, call.node]),
-            "misfit": None if call.node is None else listed(misfits[:, call.node]),
             "load_s": time_s,
             "load": [moment.answering / count for moment in moments],
-            "marks": [(at_s, _MARK_KINDS.get(kind, kind)) for at_s, kind, _ in self._marks],
+            "marks": [(at_s, _MARK_KINDS.get(kind, kind), text) for at_s, kind, text in self._marks],
         }

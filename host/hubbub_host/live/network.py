@@ -1,7 +1,8 @@
 """The network's links, and which nodes and links are out of order at each time."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -13,6 +14,7 @@ from hubbub_host.scenario.faults import FAULT_KINDS, LINK_FAULT_KINDS, NetworkSt
 from hubbub_host.scenario.link_changes import LinkChanges
 from hubbub_host.scenario.links import HEARD_LINK, heard_share
 
+_NAMED_MAX = 4
 # In the singular and the plural.
 _TEXTS = {
     "stop": ("Node {} stopped", "{} nodes stopped"),
@@ -44,6 +46,8 @@ class FaultState:
     empty: frozenset[int] = frozenset()  # Those of them whose batteries have run out.
     cut: frozenset[int] = frozenset()  # One by one.
     cut_off: frozenset[int] = frozenset()  # By cutting nodes off from the rest.
+    # Each set of nodes that was cut off and has not been rejoined, with the links that are cut on its account.
+    apart: Mapping[frozenset[int], frozenset[int]] = field(default_factory=dict)
 
 
 @dataclass
@@ -56,19 +60,22 @@ class Mark:
 
     def __str__(self) -> str:
         one, many = _TEXTS[self.kind]
-        return one.format(self.subjects[0]) if len(self.subjects) == 1 else many.format(len(self.subjects))
+        if len(self.subjects) == 1:
+            return one.format(self.subjects[0])
+        return many.format(len(self.subjects)) + f" ({', '.join(self.subjects)})" * (len(self.subjects) <= _NAMED_MAX)
 
 
 class LiveNetwork:
     def __init__(self, log: RunLog) -> None:
         self.names = log.names
         self.count = len(self.names)
+        self.quantities = log.meta.quantities
         self.links = log.links.delivery()
         self.pairs = sorted({(min(a, b), max(a, b)) for a, b in self.links})
         self._link_of = {pair: link for link, pair in enumerate(self.pairs)}
         self._has_signals = log.meta.best_delivery is not None
         self._first = np.zeros((len(self.pairs), 2))  # The deliveries each way, at the start.
-        self._ends = np.array(self.pairs, dtype=np.int64).reshape(-1, 2)
+        self.ends = np.array(self.pairs, dtype=np.int64).reshape(-1, 2)
         self.has_heard = np.eye(self.count, dtype=bool)  # By receiver and sender.
         slots, chances = self._slots(LinkChanges((0, *pair, chance) for pair, chance in self.links.items()))
         self._first.flat[slots] = chances
@@ -79,6 +86,8 @@ class LiveNetwork:
         self._state = NetworkState(self.count, self.pairs)
         self._faults = [FaultState()]
         self.marks: list[Mark] = []
+        self.changes_s: list[float] = []  # The time of each event in the marks. Any may change what is right.
+        self._kept_apart: tuple[float, set[frozenset[int]]] = -1.0, set()  # At the last heal, but for what it named.
         self._events_read = 0
         self._capacities_mah = log.meta.capacities_mah
         self._levels: list[tuple[float, list[float | None]]] = []  # Times, and the mAh left at each node.
@@ -106,6 +115,22 @@ class LiveNetwork:
     def faults_at(self, time_s: float) -> FaultState:
         return self._faults[bisect_right(self._faults, time_s, key=attrgetter("time_s")) - 1]
 
+    def just_mended(self, time_s: float) -> list[int]:
+        """The links that the last action or fault until then brought back, by healing them or by starting a node."""
+        count = bisect_right(self._faults, time_s, key=attrgetter("time_s"))
+        before, now = self._faults[max(count - 2, 0)], self._faults[count - 1]
+        links = (before.cut | before.cut_off).union(*map(self.links_of, before.stopped - now.stopped))
+        return [link for link in links - now.cut - now.cut_off if now.stopped.isdisjoint(self.pairs[link])]
+
+    def links_of(self, node: int) -> set[int]:
+        return set(np.flatnonzero((self.ends == node).any(axis=1)).tolist())
+
+    def can_rejoin(self, node: int, time_s: float) -> bool:
+        """Whether it was cut off, or has lost its last link to cuts of its own and not of its neighbours."""
+        faults, links = self.faults_at(time_s), self.links_of(node)
+        is_cut = bool(links & faults.cut) or any(node in nodes for nodes in faults.apart)
+        return frozenset([node]) in faults.apart or (is_cut and links <= faults.cut | faults.cut_off)
+
     def charge_at(self, node: int, time_s: float) -> float | None:
         """The share of its battery that was left, when that was last logged. None on mains and on boards."""
         count = bisect_right(self._levels, time_s, key=itemgetter(0))
@@ -126,7 +151,7 @@ class LiveNetwork:
         """By receiver and sender: how much of the sender's airtime counts."""
         delivery = self._delivery_at(time_s)
         if self._hears is None or self._hears[0] != self._played:
-            hears, (a, b) = np.eye(self.count, dtype=np.float32), self._ends.T
+            hears, (a, b) = np.eye(self.count, dtype=np.float32), self.ends.T
             hears[b, a], hears[a, b] = heard_share(delivery).T
             self._hears = self._played, hears
         return self._hears[1]
@@ -145,7 +170,7 @@ class LiveNetwork:
         """Their places in `_first.flat`, and their deliveries. It also notes who has heard whom."""
         a, b, chances = changes.rows["sender"].astype(np.int64), changes.rows["receiver"], changes.rows["delivery"]
         self.has_heard[b[chances > 0], a[chances > 0]] = True
-        link = np.searchsorted(self._ends @ [self.count, 1], np.minimum(a, b) * self.count + np.maximum(a, b))
+        link = np.searchsorted(self.ends @ [self.count, 1], np.minimum(a, b) * self.count + np.maximum(a, b))
         return 2 * link + (a > b), chances.copy()
 
     def _take(self, time_s: float, node: int, kind: str, detail: dict[str, Any]) -> None:
@@ -153,7 +178,8 @@ class LiveNetwork:
         nodes = frozenset(detail.get("nodes", [node]))
         subjects = [self.names[node] for node in sorted(nodes)]
         if kind == "reading":
-            subjects = [f"{self.names[node]} set to {detail['value']:.10g}"]
+            of = f"'s {self.quantities[detail['quantity']]}" if "quantity" in detail else ""
+            subjects = [f"{self.names[node]}{of} set to {detail['value']:.10g}"]
         elif kind in LINK_FAULT_KINDS:
             link = {self._link_of[min(nodes), max(nodes)]}
             faults = replace(faults, cut=faults.cut | link if kind == "cut_link" else faults.cut - link)
@@ -165,10 +191,23 @@ class LiveNetwork:
                 map(self._link_of.__getitem__, self._state.cut),
             )
             faults = replace(faults, stopped=stopped, empty=frozenset(self._state.empty), cut_off=frozenset(border))
+            if kind in ("cut", "heal"):
+                faults = replace(faults, apart=self._apart_after(kind, nodes))
+        if kind == "heal":
+            self._kept_apart = time_s, set(self._faults[-1].apart) - {nodes}
         if self._faults[-1].time_s == time_s:
             self._faults.pop()
         self._faults.append(faults)
+        self.changes_s.append(time_s)
+        if kind == "cut" and self._kept_apart[0] == time_s and nodes in self._kept_apart[1]:
+            return  # It only keeps them cut off as a neighbour is rejoined.
         if self.marks and (self.marks[-1].time_s, self.marks[-1].kind) == (time_s, kind):
             self.marks[-1].subjects += subjects
         else:
             self.marks.append(Mark(time_s, kind, subjects))
+
+    def _apart_after(self, kind: str, nodes: frozenset[int]) -> dict[frozenset[int], frozenset[int]]:
+        border = frozenset(np.flatnonzero(np.isin(self.ends, list(nodes)).sum(axis=1) == 1).tolist())
+        apart = dict(self._faults[-1].apart)
+        apart = apart | {nodes: border} if kind == "cut" else {key: links - border for key, links in apart.items()}
+        return {key: links for key, links in apart.items() if links}

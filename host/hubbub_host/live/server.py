@@ -50,6 +50,7 @@ class PageServer(ThreadingHTTPServer):
         self.address = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
         self.hosts = {f"{name}:{self.server_port}" for name in ("127.0.0.1", "localhost")}
         self.page = {file.name: file.read_bytes() for file in files(__package__).joinpath("page").iterdir()}
+        self.page |= {file.name: file.read_bytes() for file in files("hubbub_host").joinpath("vendor/uplot").iterdir()}
         self.waiting: Queue[tuple[Call, Future[_Reply]]] = Queue()
         self.closed = False
         self.run = 0  # Each answer carries it, and the page loads itself again when it changes.

@@ -43,6 +43,9 @@ class LiveTraffic:
         since_s = max(since_s, at_s - 4 * self._frames.bin_s)
         return self._frames.some(log, since_s, at_s, _FRAMES_SHOWN)
 
+    def has_visits_by(self, at_s: float) -> bool:
+        return bool(self._visits.rows[: int(at_s / self._visits.bin_s)].any())
+
     def walks(self, log: RunLog, since_s: float, at_s: float) -> list[Walk]:
         """Each living token's latest visits. The sides of a partition each have one, perhaps under the same number.
 

@@ -54,7 +54,7 @@ def _sort_events(recorded: RunLog, plan: Plan, runner: Runner) -> list[Step]:
         if kind == EMPTY:  # It will run out again.
             continue
         if kind == "reading":
-            by_hand.append((time_s, runner.set_reading, (node, detail["value"])))
+            by_hand.append((time_s, runner.set_reading, (node, detail["value"], detail.get("quantity", 0))))
         elif kind not in FAULT_KINDS:  # Its effect is among the link changes.
             by_hand.append((time_s, partial(runner.log.events.log, **detail), (time_s, None, kind)))
         elif scripted[time_s, kind]:

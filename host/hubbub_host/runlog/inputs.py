@@ -50,18 +50,18 @@ class SampleTable(Table[tuple[Any, ...]]):
         return count, time_s, node, value
 
     def of_node(self, node: int) -> Floats:
-        """Rows of time and value, in time order."""
-        return self._array("SELECT time_s, value FROM samples WHERE node = ? ORDER BY time_s, rowid", node)
+        """Its rows, in time order."""
+        return self._array("SELECT * FROM samples WHERE node = ? ORDER BY time_s, rowid", node)
 
     def latest(self, to_s: float) -> Floats:
         """Rows of node and value: each node's reading at that time."""
         return self._array("SELECT node, value, max(time_s) FROM samples WHERE time_s <= ? GROUP BY node", to_s)[:, :2]
 
-    def further_at(self, node: int, to_s: float, count: int) -> list[float | None]:
-        """A node's readings at that time of the `count` quantities after the first."""
+    def readings_at(self, node: int, to_s: float, count: int) -> list[float | None]:
+        """A node's readings at that time, of `count` quantities."""
         query = "SELECT * FROM samples WHERE node = ? AND time_s <= ? ORDER BY time_s DESC, rowid DESC LIMIT 1"
-        row = self._rows(query, node, to_s).fetchone() if count else None
-        return list(row[3:]) if row else [None] * count
+        row = self._rows(query, node, to_s).fetchone()
+        return list(row[2:]) if row else [None] * count
 
     def lapses(self, quantity: int, to_s: float) -> list[tuple[int, float | None, float]]:
         """The node, start and end of each time in which it had no reading. One before its first starts at None."""

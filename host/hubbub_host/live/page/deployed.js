@@ -1,23 +1,21 @@
 // The page's words for a deployed network, of which a gateway knows the estimates but not their target.
 
-import { counted, exact, percent, rough } from "./format.js";
-import { element, fill, make, write } from "./panels.js";
+import { showValues } from "./card.js";
+import { counted, exact, rough } from "./format.js";
+import { element, write } from "./panels.js";
 
 const WORDS = {
   "on-word": "agrees",
   "stopped-word": "silent",
-  "target-word": "answer",
   "estimates-title": "Nodes",
   "errors-title": "Disagreement",
   "load-title": "Nodes answering",
-  "load-place": "",
-  "frames-label": "Answering",
 };
 
 export function showSetup() {
   for (const [id, word] of Object.entries(WORDS)) write(id, word);
-  element("faulty-key").hidden = false;
-  for (const id of ["frames-key", "pause", "speed"]) element(id).hidden = true;
+  for (const help of document.querySelectorAll(".if-paced")) help.hidden = true;
+  for (const id of ["frames-key", "columns", "pause", "speed"]) element(id).hidden = true;
 }
 
 export function showView(setup, view, column) {
@@ -29,21 +27,20 @@ export function showView(setup, view, column) {
   if (view.is_gateway_lost) headline = "The gateway is lost";
   write("headline", headline);
   element("headline").className = view.stopped.length || view.is_gateway_lost ? "off" : agreeing === count ? "on" : "";
-  const shown = setup.labels[column] === "readings" ? 0 : column;
-  write("target-label", setup.symbols[shown] === "estimate" ? "Answer" : setup.symbols[shown]);
+  const shown = column < setup.answers.length ? column : 0;
+  write("target-label", setup.answers[shown] === "estimate" ? "Answer" : setup.answers[shown]);
   write("target", exact(view.target[shown], 0));
   write("error-label", setup.worst_error_text);
   write("error", rough(view.error));
-  write("frames", `${view.answering} of ${count}`);
-  write("load", percent(view.answering / count));
+  write("load", `${view.answering} of ${count}`);
 }
 
-export function showCard(setup, view) {
+export function showCard({ setup }, view) {
   const { number, details } = view.node;
   const misfit = view.misfit[number];
   const state = misfit === null ? "no estimate in this round" : misfit <= setup.tolerance ? "agrees" : "disagrees";
   write("card-name", `Node ${setup.names[number]}`);
   write("card-state", view.stopped.includes(number) ? "silent" : state);
   const shown = (value) => (typeof value === "string" ? value : rough(value, 7));
-  fill("card-values", details.map(([name, value]) => make("li", `${name} `, make("b", shown(value)))));
+  showValues(details.map(([name, value]) => [name, shown(value)]));
 }

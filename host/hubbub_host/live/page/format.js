@@ -11,15 +11,17 @@ export function rough(value, digits = 2) {
 }
 
 /** With enough digits to show differences of the given size. */
-export function exact(value, resolution) {
+export function exact(value, resolution, least = 5) {
   if (value === null) return "–";
   const digits = value && resolution > 0 ? Math.ceil(Math.log10(Math.abs(value) / resolution)) : 0;
-  return rough(value, Math.min(Math.max(digits, 5), 15));
+  return rough(value, Math.min(Math.max(digits, least), 15));
 }
 
 export function percent(share) {
   return `${rough(100 * share)}%`;
 }
+
+export const decibels = (square) => (square ? `${minus((10 * Math.log10(square)).toFixed(0))} dB` : "0");
 
 /** Minutes and seconds, or from an hour on, hours too. */
 export function clock(seconds, decimals = 0) {

@@ -1,7 +1,7 @@
 // The picture of the network. Links lie on a canvas of their own, which is drawn again only when they change.
 
 import { arrange, distance, projection } from "./geometry.js";
-import { RAMP, Surface, clamp, colour, errorColour, mix, rgb } from "./paint.js";
+import { RAMP, Surface, clamp, colour, errorColour, groupColour, mix, rgb } from "./paint.js";
 
 const FLIGHT_MS = 420; // A real frame takes a millisecond, which nobody could see.
 const FADE_MS = 90;
@@ -58,20 +58,22 @@ export class Network {
     if (this.view.places) this.#move(nowMs);
     this.#drawLinks();
     this.surface.clear();
+    this.#drawGroups();
     this.#drawHighlights();
     const walks = this.#walks(nowMs);
     for (const walk of walks) this.#drawTrail(walk);
     this.#drawFlights(nowMs);
     this.#drawNodes(1 - Math.exp(-(nowMs - this.#drawnMs) / FADE_MS));
     for (const walk of walks) this.#drawToken(walk.at(-1));
-    this.#drawFaultySensors();
+    this.#drawBadges(this.view.faulty, "!", 1);
+    this.#drawBadges(this.view.unaware, "?", -1);
     this.#drawLabels();
     this.#drawnMs = nowMs;
   }
 
   #arrange() {
     const { width, height, rem } = this.surface;
-    const { names, places, corners } = this.setup;
+    const { labels: names, places, corners } = this.setup;
     // Nodes that move cannot be nudged apart, so they are smaller.
     this.radius = clamp((corners ? 0.13 : 0.21) * Math.sqrt((width * height) / names.length), 3, 1.7 * rem);
     const longest = Math.max(...names.map((name) => name.length));
@@ -126,6 +128,13 @@ export class Network {
     below.segments({ ...look, dash: [0.05 * below.rem, 0.3 * below.rem] }, cut.map((link) => this.segment(link)));
   }
 
+  #drawGroups() {
+    const { surface, view, radius } = this;
+    view.group_of.forEach((group, node) => {
+      if (view.groups.length > 1 && group >= 0) surface.disc(this.points[node], 1.42 * radius + 1, groupColour(group), 0.6);
+    });
+  }
+
   #drawHighlights() {
     const { surface, hovered, view } = this;
     for (const node of new Set([this.selected, hovered.node ?? null])) {
@@ -178,21 +187,21 @@ export class Network {
     });
   }
 
-  #drawFaultySensors() {
+  #drawBadges(nodes, sign, side) {
     const { surface, points, radius } = this;
     const size = Math.max(0.45 * radius, 0.3 * surface.rem);
     surface.font(1.6 * size, 700);
-    for (const node of this.view.faulty) {
-      const [x, y] = [points[node][0] + 0.85 * radius, points[node][1] - 0.85 * radius];
+    for (const node of nodes) {
+      const [x, y] = [points[node][0] + 0.85 * radius * side, points[node][1] - 0.85 * radius];
       surface.disc([x, y], size, colour.ink);
       [surface.pen.fillStyle, surface.pen.textAlign] = [colour.paper, "center"];
-      surface.pen.fillText("!", x, y + 0.1 * size);
+      surface.pen.fillText(sign, x, y + 0.1 * size);
     }
   }
 
   #drawLabels() {
     const { surface, points, radius } = this;
-    const { names } = this.setup;
+    const { labels: names } = this.setup;
     surface.pen.textAlign = "center";
     surface.font(this.labelPixels, 700);
     const few = names.length <= LABELS_BESIDE_MAX;
@@ -212,8 +221,7 @@ export class Network {
     [pen.strokeStyle, pen.lineWidth, pen.fillStyle] = [colour.paper, 0.3 * pixels, colour.ink];
     pen.setLineDash([]);
     for (const node of beside) {
-      const letters = [...names[node]];
-      const text = letters.length > 14 ? `${letters.slice(0, 7).join("")}…${letters.slice(-6).join("")}` : names[node];
+      const text = names[node];
       const half = pen.measureText(text).width / 2;
       const place = [clamp(points[node][0], half, surface.width - half), points[node][1] + radius + 0.8 * pixels];
       pen.strokeText(text, ...place);

@@ -1,4 +1,4 @@
-// What both kinds of picture share: colours, and canvases that stay sharp at any size.
+// What the picture and the charts share: colours, and canvases that stay sharp at any size.
 
 const style = getComputedStyle(document.documentElement);
 const names = ["ink", "muted", "faint", "paper", "on", "off", "frame", "token", "stopped", "selected", "truth"];
@@ -17,6 +17,14 @@ export function errorColour(tolerances) {
   return mix(RAMP[below], RAMP[below + 1], place - below);
 }
 
+// Apart from each other, and from the colours of the errors.
+const GROUPS = ["#008b8b", "#c2189b", "#6b8e00", "#5b4bdb", "#8a5a2b", "#1f3b57"];
+
+/** By a group's place among them, largest first. The smallest of many share a grey. */
+export const groupColour = (group) => GROUPS[group] ?? colour.muted;
+export const faded = (hex, alpha) => hex + Math.round(255 * alpha).toString(16).padStart(2, "0");
+export const remPixels = () => parseFloat(style.fontSize);
+export const fontOf = (pixels, weight = 400) => `${weight} ${Math.round(pixels)}px ${style.fontFamily}`;
 export const mix = (from, to, share) => from.map((value, index) => value + (to[index] - value) * share);
 export const rgb = (parts) => `rgb(${parts.map(Math.round).join(" ")})`;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -38,7 +46,7 @@ export class Surface {
     [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
     [canvas.width, canvas.height] = [this.width * devicePixelRatio, this.height * devicePixelRatio];
     this.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.rem = parseFloat(style.fontSize);
+    this.rem = remPixels();
   }
 
   clear() {
@@ -50,7 +58,7 @@ export class Surface {
   }
 
   font(pixels, weight = 400) {
-    this.pen.font = `${weight} ${pixels}px ${style.fontFamily}`;
+    this.pen.font = fontOf(pixels, weight);
   }
 
   /** Stroke what `trace` draws. */

@@ -1,11 +1,14 @@
 // All the page's text. It is only ever set as text, so a user's names cannot become markup.
 
-import { RAMP, rgb } from "./paint.js";
-import { clock, counted, exact, percent, rough } from "./format.js";
+import { counted, decibels, exact, percent, rough } from "./format.js";
+import { RAMP, groupColour, rgb } from "./paint.js";
 
-const PLACES = { sim: "in the emulator", virtual: "on virtual boards", boards: "on boards", field: "in the field" };
+const PLACES = { sim: "in the emulator", virtual: "on virtual boards", boards: "on boards", field: "in the field", rehearsal: "in a rehearsal" };
+
+const COLUMNS_LISTED = 8;
 
 export const element = (id) => document.getElementById(id);
+export const on = (id, type, listener) => element(id).addEventListener(type, listener);
 
 export function write(id, text) {
   if (element(id).textContent !== text) element(id).textContent = text;
@@ -23,87 +26,112 @@ export function fill(id, children) {
 }
 
 let messageTimer;
+let outage = "";
 
-/** Shown for a few seconds, or with `stays` until the next. */
-export function tell(text, stays = false) {
+/** Shown for a few seconds. */
+export function tell(text) {
   clearTimeout(messageTimer);
-  write("message", text);
-  element("message").hidden = !text;
-  if (text && !stays) messageTimer = setTimeout(() => tell(""), 7000);
+  write("message", outage || text);
+  element("message").hidden = !(outage || text);
+  if (text) messageTimer = setTimeout(() => tell(""), 7000);
+}
+
+/** Why nothing can be done, for as long as that lasts. */
+export function showOutage(text) {
+  if (text === outage) return;
+  outage = text;
+  tell("");
+  document.body.classList.toggle("out", Boolean(text));
+}
+
+export function chooseColumn(column) {
+  element("column").value = column;
+  element("column").dispatchEvent(new Event("change"));
+}
+
+/** The Tab key passes these by, as the chart's menu does the same. */
+function columnButton(name, column) {
+  return make("li", Object.assign(make("button", `${name}: `, make("b")), { tabIndex: -1, onclick: () => chooseColumn(column) }));
 }
 
 export function showSetup(setup) {
   document.title = `${setup.name} · hubbub`;
-  write("title", `${setup.name} · ${setup.algorithm} ${PLACES[setup.on] ?? setup.on}`);
+  write("task", setup.task);
+  write("run", ` · ${setup.algorithm} ${PLACES[setup.on] ?? setup.on} · ${setup.name}`);
+  element("title").title = element("title").textContent;
   write("measure", setup.misfit_text);
-  write("quantity", setup.symbols.length || setup.labels[0] === "value" ? "" : `of ${setup.labels[0]}`);
+  write("on-word", setup.on_text);
+  write("target-word", setup.target_text.toLowerCase());
+  if (setup.score) write("errors-title", setup.score[0].toUpperCase() + setup.score.slice(1));
+  if (setup.judges_healthy && setup.has_sensor_faults) write("none-word", "not judged");
   element("ramp").style.background = `linear-gradient(to right, ${RAMP.map(rgb).join(", ")})`;
-  element("truth-key").hidden = !setup.truth;
-  element("truth-figure").hidden = !setup.truth || setup.truth.is_target;
-  element("faulty-key").hidden = !setup.truth?.has_faults;
-  element("column").hidden = !setup.symbols.length;
-  element("column").append(...setup.symbols.map((name, index) => new Option(`${name}: ${setup.labels[index]}`, index)));
+  element("target-key").hidden = !setup.has_target;
+  element("truth-key").hidden = element("truth-figure").hidden = !setup.truth || setup.target_text === "Truth";
+  element("token-key").hidden = !setup.has_token;
+  element("faulty-key").hidden = !setup.has_sensor_faults;
+  element("column").hidden = element("column-help").hidden = setup.columns.length < 2;
+  element("column").append(...setup.columns.map((name, index) => new Option(name, index)));
+  if (setup.columns.length > 1 && setup.columns.length <= COLUMNS_LISTED) element("columns").append(...setup.columns.map(columnButton));
   element("pick").append(...setup.names.map((name, node) => new Option(name, node)));
   element("speed").append(...setup.speeds.map((speed) => new Option(`${speed}×`, speed, false, speed === 1)));
 }
 
-export function showView(setup, view, column) {
-  const byTruth = setup.truth?.is_target;
-  const unjudged = new Set([...view.stopped, ...(byTruth ? view.faulty : [])]);
+/** The words, and the class that colours them. */
+function headlineOf(setup, view) {
+  const unjudged = new Set([...view.stopped, ...(setup.judges_healthy ? view.faulty : [])]);
   const misfits = view.misfit.filter((_, node) => !unjudged.has(node));
-  const noun = byTruth && view.faulty.length ? "healthy node" : "node";
-  const on = misfits.filter((misfit) => misfit !== null && misfit <= setup.tolerance).length;
-  const all = on > 0 && on === misfits.length;
-  let headline = `${on} of ${counted(misfits.length, noun)} on target`;
-  if (!misfits.length) headline = view.stopped.length < view.misfit.length ? "No node is healthy" : "All nodes are stopped";
-  else if (view.saturated.length) headline = `Arithmetic saturated in ${counted(view.saturated.length, "node")}`;
-  else if (misfits.every((misfit) => misfit === null)) headline = "No estimates yet";
-  else if (all && view.is_wrong) headline = `Agreed, but ${rough(view.truth_error)} from the truth`;
-  else if (all && on > 1) headline = `All ${on} ${noun}s on target`;
+  const noun = setup.judges_healthy && view.faulty.length ? "healthy node" : "node";
+  const right = misfits.filter((misfit) => misfit !== null && misfit <= setup.tolerance).length;
+  const some = `${right} of ${counted(misfits.length, noun)} ${setup.on_text}`;
+  if (!misfits.length) return [view.stopped.length < view.misfit.length ? "No node is healthy" : "All nodes are stopped", ""];
+  if (view.saturated.length) return [`Arithmetic saturated in ${counted(view.saturated.length, "node")}`, "off"];
+  if (view.is_pending) return ["Waiting for the next estimates", ""];
+  if (misfits.every((misfit) => misfit === null)) return ["No estimates yet", ""];
+  if (setup.tracks) return [`Mean square deviation ${decibels(view.deviation)}`, ""];
+  if (right < misfits.length) return [some, ""];
+  if (view.is_wrong) return [`Agreed, but ${rough(view.truth_error)} from the truth`, ""];
+  return [right > 1 ? `All ${right} ${noun}s ${setup.on_text}` : some, "on"];
+}
+
+function showGroups(setup, view, column) {
+  const shown = view.groups.length > 1 ? view.answers : [];
+  const items = shown.map((answer, group) => {
+    const [dot, size] = [make("i"), view.groups[group]];
+    [dot.className, dot.style.background] = ["dot", groupColour(group)];
+    const who = size > 1 ? counted(size, "node") : `Node ${setup.labels[view.group_of.indexOf(group)]}`;
+    return make("li", dot, `${who}: `, make("b", exact(answer[column], view.within)));
+  });
+  const more = view.groups.length - view.answers.length;
+  fill("groups", more ? [...items, make("li", `and ${more} more`)] : items);
+}
+
+/** Every number of the answer, while the groups and the waiting leave room. */
+function showColumns(view, column, hasRoom) {
+  element("columns").hidden = !hasRoom;
+  element("columns").querySelectorAll("button").forEach((button, index) => {
+    button.ariaPressed = index === column;
+    button.lastChild.textContent = exact(view.answers[0]?.[index] ?? null, 0);
+  });
+}
+
+/** `pace` says whether the page is paused, and how fast it goes. */
+export function showView(setup, view, column, pace) {
+  const [headline, mood] = headlineOf(setup, view);
   write("headline", view.groups.length > 1 ? `${headline}, in ${view.groups.length} groups` : headline);
-  element("headline").className = view.saturated.length ? "off" : all && !view.is_wrong ? "on" : "";
+  element("headline").className = mood;
+  showGroups(setup, view, column);
+  const isStale = view.is_held && (pace?.paused || pace?.speed < 1) && view.misfit.some((misfit) => misfit !== null);
+  const sentences = [...view.waiting, ...(isStale ? ["These estimates are from just before the change."] : [])].slice(0, 2);
+  fill("waiting", sentences.map((sentence) => make("p", sentence)));
+  showColumns(view, column, view.groups.length < 2 && !sentences.length);
 
-  const symbol = setup.symbols.length ? ` ${setup.symbols[column]}` : "";
-  const label = (word) => (view.groups.length > 1 ? `Largest group's ${word.toLowerCase()}` : word) + symbol;
-  write("target-label", label(byTruth ? "Truth" : "Target"));
-  write("truth-label", label("Truth"));
+  const whose = view.groups.length > 1 ? "Largest group" : setup.target_text;
+  write("target-label", setup.columns.length > 1 ? `${whose}: ${setup.columns[column]}` : whose);
+  write("target", exact(view.answers[0]?.[column] ?? null, view.within));
+  write("truth-label", view.groups.length > 1 ? "Its truth" : "Truth");
   write("truth", exact(view.truth?.[column] ?? null, view.within));
-  write("target", exact(view.target?.[column] ?? null, view.within));
-  write("error-label", setup.worst_error_text);
+  write("error-label", setup.score ? setup.worst_error_text : setup.columns.length > 1 ? "Its worst error" : "Worst error");
   write("error", rough(view.error));
-  write("frames", view.load ? Math.round(view.load[0]).toLocaleString("en") : "–");
-  write("load", view.load ? percent(view.load[1]) : "–");
-  if (view.walks.length) element("token-key").hidden = false;
+  write("load", view.load ? `${percent(view.load[1])}, ${Math.round(view.load[0]).toLocaleString("en")} frames/s` : "");
   element("mend").disabled = !(view.stopped.length || view.cut.length || view.cut_off.length);
-}
-
-export function showMarks(view) {
-  fill("marks", view.marks.map(([timeS, text]) => make("li", `${text} at ${clock(timeS)}`)));
-}
-
-/** `isolated` says that all the node's links are cut. */
-export function showCard(setup, view, column, isolated) {
-  const { number, reading, rows, estimate, target } = view.node;
-  const [stopped, misfit] = [view.stopped.includes(number), view.misfit[number]];
-  let state = misfit <= setup.tolerance ? "on target" : "off target";
-  const empty = view.empty.includes(number);
-  if (stopped) state = empty ? "battery empty" : "stopped";
-  else if (view.saturated.includes(number)) state = "saturated";
-  else if (misfit === null) state = estimate[column] === null ? "no estimate yet" : "not judged";
-  if (view.faulty.includes(number)) state += ", faulty sensor";
-  write("card-name", `Node ${setup.names[number]}`);
-  write("card-state", isolated ? `${state}, cut off` : state);
-  const shown = (value) => exact(value, view.within);
-  const values = [
-    setup.takes_rows ? ["Rows", rows.toLocaleString("en")] : ["Reading", shown(reading)],
-    [setup.symbols[column] ?? "Estimate", shown(stopped ? null : estimate[column])],
-    ["Target", shown(stopped ? null : target[column])],
-  ];
-  if (view.charge !== null) values.push(["Battery", percent(view.charge)]);
-  fill("card-values", values.map(([name, value]) => make("li", `${name} `, make("b", value))));
-  write("power", stopped ? "Start" : "Stop");
-  element("power").hidden = element("reboot").hidden = empty;
-  element("recharge").hidden = view.charge === null;
-  write("isolate", isolated ? "Rejoin" : "Cut off");
-  element("reading-form").hidden = setup.takes_rows;
 }
