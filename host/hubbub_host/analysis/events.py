@@ -148,7 +148,7 @@ def notable(
     latest: dict[tuple[str, str], NotableEvent] = {}
     of_kind: dict[str, int] = {}
     left_out = 0
-    unsaid = ["planned"] * outcome.meta.is_collected  # Version 0.1.0 marked every start and stop there as unplanned.
+    unsaid = ["planned"] * outcome.meta.is_collected  # No scenario lists when deployed boards start and stop.
 
     def take(time_s: float, node: int | None, kind: str, detail: str) -> None:
         nonlocal left_out

@@ -266,13 +266,13 @@ def _running(boot: Boot, unflushed_s: float) -> list[tuple[float, float]]:
 
 
 def _log_starts_and_stops(rows: CollectedRows, spans: list[tuple[int, float, float]], end_s: float) -> None:
-    rows.event(0.0, None, "stop", nodes=list(range(len(rows.plan.configs))), cause="not switched on yet")
+    rows.event(0.0, None, "stop", nodes=list(range(len(rows.plan.configs))), planned=False, cause="not switched on yet")
     spans = sorted(spans)
     for (node, from_s, to_s), following in zip(spans, [*spans[1:], (-1, 0.0, 0.0)], strict=True):
         to_s = min(to_s, following[1]) if following[0] == node else to_s
         for time_s, kind in ((from_s, "start"), (to_s, "stop")):
             if time_s < end_s or (time_s == end_s and kind == "start"):
-                rows.event(round(time_s, 4), None, kind, nodes=[node])
+                rows.event(round(time_s, 4), None, kind, nodes=[node], planned=False)
 
 
 def _unplaced_notes(rows: CollectedRows, clusters: list[Cluster], end_s: float) -> list[str]:

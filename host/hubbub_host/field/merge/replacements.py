@@ -63,7 +63,8 @@ class Replacements:
         """Return a note on each board that ran after it was replaced."""
         notes, names = [], self._deployment.names
         if self.apart:
-            rows.event(0.0, None, "stop", nodes=list(range(len(names), self.next_node)), cause="not replaced yet")
+            further = list(range(len(names), self.next_node))
+            rows.event(0.0, None, "stop", nodes=further, planned=False, cause="not replaced yet")
         for number, replacement in self.of_board.items():
             old, at_s = self._boards[number], replacement.at_s
             if not np.isfinite(at_s):
