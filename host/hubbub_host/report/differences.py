@@ -86,7 +86,7 @@ def cheaper(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
         times_s = {label: run.curves.intervals.first_on_s for label, run in runs.items()}
     reached_s = {label: time_s for label, time_s in times_s.items() if time_s is not None}
     if not reached_s or any(run.meta.tracks or run.tracking or not run.has_all_frames for run in runs.values()):
-        return [_cheapest(rates, "for each minute"), _accuracy(summaries), *rest]
+        return [_cheapest(rates, "for each minute", runs), _accuracy(summaries), *rest]
     costs = {label: runs[label].traffic.spent(time_s)[1] for label, time_s in reached_s.items()}
     spent = [f"{label} ({rounded(summaries[label]['airtime_s'])} s of airtime)" for label in runs if label not in costs]
     rest = [f"Did not {goal.removeprefix('first ')}: {listed(spent, _RUNS_MAX)}."] * bool(spent) + rest
@@ -94,7 +94,7 @@ def cheaper(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
         ((label, cost),) = costs.items()
         return [f"Only {label} managed to {goal.removeprefix('first ')}, with {rounded(cost)} s of airtime.", *rest]
     ranks = _ranked(costs, f"airtime to {goal}", " s"), _ranked(reached_s, f"time to {goal}", " s")
-    return [_cheapest(costs, f"to {goal}"), *ranks, *rest]
+    return [_cheapest(costs, f"to {goal}", runs), *ranks, *rest]
 
 
 def _unranked(runs: dict[str, Outcome]) -> dict[str, str]:
@@ -108,10 +108,12 @@ def _unranked(runs: dict[str, Outcome]) -> dict[str, str]:
     return reasons
 
 
-def _cheapest(costs: dict[str, float], purpose: str) -> str:
+def _cheapest(costs: dict[str, float], purpose: str, runs: dict[str, Outcome]) -> str:
     (best, least), (second, more), *rest = sorted(costs.items(), key=lambda item: item[1])
     if more <= least * _ALIKE:
         return f"{best} and {second} take about the same airtime {purpose}."
+    if runs[second].meta.is_emulated and not runs[best].meta.is_emulated:
+        return f"{best} seems to take less airtime than {second} {purpose}, but boards do not count retries."
     share = min(1 - least / more, 0.99 if least else 1)
     return f"{best} is {'cheapest' if rest else 'cheaper'}: it takes {share:.0%} less airtime than {second} {purpose}."
 
