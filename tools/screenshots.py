@@ -23,7 +23,7 @@ algorithm = {{ name = "rl-gossip", period_ms = 100 }}
 log = {{ every_ms = 100 }}
 faults = [{{ at_s = 10, kind = "cut", nodes = {WEST} }}]
 """
-LIVE_MOMENT_S = 18.5
+LIVE_MOMENT_S = 16.5
 
 
 def save(page: Page, name: str) -> None:

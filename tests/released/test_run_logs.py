@@ -11,6 +11,8 @@ import pytest
 
 import hubbub
 from commands import hubbub as command
+from hubbub_host.runlog.log import open_log
+from live.viewing import finished, view
 from released import comparing, pinned
 from released.comparing import assert_holds, assert_none_missing, assert_same_table, numbers_in, read_json
 
@@ -37,6 +39,15 @@ def test_report(succeeds, run):
     assert_holds(read_json(RUNS / run / "summary.json"), read_json(EXPECTED / run / "summary.json"))
     figures = pinned.figures_in_tables(RUNS / run / "report.html")
     assert_none_missing(figures, read_json(EXPECTED / run / "report-figures.json"))
+
+
+@each_run
+def test_play(run):
+    with open_log(RUNS / run) as log:
+        playback = finished(log)
+        assert view(playback, 0.0)["marks"] == []  # A collected run's first starts are no faults.
+        last = view(playback, node=0)
+    assert len(last["groups"]) == read_json(EXPECTED / run / "summary.json")["groups"]
 
 
 @each_run

@@ -15,6 +15,7 @@ from hubbub_host.scenario.link_changes import LinkChanges
 from hubbub_host.scenario.links import HEARD_LINK, heard_share
 
 _NAMED_MAX = 4
+_LOADING_S = 60.0  # A board that starts later than this is listed.
 # In the singular and the plural.
 _TEXTS = {
     "stop": ("Node {} stopped", "{} nodes stopped"),
@@ -88,6 +89,8 @@ class LiveNetwork:
         self.marks: list[Mark] = []
         self.changes_s: list[float] = []  # The time of each event in the marks. Any may change what is right.
         self._kept_apart: tuple[float, set[frozenset[int]]] = -1.0, set()  # At the last heal, but for what it named.
+        # A collected run begins with all nodes stopped, and each starts as it is loaded. That is no fault.
+        self._unstarted = set(range(self.count) if log.meta.is_collected else ())
         self._events_read = 0
         self._capacities_mah = log.meta.capacities_mah
         self._levels: list[tuple[float, list[float | None]]] = []  # Times, and the mAh left at each node.
@@ -198,6 +201,11 @@ class LiveNetwork:
         if self._faults[-1].time_s == time_s:
             self._faults.pop()
         self._faults.append(faults)
+        is_loading = kind in ("stop", "start") and time_s < _LOADING_S and nodes <= self._unstarted
+        if kind == "start":
+            self._unstarted -= nodes
+        if is_loading and (kind == "start" or not time_s):
+            return
         self.changes_s.append(time_s)
         if kind == "cut" and self._kept_apart[0] == time_s and nodes in self._kept_apart[1]:
             return  # It only keeps them cut off as a neighbour is rejoined.

@@ -9,6 +9,8 @@ const TRAIL_HOPS = 8;
 const LINKS_DRAWN_MAX = 6000;
 const LINKS_INK = 0.14;
 const LABELS_BESIDE_MAX = 60;
+const HALO_RADII = 1.42;
+const RIPPLE_RADII = 1.8;
 const NO_ESTIMATE = [255, 255, 255];
 
 export class Network {
@@ -78,7 +80,7 @@ export class Network {
     this.radius = clamp((corners ? 0.13 : 0.21) * Math.sqrt((width * height) / names.length), 3, 1.7 * rem);
     const longest = Math.max(...names.map((name) => name.length));
     this.labelPixels = Math.min(1.05 * this.radius, (2.75 * this.radius) / longest);
-    this.labelsFit = this.labelPixels >= 0.5 * rem;
+    this.labelsFit = this.labelPixels >= (names.length <= LABELS_BESIDE_MAX ? 0.75 : 0.5) * rem;
     const beside = !this.labelsFit && names.length <= LABELS_BESIDE_MAX;
     const margin = 1.7 * this.radius + (beside ? 0.7 : 0.2) * rem;
     this.#toPoint = corners && projection(corners, width, height, margin);
@@ -131,7 +133,7 @@ export class Network {
   #drawGroups() {
     const { surface, view, radius } = this;
     view.group_of.forEach((group, node) => {
-      if (view.groups.length > 1 && group >= 0) surface.disc(this.points[node], 1.42 * radius + 1, groupColour(group), 0.6);
+      if (view.groups.length > 1 && group >= 0) surface.disc(this.points[node], HALO_RADII * radius + 1, groupColour(group), 0.6);
     });
   }
 
@@ -153,13 +155,14 @@ export class Network {
 
   #drawFlights(nowMs) {
     const { surface, points, radius } = this;
+    const inner = this.view.groups.length > 1 ? HALO_RADII : 1; // Ripples would hide a halo's colour.
     for (const flight of this.#flights) {
       const share = (nowMs - flight.startMs) / FLIGHT_MS;
       if (share < 0 || share > 1) continue;
       const from = points[flight.sender];
       if (flight.receiver === null) {
         const alpha = (flight.colour === colour.frame ? 0.55 : 0.3) * (1 - share);
-        surface.ring(from, radius * (1 + 0.9 * share), { colour: flight.colour, width: 0.1 * radius + 0.5, alpha });
+        surface.ring(from, radius * (inner + (RIPPLE_RADII - inner) * share), { colour: flight.colour, width: 0.1 * radius + 0.5, alpha });
       } else {
         const place = mix(from, points[flight.receiver], flight.lost ? 0.6 * share : share);
         surface.disc(place, 0.16 * radius + 1.5, flight.colour, flight.lost ? 1 - share : 0.85);

@@ -93,15 +93,18 @@ function headlineOf(setup, view) {
   return [right > 1 ? `All ${right} ${noun}s ${setup.on_text}` : some, "on"];
 }
 
+const alone = (label) => (label.length > 4 ? label : `Node ${label}`);
+
 function showGroups(setup, view, column) {
   const shown = view.groups.length > 1 ? view.answers : [];
   const items = shown.map((answer, group) => {
     const [dot, size] = [make("i"), view.groups[group]];
     [dot.className, dot.style.background] = ["dot", groupColour(group)];
-    const who = size > 1 ? counted(size, "node") : `Node ${setup.labels[view.group_of.indexOf(group)]}`;
+    const who = size > 1 ? counted(size, "node") : alone(setup.labels[view.group_of.indexOf(group)]);
     return make("li", dot, `${who}: `, make("b", exact(answer[column], view.within)));
   });
   const more = view.groups.length - view.answers.length;
+  element("groups").classList.toggle("many", shown.length > 2);
   fill("groups", more ? [...items, make("li", `and ${more} more`)] : items);
 }
 
@@ -121,7 +124,7 @@ export function showView(setup, view, column, pace) {
   element("headline").className = mood;
   showGroups(setup, view, column);
   const isStale = view.is_held && (pace?.paused || pace?.speed < 1) && view.misfit.some((misfit) => misfit !== null);
-  const sentences = [...view.waiting, ...(isStale ? ["These estimates are from just before the change."] : [])].slice(0, 2);
+  const sentences = [...view.waiting, ...(isStale ? ["These estimates are from just before the change."] : [])].slice(0, view.groups.length > 3 ? 1 : 2);
   fill("waiting", sentences.map((sentence) => make("p", sentence)));
   showColumns(view, column, view.groups.length < 2 && !sentences.length);
 
@@ -130,7 +133,7 @@ export function showView(setup, view, column, pace) {
   write("target", exact(view.answers[0]?.[column] ?? null, view.within));
   write("truth-label", view.groups.length > 1 ? "Its truth" : "Truth");
   write("truth", exact(view.truth?.[column] ?? null, view.within));
-  write("error-label", setup.score ? setup.worst_error_text : setup.columns.length > 1 ? "Its worst error" : "Worst error");
+  write("error-label", setup.score ? setup.worst_error_text : "Worst error");
   write("error", rough(view.error));
   write("load", view.load ? `${percent(view.load[1])}, ${Math.round(view.load[0]).toLocaleString("en")} frames/s` : "");
   element("mend").disabled = !(view.stopped.length || view.cut.length || view.cut_off.length);
