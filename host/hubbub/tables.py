@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.limits import NODES_MAX, ROWS_MAX
-from hubbub_host.inputs.names import natural_order, node_name
+from hubbub_host.inputs.names import is_statistic, natural_order, node_name
 
 if TYPE_CHECKING:  # A scenario of keys alone needs neither, and they take longer to import than a small run takes.
     import networkx as nx
@@ -153,6 +153,8 @@ def readings(
         headings = [f"u{index + 1}" for index in range(matrix.shape[1])]
         columns, keys = columns | dict(zip(headings, matrix.T, strict=True)), {"regressors": headings} | keys
     frame = _names_last(pd.DataFrame(columns | {"value": numbers.ravel()}))
+    if kept := list(filter(is_statistic, names)):
+        keys = {"keep_nodes": kept} | keys
     return GivenTable(_AS_WRITTEN | keys, {"file": frame}, None if node is None else names)
 
 

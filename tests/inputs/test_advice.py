@@ -156,6 +156,7 @@ ASKED = {
         '"RECORD"',
         [rows(a=[1, 2])],
     ),
+    "a column of remarks": (log("time,a,note", "0,1,dry", "5,2,wet"), TIMED | {"wide": True}, "note", [rows(a=[1, 2])]),
     "columns in two units": (
         log("time,a,b,c", "0,4 °C,45%,6 °C"),
         TIMED | {"wide": True},

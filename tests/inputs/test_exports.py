@@ -41,6 +41,7 @@ EXPORTS = {
         "Day,Month,Year,Hour,Minute,a,b\n1,2,22,23,59,18.5,20\n2,2,22,0,0,19,\n",
         {"time": ["Day", "Month", "Year", "Hour", "Minute"], "wide": True},
     ),
+    "pandas' durations": ("time,a,b\n0 days 00:00:00,18.5,20\n0 days 00:01:00,19,\n", WIDE),
     "days of the year": ("Year,DOY,HHMM,a,b\n2024,60,2359,18.5,20\n2024,61,0,19,\n", WIDE | {"time": [1, 2, 3]}),
     "a header of several rows": (",a,b\nTime,Temp,Temp\n,°C,°C\n0,18.5,20\n60,19,\n", WIDE | {"time": "Time"}),
     "a header with another separator": ("time, node, value\n0\ta\t18.5\n0\tb\t20\n60\ta\t19\n", {"time": "time"}),
@@ -68,6 +69,23 @@ def rows_of(read):
 @pytest.mark.parametrize(("content", "keys"), EXPORTS.values(), ids=EXPORTS)
 def test_export(readings, content, keys):
     assert rows_of(readings(content, **keys)) == LONG
+
+
+def test_what_only_looks_doubtful(readings, tmp_path):
+    assert readings("room:1,5\nroom:2,6\n", node=1, value=2).nodes == ["room:1", "room:2"]
+    assert readings("node,field,unit,value\na,north,flat 1,5\nb,south,flat 2,6\n").nodes == ["a", "b"]
+    assert readings("time,a,b,c\n0,1,2,3\n1,2,4,6\n2,3,6,9\n", **WIDE).nodes == ["a", "b", "c"]
+    assert len(readings("time,value\n" + "".join(f"{t},1\n" for t in (1, 2, 3, 5, 4, 6, 7)), time=1).value) == 7
+    assert len(readings("node,time,u,value\na,0,1,2\na,0,1,3\n", time="time", regressors=["u"]).value) == 2
+    for node, rows in {7: "0,1\n5,1\n", 8: "0,1\n5,1\n9,1\n", 9: "20,1\n25,2\n"}.items():
+        (tmp_path / f"log-{node}.csv").write_text("time,value\n" + rows)
+    assert readings(None, name="log-*.csv", time="time").nodes == ["7", "8", "9"]
+
+
+def test_where_refuses_a_likely_slip(readings):
+    for cell, message in [("temp", "line 3: .*letter case"), ("wet", 'no row has "wet".*\n.*"temp", "Temp"')]:
+        with pytest.raises(InputError, match=message):
+            readings("node,value,what\na,1,temp\nb,2,Temp\n", where={"what": cell})
 
 
 def test_parquet(readings):
@@ -122,6 +140,7 @@ def test_other_formats_are_refused_by_name(readings, content, name):
         "0,0.9,0\n0.8,0,1\n0,0.6,0\n",
         ",1,2,3\n1,1,0.9,0\n2,0.8,1,1\n3,0,0.6,1\n",
         "Survey\n\nfrom/to;3;2;1\n1;;90%;-\n2;100%;-;80%\n3;-;60%;\n",
+        "node,1,2,3\n1,0,0.9,0\n2,0.8,0,1\n3,0,0.6,0\nTotal,0.8,1.5,1\n",
         "1 2 3\n0 9e-1 0\n0.8 0 1\n0 0.6 0\n",
         '"1" "2" "3"\n"1" 0 0.9 0\n"2" 0.8 0 1\n"3" 0 0.6 0\n',
     ],

@@ -182,7 +182,16 @@ def test_too_many_rows_are_refused_before_they_are_parsed(readings, monkeypatch,
 
 
 @pytest.mark.parametrize(
-    "keys", [{"node": 0}, {"node": True}, {"value": 1.5}, {"time": [1] * 8}, {"missing": [[1]]}, {"encoding": "hex"}]
+    "keys",
+    [
+        {"node": 0},
+        {"node": True},
+        {"value": 1.5},
+        {"time": [1] * 8},
+        {"missing": [[1]]},
+        {"encoding": "hex"},
+        {"file": ""},
+    ],
 )
 def test_a_wrong_key_gets_one_message(keys):
     with pytest.raises(ValidationError) as refusal:

@@ -13,7 +13,7 @@ from hubbub_host.inputs.globe import degrees_in
 from hubbub_host.inputs.keys import LinksKeys, as_toml
 from hubbub_host.inputs.layout import Row, is_value
 from hubbub_host.inputs.names import INDEX_HEADING, NODE_HEADING, folded, is_statistic, node_name
-from hubbub_host.inputs.numbers import labelled
+from hubbub_host.inputs.numbers import labelled, to_number
 from hubbub_host.inputs.table import InputTable
 
 HEADINGS = {
@@ -120,6 +120,9 @@ class PositionColumns:
 
         def is_row(row: Row) -> bool:
             is_complete = len(row) > max(axes) and all(is_value(labelled(row[index])[1]) for index in axes)
+            if self.on_globe and is_complete:
+                angles = [abs(to_number(row[index].replace(",", "."), ".") or 0) for index in axes]
+                is_complete = angles[0] <= 90 and angles[1] <= 360
             return is_complete and not any(row[: self._node]) and is_statistic(row[self._node])
 
         if not self.on_globe and (angles := [cell for index in axes for cell in table.sample(index) if "°" in cell]):

@@ -5,7 +5,7 @@ import re
 import zoneinfo
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -92,6 +92,7 @@ class DateReader:
         for texts in column.texts():
             part = slice(done, done := done + len(texts))
             clock_s[part], zone_s[part], date[part] = _read_batch(texts, dotted, dates)
+        _read_clock.cache_clear()
         row_dates, spellings = date[column.cells], list(dates)
         used = pd.unique(row_dates)
         dated = bool(spellings[used[0]].strip())
@@ -224,6 +225,7 @@ def _read_iso(cells: np.ndarray, is_likely: bool) -> tuple[Floats, float]:
     return np.full(len(cells), np.nan), np.nan
 
 
+@lru_cache(1 << 17)  # A day has 86,400 seconds, and each block of a log repeats them.
 def _read_clock(text: str) -> tuple[float, float | None, str]:
     """Seconds since midnight (NaN if wrong), the zone's offset, and the text that follows."""
     if not text:

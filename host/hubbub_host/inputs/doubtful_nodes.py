@@ -16,8 +16,8 @@ from hubbub_host.inputs.keys import KeyPlace, ReadingsKeys, as_toml
 from hubbub_host.inputs.names import is_statistic, is_total, node_name
 from hubbub_host.inputs.totals import summarises
 
-_STRAY_ROWS_MAX = 3
-_STRAY_RARITY = 10  # Most nodes have at least this many times the rows of a stray one.
+STRAY_ROWS_MAX = 3
+STRAY_RARITY = 10  # Most nodes have at least this many times the rows of a stray one.
 
 
 @dataclass
@@ -83,9 +83,7 @@ class DoubtfulNodes:
 
     def check_strays(self) -> None:
         """A line that is cut off or garbled may make a node, whose one reading would count for the whole run."""
-        most = min(
-            _STRAY_ROWS_MAX, np.median(self._counts[self.node[:: max(1, len(self.node) // 999)]]) / _STRAY_RARITY
-        )
+        most = min(STRAY_ROWS_MAX, np.median(self._counts[self.node[:: max(1, len(self.node) // 999)]]) / STRAY_RARITY)
         rare = [node for node in self._open if self._counts[node] <= most and node not in self.left_out]
         known = self.other_nodes(()) or () if rare else ()
         if not (rare := [node for node in rare if self.names[node] not in known]):

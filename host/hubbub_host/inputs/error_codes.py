@@ -36,7 +36,8 @@ _FULL = tuple(full / scale for full in (-32768, -32767, 32767, 65535) for scale 
 def codes_note(columns: list[tuple[str, Floats]], markers: MissingMarkers, keys_at: KeyPlace) -> list[str]:
     found: list[tuple[str, float, int]] = []
     for name, cells in columns:
-        is_code = np.isin(cells, [*_MARKERS, *_CODES, *_FULL])
+        least, most = np.nanmin(cells), np.nanmax(cells)
+        is_code = np.isin(cells, [code for code in (*_MARKERS, *_CODES, *_FULL) if least <= code <= most])
         is_sound = ~is_code & ~np.isnan(cells)
         if not is_code.any() or not (is_sound.any() or np.isin(cells, _MARKERS).any()):
             continue

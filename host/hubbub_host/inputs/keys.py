@@ -68,6 +68,13 @@ class TableKeys(Section):
     skip_lines: int = Field(default=0, ge=0)
     encoding: str | None = None
 
+    @field_validator("file", "links", "positions", check_fields=False)
+    @classmethod
+    def _not_empty(cls, path: object) -> object:
+        if not path and path is not None:
+            raise PydanticCustomError("path", "Input should be a file's path")
+        return path
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:

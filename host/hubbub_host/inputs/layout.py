@@ -22,7 +22,7 @@ _GAP = re.compile(r" +(?! )(?:(?![(\[][^\d()\[\]][^()\[\]]*[)\]])|(?<=[)\]] ))")
 _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//\s|```)")
 _SEPARATING_COMMA = re.compile(r"(?:^|\s)(?![-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?:\s|$))\S*,")
 _SURE_UNIT = re.compile(r"[(\[]\D.*[)\]]|[°%].*")
-_UNIT = re.compile(r"[^\d#]*[°%µ²³/].*|(?i:deg).*|units?|[CKFVAWsm]|[hk]?Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?")
+UNIT = re.compile(r"[^\d#]*[°%µ²³/].*|(?i:deg).*|units?|[CKFVAWsm]|[hk]?Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?")
 _CREDIT = re.compile(r"[A-Za-z ]{4,}: ")
 _HEADER_ROWS_MAX = 4  # Above the main one, and below it.
 
@@ -241,7 +241,7 @@ class Layout:
             return True
         if any(cell.strip("-–") for index, cell in enumerate(row) if index not in self._numeric):
             return False  # It names a node.
-        return any(map(_UNIT.fullmatch, words)) or len(words) > 2 or (bool(words) and not (row[0] and any(row[1:])))
+        return any(map(UNIT.fullmatch, words)) or len(words) > 2 or (bool(words) and not (row[0] and any(row[1:])))
 
 
 def _merged(main: Row, rows: list[Row]) -> Row:
@@ -268,4 +268,4 @@ def _or_left(left: str, cell: str) -> str:
 
 def _only_units(row: Row) -> bool:
     cells = [cell for cell in row if cell.strip("-–")]
-    return any(map(_SURE_UNIT.fullmatch, cells)) or ("" in row and all(map(_UNIT.fullmatch, cells)))
+    return any(map(_SURE_UNIT.fullmatch, cells)) or ("" in row and all(map(UNIT.fullmatch, cells)))

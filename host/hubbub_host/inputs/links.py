@@ -197,6 +197,8 @@ def _from_trace(
     if (untimed := keep & ~has_time(times, table.style.markers)).any():
         raise times[0].error(np.argmax(untimed), "the row has no time.", "Fill it in, or remove the row.")
     pairs = (rows["from"] * len(links.nodes) + rows["to"]).to_numpy()
+    if "channel" in rows:  # A trace may list one channel after the other.
+        pairs = rows.groupby(["from", "to", "channel"], dropna=False).ngroup().to_numpy()
     timeline = Timeline([column.where(keep) for column in times], pairs, keys, table.keys_at)
     links.times_as = timeline.written_as
     rows = rows.assign(time_s=timeline.run_s, channel=rows["channel"].fillna(0) if "channel" in rows else 0.0)

@@ -6,9 +6,10 @@ import numpy as np
 
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.limits import NODES_MAX
+from hubbub_host.base.wording import quoted
 from hubbub_host.inputs.column import Column, Line
 from hubbub_host.inputs.layout import Row, filled_width, is_blank, is_comment, split
-from hubbub_host.inputs.names import node_name
+from hubbub_host.inputs.names import is_statistic, node_name
 from hubbub_host.inputs.numbers import is_number, to_number
 from hubbub_host.inputs.table import InputTable
 
@@ -27,8 +28,12 @@ def read_matrix(table: InputTable, known: Collection[str]) -> dict[str, Column] 
             n: rows[n] for n in rows if n >= table.layout.first_line
         }
     width = max(map(filled_width, rows.values()), default=0)
-    while len(rows) > 1 and width > 2 and filled_width(rows[max(rows)]) < 2 and len(rows) > width:
-        del rows[max(rows)]  # A closing remark.
+    top = next(iter(rows.values()), [])
+    for line, row in reversed(list(rows.items())[width:]):
+        if filled_width(row) > 1 and (not is_statistic(row[0]) or row[0] in top):
+            break
+        table.body.skipped.append(f"the closing line {quoted(lines[line])}")
+        del rows[line]
     if not (found := _names_and_cells([row for row in rows.values() if len(row) >= width - 1], width)):
         return None
     senders, receivers, cells = found

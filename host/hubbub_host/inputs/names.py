@@ -71,7 +71,7 @@ def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)], name
 
 
-def _typo_key(name: str) -> str:
+def typo_key(name: str) -> str:
     """Equal for two names if one is probably a typo of the other. Short ones, such as a and A, may well be meant."""
     return name.casefold().rstrip(".") if len(name) > 2 else name
 
@@ -83,7 +83,7 @@ def index_nodes(column: Column) -> tuple[list[str], NDArray[np.signedinteger[Any
     known: dict[str, str] = {}
     for code, text in enumerate(from_text(texts)):
         names.append(name := node_name(text))
-        if name and (other := known.setdefault(_typo_key(name), name)) != name:
+        if name and (other := known.setdefault(typo_key(name), name)) != name:
             cause = f"the node {quoted(name)} differs from {quoted(other)} only in letter case or a final point."
             mend = "Spell one node's name the same way throughout, and give different nodes different names."
             raise column.error(np.argmax(codes == code), cause, mend)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hubbub_host.base.arrays import Ints
 from hubbub_host.base.wording import quoted
@@ -87,6 +88,10 @@ class MissingMarkers:
 
     def match(self, text: str) -> bool:
         return text.strip().lower() in self.texts
+
+    def are_absent(self, texts: list[str]) -> NDArray[np.bool_]:
+        markers, longest = self.texts, max(map(len, self.texts)) + 4
+        return np.array([len(text) > longest or text.strip().lower() not in markers for text in texts])
 
     def with_more(self, markers: Iterable[str | float]) -> str:
         """The setting that adds these to the markers that the scenario has."""
@@ -169,7 +174,7 @@ class NumberStyle:
         if re.search(r"\d[.,]\d|^[^\w#]*\d|[=:] *-?\d", text):  # It holds a reading, which a marker would discard.
             return (
                 f"{cell} is not {kind}.",
-                "Write one number in the cell, with at most a name and a unit, or empty it.",
+                "Write it as one number, like -1.5, with at most a name and a unit.",
             )
         setting = self.keys_at.setting(self.markers.with_more([text.strip()]))
         return f"{cell} is not {kind}.", f"Correct it or, if it marks a missing value, set {setting}."

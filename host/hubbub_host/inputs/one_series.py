@@ -12,6 +12,7 @@ from hubbub_host.base.arrays import Floats, Ints
 from hubbub_host.base.wording import listed_in_quotes, quoted
 from hubbub_host.inputs.column import Column
 from hubbub_host.inputs.keys import KeyPlace, ReadingsKeys, as_list, as_toml
+from hubbub_host.inputs.layout import UNIT
 from hubbub_host.inputs.names import KIND_HEADING, UNIT_HEADING, folded
 from hubbub_host.inputs.where import or_nodes, telling_apart, where_also
 
@@ -22,7 +23,8 @@ def refuse_mixed_kinds(kind: Column, node: NDArray[Any], value: Floats, keys: Re
     merged, cells = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
     kinds = pd.Series(merged[codes]).where((cells != "")[merged[codes]])
     heading = folded(kind.name)
-    first = kinds.groupby(np.zeros_like(node) if UNIT_HEADING.fullmatch(heading) else node).transform("first")
+    is_unit = UNIT_HEADING.fullmatch(heading) and any(map(UNIT.fullmatch, cells))  # A unit may be a device too.
+    first = kinds.groupby(np.zeros_like(node) if is_unit else node).transform("first")
     unlike = (kinds != first) & kinds.notna()
     if unlike.any() and (KIND_HEADING.fullmatch(heading) or _take_turns(kinds, node, value)):
         row, named = int(unlike.argmax()), [cell for cell in cells if cell]
@@ -47,6 +49,10 @@ def _take_turns(kinds: "pd.Series[float]", node: NDArray[Any], value: Floats) ->
     return False
 
 
+def _repeats(cells: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.append(False, cells[1:] == cells[:-1])
+
+
 def one_value_each_instant(
     column: Column,
     rows: Ints,
@@ -60,10 +66,10 @@ def one_value_each_instant(
 
     The arrays are in the order of time, and `rows` are their places in `column`.
     """
-    if not (time_s[1:] == time_s[:-1]).any():
+    if not _repeats(time_s).any():
         return None
     order = np.argsort(node, kind="stable")
-    again = np.r_[False, np.diff(time_s[order]) == 0] & np.r_[False, np.diff(node[order]) == 0]
+    again = _repeats(time_s[order]) & _repeats(node[order])
     if not again.any():
         return None
     is_shared = again | np.r_[again[1:], False]

@@ -86,7 +86,8 @@ class _Rows:
         self.nodes, self.node = index_nodes(self.column)
         self.named = {*self.nodes, *files.empty_nodes}
         self.names = [column.name for column in samples.numbers]
-        self.numbers = np.column_stack([column.cells for column in samples.numbers])
+        cells = [column.cells for column in samples.numbers]
+        self.numbers = np.column_stack(cells) if len(cells) > 1 else np.require(cells[0], requirements="W")[:, None]
         self.numbers[np.isin(self.numbers, self._markers.numbers)] = np.nan
         self.time_s = np.broadcast_to(0.0, len(self.node))
         self.notes: list[str] = []
@@ -164,8 +165,10 @@ class _Rows:
 
     def put_in_order(self) -> None:
         """By time. After this, `column` no longer goes with the rows."""
-        rows = np.argsort(self.time_s, kind="stable")
-        self._take(rows)
+        if (self.time_s[1:] >= self.time_s[:-1]).all():
+            rows: NDArray[Any] = np.arange(len(self.node), dtype=np.int32)
+        else:
+            self._take(rows := np.argsort(self.time_s, kind="stable"))
         keep = one_value_each_instant(
             self.column, rows, self.node, self.time_s, self.numbers, self._keys, self._keys_at
         )

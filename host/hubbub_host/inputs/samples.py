@@ -158,6 +158,13 @@ def wide_form(table: InputTable, keys: ReadingsKeys, where: dict[int, Choice]) -
     )
 
 
+def _holds_only_words(table: InputTable, index: int) -> bool:
+    """A column that only begins with an undeclared marker may still be a node's."""
+    if not (cells := table.sample(index)) or any(re.search(r"\d", cell) for cell in cells):
+        return False
+    return not any(is_value(labelled(cell)[1]) for cell in table.read([index], [])[index].distinct()[1])
+
+
 def wide_columns(table: InputTable, keys: ReadingsKeys, where: dict[int, Choice]) -> list[int]:
     if isinstance(keys.wide, list):
         return list(dict.fromkeys(table.require("wide", reference) for reference in keys.wide))
@@ -165,7 +172,8 @@ def wide_columns(table: InputTable, keys: ReadingsKeys, where: dict[int, Choice]
     chosen = [i for i, name in enumerate(table.headings) if i not in used and (name or not table.has_headings)]
     headings = {index: without_unit(table.headings[index]) for index in chosen if table.headings[index]}
     counters = [i for i, name in headings.items() if INDEX_HEADING.fullmatch(name) and table.counts_rows(i)]
-    if others := [i for i, name in headings.items() if _TIME_HEADING.fullmatch(name) or i in counters]:
+    remarks = [index for index in headings if _holds_only_words(table, index)]
+    if others := [i for i, name in headings.items() if _TIME_HEADING.fullmatch(name) or i in (*counters, *remarks)]:
         cause = f"the column {quoted(table.name(others[0]))} of {table.label} would be read as a node."
         rest = as_toml([table.reference(index) for index in chosen if index not in others])
         mend = f"If it holds the times, name it with the key time. Or list the nodes' columns: wide = {rest}."

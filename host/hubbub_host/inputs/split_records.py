@@ -56,6 +56,8 @@ def refuse_parts(
         ],
         [] if is_dated else _grouped(records, lambda record: _DATE.sub("", record.node)),  # Only names have the day.
     )
+    if len(groupings[2]) == 1 and re.search(r"\D\d{4}$", records[0].node):
+        groupings[2].clear()  # More likely serial numbers than the days of a network of one node.
     groups = next((groups for groups in groupings if 0 < len(groups) < len(records)), None)
     parts = [record for group in groups or () if len(group) > 1 for record in group]
     if not groups or {record.node for record in parts} <= set(other_nodes(()) or ()):
@@ -132,6 +134,9 @@ def _may_be_one(records: list[Record]) -> bool:
         ours &= earlier.time_s <= later.time_s[-1]
         is_copy = np.array_equal(earlier.time_s[ours], later.time_s[theirs])
         is_copy = is_copy and np.array_equal(earlier.value[ours], later.value[theirs], equal_nan=True)
-        if not is_copy or (ours.all() and theirs.all() and (len(later.value) < 10 or not np.ptp(later.value))):
+        is_named_so = _DATE.search(earlier.node) or _DATE.search(later.node)
+        if not (is_copy and (is_named_so or np.ptp(later.value[theirs]))) or (
+            ours.all() and theirs.all() and len(later.value) < 10
+        ):
             return False
     return True

@@ -76,7 +76,7 @@ class InputTable:
         self.header_place = text.place(top_line)
         self.headings = from_text(self.body.headings)
         self.has_headings = self.layout.header is not None or keys.columns is not None
-        self._prefixes = {} if self.has_headings else _names_in_cells(self.body.sample)
+        self._prefixes = {} if self.has_headings else _names_in_cells(self.body.sample, sought)
         if self._prefixes:
             self.headings = [self._prefixes.get(index, "").rstrip(" =:") for index in range(len(self.headings))]
         first_cells = (labelled(cell)[1] for row in self.body.sample[:50] for cell in row)
@@ -247,17 +247,16 @@ class InputTable:
         return is_code or not is_value(labelled(cell)[1])
 
 
-def _names_in_cells(rows: list[Row]) -> dict[int, str]:
+def _names_in_cells(rows: list[Row], sought: Sought) -> dict[int, str]:
     """By column, the name that begins its cells, where a logger prints a=312, b=332 in place of a header."""
     found = Counter((index, name[0]) for row in rows for index, cell in enumerate(row) if (name := NAME.match(cell)))
     names = {index: name for (index, name), count in found.items() if 2 * count > len(rows)}
     names = {i: name for i, name in names.items() if any(row[i : i + 1] not in ([], [name]) for row in rows)}
-    # A node's name may hold a colon too, so the numbers must have names.
-    return names if any(labelled(cell)[0] for cell in rows[-1]) and not _names_only_nodes(names, rows[-1]) else {}
-
-
-def _names_only_nodes(names: dict[int, str], row: Row) -> bool:
-    return len(names) == 1 and ":" in next(iter(names.values())) and any(map(is_number, row[min(names) + 1 :]))
+    # A node's name may hold a colon too, as room:1 does beside bare numbers.
+    words = {folded(name.rstrip(" =:")) for name in names.values()}
+    is_sought = any(folded(name) in words for spellings in sought for name in spellings)
+    is_clear = len(words) > 1 or is_sought or not any(map(is_number, rows[-1]))
+    return names if is_clear and any(labelled(cell)[0] for cell in rows[-1]) else {}
 
 
 def _starts_with_node_numbers(layout: Layout) -> bool:

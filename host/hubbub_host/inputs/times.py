@@ -4,7 +4,6 @@ import datetime as dt
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -112,17 +111,10 @@ def has_time(columns: Sequence[Column], markers: MissingMarkers) -> NDArray[np.b
     present = np.ones(len(columns[0].cells), dtype=bool)
     for column in columns:
         if column.is_text:
-            longest = max(map(len, markers.texts)) + 4
-            present &= column.map(partial(_are_filled, markers, longest))
+            present &= column.map(markers.are_absent)
         else:
             present &= ~np.isnan(column.cells)
     return present
-
-
-def _are_filled(markers: MissingMarkers, longest: int, texts: list[str]) -> NDArray[np.bool_]:
-    filled = np.fromiter(map(len, texts), np.int64, len(texts)) > longest
-    filled[~filled] = [not markers.match(texts[number]) for number in np.flatnonzero(~filled).tolist()]
-    return filled
 
 
 def _stamps(columns: Sequence[Column], reader: DateReader) -> Stamps:
@@ -159,6 +151,10 @@ def _in_headings_zone(stamps: Stamps, columns: Sequence[Column]) -> Stamps:
 
 
 def _one_column(column: Column, reader: DateReader) -> Stamps:
+    if column.is_text and re.match(r"\s*\d+ days?,? \d+:", column.text(0)):  # A duration, as pandas writes it.
+        seconds = column.map(lambda texts: pd.to_timedelta(texts, errors="coerce").total_seconds())
+        if not np.isnan(seconds).any():
+            return Stamps(seconds, dated=False, is_run_time=True)
     if column.is_text:
         return reader.read(column)
     numbers, keys = column.cells, reader.keys

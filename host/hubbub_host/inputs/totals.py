@@ -17,7 +17,7 @@ def _is_rounded(written: Floats, exact: Floats) -> np.ndarray:
     half_digit = np.full(np.shape(written), 1e-6)
     for digits in range(5, -1, -1):
         half_digit[np.round(written, digits) == written] = 0.5 * 10.0**-digits
-    return np.asarray(np.abs(written - exact) <= np.minimum(half_digit, 0.02 * np.abs(exact)) + 1e-9 * np.abs(exact))
+    return np.asarray(np.abs(written - exact) <= np.minimum(half_digit, 0.05 * np.abs(exact)) + 1e-9 * np.abs(exact))
 
 
 def summarises(name: str, own: "pd.Series[float]", others: "pd.Series[float]") -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hubbub_host.base.wording import listed_in_quotes, quoted
 from hubbub_host.inputs.column import Column, Line
 from hubbub_host.inputs.keys import KeyPlace, ReadingsKeys, TimeKeys, as_list, as_toml
-from hubbub_host.inputs.names import node_name
+from hubbub_host.inputs.names import node_name, typo_key
 from hubbub_host.inputs.numbers import to_number
 
 if TYPE_CHECKING:
@@ -38,6 +38,12 @@ class RowChoice:
     def _choose(self, name: str, column: Column) -> NDArray[np.bool_]:
         codes, texts = column.distinct()
         cells = [_plain(text) for text in texts]
+        slips = {typo_key(cell): cell for cell in self._wanted[name] if isinstance(cell, str)}
+        for code, cell in enumerate(cells):
+            if isinstance(cell, str) and cell not in self._wanted[name] and (meant := slips.get(typo_key(cell))):
+                cause = f"{quoted(cell)} differs from where's {quoted(meant)} only in letter case or a final point."
+                mend = "Spell one kind the same way in the file and in where, and give different kinds different names."
+                raise column.error(np.argmax(codes == code), cause, mend)
         self._found[name] |= self._wanted[name].keys() & cells
         self._seen[name] = list(dict.fromkeys([*self._seen[name], *texts]))[:_SHOWN]
         return np.array([cell in self._wanted[name] for cell in cells], dtype=bool)[codes]

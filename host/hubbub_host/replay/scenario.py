@@ -1,6 +1,7 @@
 """A run's links, readings and outages as a scenario, to ask what another algorithm would have done."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
 from operator import itemgetter
@@ -12,6 +13,8 @@ import tomli_w
 from hubbub_host.analysis.exports import node_names
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.files import together, write_csv, write_text, writing_in
+from hubbub_host.inputs.doubtful_nodes import STRAY_RARITY, STRAY_ROWS_MAX
+from hubbub_host.inputs.names import is_statistic
 from hubbub_host.planning.idle_keys import idle_keys, table_of
 from hubbub_host.planning.load import check_scenario
 from hubbub_host.planning.stored import CHANNEL_KEYS, own_file_of
@@ -79,7 +82,12 @@ def _write_readings(log: RunLog, path: Path) -> tuple[dict[str, Any], list[dict[
     value = columns if meta.further_names else columns[0]
     keys: dict[str, Any] = {"file": path.name, "value": value} | ({"time": "time_s"} if timed else {})
     keys |= {"regressors": columns[1:], "intercept": meta.intercept} if meta.regressor_names else {}
-    return keys, silences
+    # Answers to what the reader of files would ask.
+    keys |= {"same_time": "last"} if timed and not meta.regressor_names else {}
+    counts = Counter(row[1] for row in log.samples.by_time())
+    rare = min(STRAY_ROWS_MAX, max(counts.values()) / STRAY_RARITY)
+    kept = [names[node] for node, count in sorted(counts.items()) if count <= rare or is_statistic(names[node])]
+    return keys | ({"keep_nodes": kept} if kept else {}), silences
 
 
 def _text(log: RunLog, measurements: dict[str, Any], silences: list[dict[str, Any]], folder: Path) -> str:
