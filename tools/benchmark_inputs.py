@@ -1,14 +1,17 @@
-"""CPU seconds to load a readings file, beside a bare pandas.read_csv that is told the format.
+"""CPU seconds and memory to load a readings file, beside a bare pandas.read_csv that is told the format.
 
 Usage: python tools/benchmark_inputs.py [ROWS [FORM...]]
 """
 
+import resource
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -56,24 +59,27 @@ FORMS = {
 }
 
 
-def cpu_seconds(job: Callable[..., object], *arguments: Any, **options: Any) -> float:
+def measured(job: Callable[..., object], *arguments: Any, **options: Any) -> tuple[float, float]:
+    """CPU seconds, and on Linux the process's peak in GB."""
     began = time.process_time()
     job(*arguments, **options)
-    return time.process_time() - began
+    return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def main(rows: int, names: list[str]) -> None:
     values = np.random.default_rng(1).normal(20, 3, rows)
-    with tempfile.TemporaryDirectory() as folder:
+    fresh = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as folder, fresh:
         path = Path(folder) / "readings.csv"
         for name in names:
             form = FORMS[name]
             with path.open("w", encoding="utf-8", newline="") as file:
                 file.write(form.header)
-                file.writelines(form.line(row % NODES, row // NODES * 30, v) for row, v in enumerate(values.tolist()))
-            ours = cpu_seconds(read_readings, ReadingsKeys(file=path.name, **form.keys), path.with_suffix(".toml"))
-            bare = cpu_seconds(pd.read_csv, path, **form.pandas_options)
-            print(f"{name:10} {rows:,} rows: hubbub {ours:.1f} s, pandas {bare:.1f} s, ratio {ours / bare:.1f}")
+                file.writelines(form.line(row % NODES, row // NODES * 30, float(v)) for row, v in enumerate(values))
+            keys = ReadingsKeys(file=path.name, **form.keys)
+            ours, peak_gb = fresh.submit(measured, read_readings, keys, path.with_suffix(".toml")).result()
+            bare, _ = fresh.submit(measured, pd.read_csv, path, **form.pandas_options).result()
+            print(f"{name:10} {rows:,} rows: {ours:.2f} s, {peak_gb:.2f} GB, {ours / bare:.1f} times pandas' time")
 
 
 if __name__ == "__main__":

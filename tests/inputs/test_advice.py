@@ -10,7 +10,7 @@ from hubbub_host.base.errors import InputError
 
 KEYS = (
     "where|same_time|node_files|node|skip_nodes|keep_nodes|clock_restarts|date_order|missing|wide|per_node|start|end"
-    "|decimal|time_unit|position_unit|[a-z]+_column"
+    "|header|decimal|time_unit|position_unit|[a-z]+_column"
 )
 
 
@@ -70,6 +70,24 @@ ASKED = {
         {"node": 1, "time": 3, "value": 4},
         "line 2: .* several kinds",
         [rows(a=[20, 21]), rows(T=[20, 21], H=[60, 61]), rows(a=[20, 60, 21, 61])],
+    ),
+    "kinds whose names are quantities": (
+        log("node,time,name,value", "a,0,temperature,20", "a,1,humidity,60"),
+        TIMED,
+        "line 3: .* several kinds",
+        [rows(a=20), rows(a=[20, 60])],
+    ),
+    "kinds one after the other": (
+        log("node,time,chip,value", *(f"a,{2 * t + k},{'xy'[k]},{20 + 40 * k}" for k in (0, 1) for t in range(210))),
+        TIMED | {"per_node": "mean"},
+        "line 212: .* several kinds",
+        [rows(a=20), rows(x=20, y=60), rows(a=40)],
+    ),
+    "a second table with other columns": (
+        log("node,time,value", "a,0,1", "", "node,time,floor,value", "b,0,7,2"),
+        TIMED,
+        "line 4: a second header",
+        [],
     ),
     "two values for one instant": (
         log("node,time,value", "a,0,1", "b,0,5", "a,0,2", "a,9,3"),
@@ -251,6 +269,7 @@ NEAR, ALL, NONE = {("1", "2")}, {("1", "2"), ("1", "3"), ("2", "3")}, set()
 PLACES = {
     "no header": (log("1,60.000,10.000", "2,60.000,10.003", "3,60.100,10.000"), 200, [NEAR, NONE, ALL]),
     "a map's x and y": (log("X,Y,node", "10.000,60,1", "10.003,60,2", "10,60.1,3"), 200, [NEAR, NONE, ALL]),
+    "two continents": (log("1,60,10", "2,60,10.003", "3,-33.9,-70.6"), 200, [NEAR, NONE, ALL]),
     "a whole country": (log("1 60 10", "2 60 13", "3 50 20"), 200_000, [NEAR, NONE, ALL]),
     "metres called degrees": (log("node,lat,lon", "1,0,0", "2,10,0", "3,40,5"), 15, [NONE, NEAR]),
     "two columns of numbers": (log("id,sensor,x,y", "1,3,0,0", "2,1,9,0", "3,2,50,0"), 15, [NEAR, {("1", "3")}]),
@@ -270,6 +289,13 @@ def test_advice_on_positions(problem, content, range_m, results):
     with pytest.raises(InputError, match=r"places\.csv, line [12]: ") as refusal:
         linked()
     assert [linked(**choice) for choice in settings_in(refusal.value.mend)] == results
+
+
+def test_advice_on_a_header_that_looks_like_a_row(readings):
+    content, keys = log("Since 12:00,T", "0,1", "5,2"), {"time": 1, "value": 2, "node": False}
+    with pytest.raises(InputError, match="line 1") as refusal:
+        readings(content, **keys)
+    assert readings(content, **keys | settings_in(refusal.value.mend)[0]).value.tolist() == [1, 2]
 
 
 def test_advice_on_links(links):

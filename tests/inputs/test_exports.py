@@ -26,6 +26,7 @@ EXPORTS = {
         {"time": "time", "where": {"depth": 0.1, "node": ["a", "b"]}},
     ),
     "Grafana": ('"Time","a","b"\n2023-02-14 06:00:00,18.5 °C,20 °C\n2023-02-14 06:01:00,19.0 °C,undefined\n', WIDE),
+    "units between spaces": ("time node value\n0 a 18.5 °C\n0 b 20 °C\n60 a 19 °C\n", {"time": "time"}),
     "units after decimal commas": ("Zeit;a;b\n14.02.2023 06:00;18,5 °C;20°C\n14.02.2023 06:01;19 °C;\n", WIDE),
     "Home Assistant": (
         "entity_id,state,last_changed\na,unknown,0\na,18.5,0\na,unavailable,30\na,19,60\nb,20,0\n",
@@ -88,6 +89,11 @@ def test_where_refuses_a_likely_slip(readings):
             readings("node,value,what\na,1,temp\nb,2,Temp\n", where={"what": cell})
 
 
+def test_a_name_over_several_columns(samples):
+    content = "Time,North,,South,\n,Temp,RH,Temp,RH\n0,20,50,22,60\n"
+    assert samples(content, time="Time", wide=["North RH", "South RH"]) == [("North RH", 50), ("South RH", 60)]
+
+
 def test_parquet(readings):
     content = FRAME.astype({"node": "category", "value": "float32"}).set_index("time").to_parquet()
     assert rows_of(readings(content, time="time")) == LONG
@@ -141,6 +147,7 @@ def test_other_formats_are_refused_by_name(readings, content, name):
         ",1,2,3\n1,1,0.9,0\n2,0.8,1,1\n3,0,0.6,1\n",
         "Survey\n\nfrom/to;3;2;1\n1;;90%;-\n2;100%;-;80%\n3;-;60%;\n",
         "node,1,2,3\n1,0,0.9,0\n2,0.8,0,1\n3,0,0.6,0\nTotal,0.8,1.5,1\n",
+        "PDR,,,,\n,,1,2,3\n,1,,0.9,\n,2,0.8,,1\n,3,,0.6,\n",
         "1 2 3\n0 9e-1 0\n0.8 0 1\n0 0.6 0\n",
         '"1" "2" "3"\n"1" 0 0.9 0\n"2" 0.8 0 1\n"3" 0 0.6 0\n',
     ],

@@ -11,6 +11,7 @@ from hubbub_host.inputs.layout import SPACES, Layout, Row, filled_width, footer_
 from hubbub_host.inputs.text import Text
 
 _DATE_THEN_CLOCK = re.compile(r"(\d[-/.]\d{1,2}[-/.]\d{1,4}) +(?=\d{1,2}:\d\d)")
+_NUMBER_THEN_UNIT = re.compile(r"(?m)(\d) (?=(?:[°%]\S*|[hk]?Pa|pp[mb]|lu?x|m?[VAW]|[CFK])(?:\s|$))")
 _LAST_LINES = 30
 _LAST_BLOCK_MIN = 1 << 14  # Characters, so that it holds all the closing lines.
 
@@ -26,7 +27,7 @@ class Body:
         closing = sum(not is_comment(line) for line in below[len(below) - self._footer_length(below) :])
         header = split(self._header or "", self.separator)
         self.sample = [row for row in layout.sample[: len(layout.sample) - closing] if row != header]
-        self._joins_dates = False
+        self._joint: tuple[re.Pattern[str], str] | None = None  # A space within a cell, and what replaces it.
         self.headings = self._headings(names or layout.header)
 
     def _footer_length(self, lines: list[str]) -> int:
@@ -40,9 +41,13 @@ class Body:
             usual = Counter(map(len, self.sample)).most_common(1)
             return [""] * min(usual[0][0], max(widths)) if usual else []
         header = [header[0].lstrip("#").strip(), *header[1:]] if header and header[0] != "#" else header
-        if self.separator == SPACES and widths and widths.most_common(1)[0][0] == len(header) + 1:
-            self._joins_dates = True  # One heading stands over both a date and its time of day.
-            self.sample = [split(_DATE_THEN_CLOCK.sub(r"\1T", " ".join(row)), SPACES) for row in self.sample]
+        if self.separator == SPACES and widths and widths.most_common(1)[0][0] > len(header):
+            # One heading stands over both a date and its time of day, or a number and its unit.
+            for pattern, joined in ((_DATE_THEN_CLOCK, r"\1T"), (_NUMBER_THEN_UNIT, r"\1")):
+                sample = [split(pattern.sub(joined, " ".join(row)), SPACES) for row in self.sample]
+                if Counter(map(len, sample)).most_common(1)[0][0] == len(header):
+                    self._joint, self.sample = (pattern, joined), sample
+                    break
         # A separator at the end of the header makes no column, unless most rows fill it.
         usual_width = widths.most_common(1)[0][0] if widths else 0
         return header if self.text.has_own_header else header[: max(filled_width(header), usual_width)]
@@ -66,7 +71,7 @@ class Body:
                 if begins[:1] in text and (f"\n{begins}" in text or text.startswith(begins)):
                     text, count = re.subn(rf"(?m)^(?:{pattern})$", "", text)
                     blanked[what] += count
-            text = _DATE_THEN_CLOCK.sub(r"\1T", text) if self._joins_dates else text
+            text = self._joint[0].sub(self._joint[1], text) if self._joint else text
             block = Block(self.text, text, line, self.separator, self.headings, aligned)
             line, aligned = line + piece.count("\n"), block.aligned
             yield block

@@ -14,7 +14,7 @@ from hubbub_host.base.errors import InputError
 _COMMON_UNITS = {
     "°C": r"[°º*] ?C\b|℃|[(\[]C[)\]]|(?i:celsius)",
     "°F": r"[°º*] ?F\b|℉|[(\[]F[)\]]|(?i:fahrenheit)",
-    "%": r"(?<!\d)(?<!\d )%",
+    "%": r"(?<!\d)(?<!\d )%|(?i:relative.?humidity)",
     "hPa": r"\b(?:hPa|mbar)\b",
     "V": r"[(\[]V[)\]]",
 }

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hubbub_host.base.arrays import Floats
 from hubbub_host.base.errors import InputError
@@ -159,23 +161,29 @@ class PositionColumns:
             + f'. For metres, set position_unit = "m"{axes}.'
         )
 
-    def refuse_doubtful_unit(self, points: Floats, names: Column) -> None:
+    def refuse_doubtful_unit(self, points: Floats, node: NDArray[Any], names: Column) -> None:
         """Degrees that are taken for metres put all nodes in one spot, and the reverse leaves them far apart."""
-        keys, extent, reach_m = self._keys, np.ptp(points, axis=0).max(), self._keys.range or _USUAL_REACH_M
-        if any(self._units) or keys.latitude_column or keys.longitude_column or not extent:
+        keys, reach_m = self._keys, self._keys.range or _USUAL_REACH_M
+        last_rows = len(node) - 1 - np.unique(node[::-1], return_index=True)[1]  # A receiver's first may lack a fix.
+        spots = np.unique(points[last_rows], axis=0)
+        if any(self._units) or keys.latitude_column or keys.longitude_column or len(spots) < 2:
             return
-        steps = np.diff(np.sort(points, axis=0), axis=0)
-        nearest = steps[steps > 0].min()
-        is_fine = bool((np.round(points, 2) != points).any())
+        apart = np.hypot(*(spots[:, None] - spots[:: len(spots) // 100 + 1]).T)
+        nearest = np.median(np.where(apart > 0, apart, np.inf).min(axis=1))  # How far a typical node's neighbour is.
+        are_linked_as_degrees = nearest * _DEGREE_M < 100 * reach_m
         if self.on_globe:
-            is_doubtful = keys.range and nearest <= reach_m and nearest * _DEGREE_M > 100 * reach_m and not is_fine
+            is_doubtful = (
+                keys.range and nearest <= reach_m and not are_linked_as_degrees and (spots.round(2) == spots).all()
+            )
         else:
-            low, high = np.sort(np.abs(points).max(axis=0))
-            is_off_centre = np.abs(points).min(axis=0).max() > extent
-            is_one_spot = extent < max(reach_m, 1) and (is_fine or nearest * _DEGREE_M < 10 * reach_m)
-            is_dwarfed = reach_m >= 1e4 or (keys.range is not None and extent < 1 and reach_m > 100 * extent)
+            extent, (low, high) = np.ptp(spots, axis=0).max(), np.sort(np.abs(points).max(axis=0))
+            is_off_centre = np.abs(spots).min(axis=0).max() > extent
+            is_crowded = 1000 * nearest < reach_m and (is_off_centre or (spots % 1).any())
+            is_one_spot = is_off_centre and (extent < 1 or (extent < reach_m and are_linked_as_degrees))
             is_named = any(_ANGLE_HEADING.search(self._table.headings[index]) for index in self._axes)
-            is_doubtful = low <= 90 and high <= 360 and (is_named or (is_one_spot and (is_off_centre or is_dwarfed)))
+            is_doubtful = (
+                low <= 90 and high <= 360 and (is_named or is_one_spot or (is_crowded and are_linked_as_degrees))
+            )
         if is_doubtful:
             cause = f"the position {points[0, 0]:.10g}, {points[0, 1]:.10g} may be in degrees or in metres."
             raise names.error(0, cause, self._either_unit())

@@ -149,7 +149,9 @@ def _parquet(path: Path) -> Text:
         try:
             for number, batch in enumerate(file.iter_batches()):
                 table, content = pa.table(batch).flatten(), io.BytesIO()
-                # The index of a pandas DataFrame has no heading in a CSV file either.
+                # The index of a pandas DataFrame comes first, without a heading, as in a CSV file.
+                is_later = [name not in index for name in table.column_names]
+                table = table.select(sorted(range(len(is_later)), key=is_later.__getitem__))
                 names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
                 table = pa.table([plain(column) for column in table.columns], names)
                 arrow_csv.write_csv(table, content, arrow_csv.WriteOptions(include_header=not number))
@@ -164,6 +166,7 @@ def _parquet(path: Path) -> Text:
         file = parquet.ParquetFile(pa.BufferReader(read_bytes(path)))
     except (pa.ArrowException, OSError) as error:
         raise unreadable(error) from None
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     if file.metadata.num_rows > ROWS_MAX:
         raise too_many_rows(path)
     return Text(str(path), blocks, file.metadata.num_rows + 1, "Parquet")

@@ -62,7 +62,8 @@ def footer_length(last_lines: list[str], layout: "Layout") -> int:
     length = 0
     for count, (line, row, label) in enumerate(zip(last_lines[::-1], rows[::-1], labels[::-1], strict=True), 1):
         once = labels.count(label) == 1  # A label that recurs is a node's name.
-        short = len(row) < width and (len(row) == 1 or (layout.separator == SPACES and not any(map(is_value, row))))
+        has_value = any(is_value(labelled(cell)[1] if "=" in cell else cell) for cell in row)
+        short = len(row) < width and (len(row) == 1 or (layout.separator == SPACES and not has_value))
         credit = _CREDIT.match(label) and not _CREDIT.match(labels[0])
         remark = is_comment(line) or (short and label[:1] not in "-0123456789") or credit
         if remark or (once and SUMMARY.fullmatch(label.rstrip(":"))):
@@ -202,12 +203,17 @@ class Layout:
             fits = self._fits(row)
             is_data = self._is_data(row, wide=True)
             score = (found, fits, number not in self._comments)
-            if found and (found > 1 or (len(row) >= self._width and not is_data)) and score > best:
+            heads_rows = best_line is not None and 1 < found <= best[0] and self._has_row_below(best_line)
+            if not heads_rows and found and (found > 1 or (len(row) >= self._width and not is_data)) and score > best:
                 best, best_line = score, number
             data_rows += is_data and fits
             if data_rows > 20:
                 break
         return best[0], best_line
+
+    def _has_row_below(self, line: int) -> bool:
+        below = self._rows.get(line + 1, [])
+        return len(below) == len(self._rows[line]) and any(map(is_value, below))
 
     def _unnamed_header(self, header: bool | None, wide: bool) -> int | None:
         """The row above the data, if it is as wide."""
@@ -246,6 +252,9 @@ class Layout:
 
 def _merged(main: Row, rows: list[Row]) -> Row:
     """One heading for each column. Other rows of the header fill the main one's gaps, and tell its twins apart."""
+    if len(rows) > 1 and rows[0] == main and not _only_units(rows[1]) and all(rows[1][1 : len(main)]):
+        main = [*main[:1], *accumulate(main[1:], _or_left)]
+        rows = [main, *rows[1:]]
     headings = list(main)
     counts = Counter(main)
     unclear = [index for index, cell in enumerate(main) if not cell or counts[cell] > 1]

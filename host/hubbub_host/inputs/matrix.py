@@ -22,11 +22,12 @@ def read_matrix(table: InputTable, known: Collection[str]) -> dict[str, Column] 
     if text.lines > 2 * min(len(table.headings), NODES_MAX) + 200:
         return None
     lines = {n: line for n, line in enumerate(text.each_line()) if not is_blank(line) and not is_comment(line)}
-    rows = {n: split(line, table.layout.separator) for n, line in lines.items() if n >= table.layout.first_line - 1}
-    if table.layout.header is not None:
-        rows = {table.layout.header_line: table.layout.header} | {
-            n: rows[n] for n in rows if n >= table.layout.first_line
-        }
+    rows = {number: split(line, table.layout.separator) for number, line in lines.items()}
+    above = [n for n, row in rows.items() if n < table.layout.first_line and sum(map(bool, row)) > 1]
+    first = above[-1] if above and table.layout.header is not None else table.layout.first_line
+    rows = {number: row for number, row in rows.items() if number >= first}
+    while rows and not any(row[:1] != [""] for row in rows.values()):  # A sheet's empty columns.
+        rows = {number: row[1:] for number, row in rows.items()}
     width = max(map(filled_width, rows.values()), default=0)
     top = next(iter(rows.values()), [])
     for line, row in reversed(list(rows.items())[width:]):

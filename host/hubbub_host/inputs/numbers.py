@@ -135,6 +135,8 @@ class NumberStyle:
             if number is None or not math.isfinite(number):
                 row = int(np.argmax(codes == code))
                 cause, mend = self._cause_and_mend(texts[code], column.name, mark)
+                if not row and column.name.startswith("column "):
+                    mend = f"If this line is a header, set {self.keys_at.setting('header = true')}. Otherwise: {mend}"
                 raise column.error(row, cause, self._other_kind(column, row) or mend)
             usual_name, usual_unit = self._labels[index]
             # A bare 900 beside 1.2 kW may be in watts. Degrees and percentages have no multiples.

@@ -1,7 +1,6 @@
 """Checks that each node's rows are one series: of one quantity, with one value for each instant."""
 
 import re
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,35 +15,50 @@ from hubbub_host.inputs.layout import UNIT
 from hubbub_host.inputs.names import KIND_HEADING, UNIT_HEADING, folded
 from hubbub_host.inputs.where import or_nodes, telling_apart, where_also
 
+_QUANTITY = re.compile(r"(?i)(?<![a-z])(temp|hum|rh\b|press|co2|lux|illum|volt|batt|rssi|moist|dew|pm.?2|pm.?10|wind)")
+_SURE_KIND = re.compile(r"_field|quantity|measurand|parameter|metric")
 
-def refuse_mixed_kinds(kind: Column, node: NDArray[Any], value: Floats, keys: ReadingsKeys, keys_at: KeyPlace) -> None:
-    """`kind` is a column such as InfluxDB's _field. A unit must also be the same at all nodes."""
+
+def refuse_mixed_kinds(
+    kind: Column, node: NDArray[Any], value: Floats, time_s: Floats | None, keys: ReadingsKeys, keys_at: KeyPlace
+) -> None:
+    """`kind` is a column such as InfluxDB's _field. Its heading or cells show that, or with `time_s` the values."""
     codes, texts = kind.distinct()
     merged, cells = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
-    kinds = pd.Series(merged[codes]).where((cells != "")[merged[codes]])
+    if len(named := [cell for cell in cells if cell]) < 2:
+        return
     heading = folded(kind.name)
     is_unit = UNIT_HEADING.fullmatch(heading) and any(map(UNIT.fullmatch, cells))  # A unit may be a device too.
-    first = kinds.groupby(np.zeros_like(node) if is_unit else node).transform("first")
-    unlike = (kinds != first) & kinds.notna()
-    if unlike.any() and (KIND_HEADING.fullmatch(heading) or _take_turns(kinds, node, value)):
-        row, named = int(unlike.argmax()), [cell for cell in cells if cell]
+    is_same_at_all = is_unit or _SURE_KIND.fullmatch(kind.name.lower())
+    kinds = pd.Series(np.where(cells == "", np.nan, np.arange(len(cells))).astype(np.float32)[merged][codes])
+    first = kinds.groupby(np.zeros_like(node) if is_same_at_all else node).transform("first")
+    if not (unlike := (kinds != first) & kinds.notna()).any():
+        return
+    quantities = {found[1].lower() for cell in named if (found := _QUANTITY.search(cell))}
+    is_named = KIND_HEADING.fullmatch(heading) or len(quantities) > 1
+    if is_named or (time_s is not None and _lie_apart(kinds.to_numpy(), node, value, time_s, unlike)):
+        row, name = int(unlike.argmax()), re.sub(r"^column (?=\d+$)", "", kind.name)
         cause = f"the readings are of several kinds: the column {quoted(kind.name)} has {listed_in_quotes(named, 6)}."
-        name = re.sub(r"^column (?=\d+$)", "", kind.name)
         one, every = (where_also(keys, name, cell) for cell in (cells[int(first[row])], list(cells)))
-        mend = f"Choose one, like {keys_at.setting(one)}. "
-        mend += or_nodes(name, keys) * (not KIND_HEADING.fullmatch(heading))
+        mend = f"Choose one, like {keys_at.setting(one)}. " + or_nodes(name, keys) * (not is_named)
         mend += f"If all are one quantity, set {every}." * (len(named) < 9)
         raise kind.error(row, cause, mend.strip())
 
 
-def _take_turns(kinds: "pd.Series[float]", node: NDArray[Any], value: Floats) -> bool:
-    """Whether a node's first rows go from kind to kind, and two kinds' values lie far apart."""
-    rows = pd.DataFrame({"node": node[:5000], "kind": kinds[:5000], "value": value[:5000]}).dropna()
-    for _, own in islice(rows.groupby("node"), 20):
-        spans = own.groupby("kind")["value"].agg(["min", "max", "count"]).sort_values("min").to_numpy()
-        is_even = spans[:, 2].min() > 1 and (own["kind"].diff() != 0).mean() > 0.8
-        widths = spans[:, 1] - spans[:, 0]
-        if is_even and (spans[1:, 0] - spans[:-1, 1] > np.maximum(widths[1:], widths[:-1])).any():
+def _lie_apart(
+    kinds: NDArray[Any], node: NDArray[Any], value: Floats, time_s: Floats, unlike: "pd.Series[bool]"
+) -> bool:
+    """Whether two kinds of a node have values far apart, and take turns or are listed one after the other."""
+    for number in pd.unique(node[unlike.to_numpy()])[:5]:
+        own = node == number
+        rows = pd.DataFrame({"kind": kinds[own], "value": value[own], "time": time_s[own]}).dropna()
+        by_kind = rows.groupby("kind")
+        low, high, count = by_kind["value"].agg(["min", "max", "count"]).sort_values("min").to_numpy(np.float64).T
+        changes = (rows["kind"].diff() != 0).sum()
+        is_at_once = by_kind["time"].min().max() <= by_kind["time"].max().min()
+        is_regular = changes > 0.8 * len(rows) or (changes == len(count) and is_at_once)
+        widest = np.maximum((high - low)[1:], (high - low)[:-1])
+        if is_regular and count.min() > 1 and (low[1:] - high[:-1] > widest).any():
             return True
     return False
 

@@ -72,7 +72,7 @@ def read_positions(
             skipped.append(f"{quoted(nodes[total])}, which sums up the other nodes")
     names, node, points = names.where(placed), node[placed], points[placed]
     if unit_matters:
-        columns.refuse_doubtful_unit(points, names)
+        columns.refuse_doubtful_unit(points, node, names)
     if on_globe:
         points = projected(*np.radians(points.T))
     present, first_rows, node = np.unique(node, return_index=True, return_inverse=True)

@@ -29,9 +29,11 @@ def read_readings(keys: ReadingsKeys, scenario: Path, other_nodes: OtherNodes = 
     rows = _Rows(keys, keys_at)
     rows.drop_incomplete()
     rows.drop_doubtful_nodes(other_nodes)
-    for kind in rows.kinds:
-        refuse_mixed_kinds(kind, rows.node, rows.numbers[:, 0], keys, keys_at)
+    for kind in rows.kinds:  # Before the times, as a second kind may look like a clock that starts again.
+        refuse_mixed_kinds(kind, rows.node, rows.numbers[:, 0], None, keys, keys_at)
     timeline = rows.keep_window() if rows.times else None
+    while rows.kinds:
+        refuse_mixed_kinds(rows.kinds.pop(), rows.node, rows.numbers[:, 0], rows.time_s, keys, keys_at)
     if len(rows.own_nodes) > 1:
         is_dated = timeline is not None and timeline.playing.kind == "dates"
         refuse_parts(rows.records(), is_dated, other_nodes, keys, keys_at)
@@ -143,7 +145,7 @@ class _Rows:
         keys = self._keys
         order_matters = keys.per_node != "mean" or keys.start is not None or keys.end is not None
         timeline = Timeline(self.times, self.node, keys, self._keys_at, order_matters=order_matters)
-        self.times, self.kinds, self.time_s = [], [], timeline.run_s
+        self.times, self.time_s = [], timeline.run_s
         self._drop(~timeline.inside, "outside the time window")
         if self.is_one_unnamed_file and not keys.same_time and 2 * len(pd.unique(self.time_s)) <= len(self.time_s):
             cause = 'no column is headed "node", but the times repeat as if the rows came from several nodes.'

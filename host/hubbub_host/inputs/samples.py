@@ -57,6 +57,7 @@ def long_form(
     _refuse_reuse(table, node, numbers, len(as_list(keys.value)), times)
     unused = sorted(set(range(len(table.headings))) - {node, *numbers, *times, *where})
     kinds = [i for i in unused if _may_name_kinds(table, i, keys)]
+    kinds = sorted(kinds, key=lambda index: not KIND_HEADING.fullmatch(folded(table.headings[index])))[:4]
 
     def is_row(row: Row) -> bool:
         """A last line that begins with Total may be a node's, which its number or the other files will show."""
@@ -85,7 +86,8 @@ def _may_name_kinds(table: InputTable, index: int, keys: ReadingsKeys) -> bool:
     cells = table.sample(index)
     if KIND_HEADING.fullmatch(folded(table.headings[index])):
         return not table.holds_numbers(index)
-    return not keys.regressors and 1 < len(set(cells)) <= min(8, len(cells) / 2) and table.is_label(index, cells[0])
+    is_few = 0 < len(set(cells)) <= min(8, max(2, len(cells) / 2))
+    return is_few and not keys.regressors and table.is_label(index, cells[0])
 
 
 def _refuse_reuse(table: InputTable, node: int | None, numbers: list[int], quantities: int, times: list[int]) -> None:
