@@ -13,16 +13,15 @@ from pydantic_core import to_jsonable_python
 
 from hubbub_host.analysis.chips import busy_shares
 from hubbub_host.analysis.clock import Clock
+from hubbub_host.analysis.jumps import count_last_jump
 from hubbub_host.analysis.lifetime import Lifetime
 from hubbub_host.analysis.traffic import Traffic, tokens_alive
 from hubbub_host.analysis.usage import Usage
 from hubbub_host.base.arrays import finite
 from hubbub_host.judging.curves import Curves
 from hubbub_host.judging.errors import Judged, judge
-from hubbub_host.judging.jumps import arrivals_s, last_jump_s
 from hubbub_host.judging.tracking import CHANGES_MIN, Tracking, tracked_span_s
 from hubbub_host.questions import question_of
-from hubbub_host.questions.own.answers import METHOD
 from hubbub_host.questions.question import Question
 from hubbub_host.runlog.log import RunLog, open_log
 from hubbub_host.scenario.faults import FAULT_KINDS, LINK_FAULT_KINDS, SENSOR_FAULT_KINDS
@@ -55,7 +54,8 @@ class Outcome:
 
         self.question, until_s = question_of(log), end_s if to_s is None else to_s
         has_readings = log.meta.timed and not self.question.takes_rows
-        self.changes_s = log.samples.change_times_s(len(log.meta.quantities), until_s) if has_readings else np.empty(0)
+        changes = log.samples.changes(len(log.meta.quantities), until_s) if has_readings else np.empty((0, 2))
+        self.changes_s = changes[:, 0]
         span_s = tracked_span_s(self.question.targets, self.changes_s, until_s)
         tracking = Tracking(self.question.targets, *span_s) if span_s else None
         watchers = [watch for watch in (each, tracking and tracking.add) if watch]
@@ -69,7 +69,7 @@ class Outcome:
         self.tracking = tracking if tracking and tracking.has_estimates and not self.diverged else None
         faults = log.events.of(*FAULT_KINDS, *LINK_FAULT_KINDS, *SENSOR_FAULT_KINDS)
         self.faults: list[tuple[float, str, list[int]]] = [(at_s, kind, of["nodes"]) for at_s, _, kind, of in faults]
-        self._count_last_jump(log)
+        count_last_jump(log, self.targets, self.agreement, changes, [at_s for at_s, _, _ in self.faults])
         intervals = self.curves.intervals
         self.converged_s = None if self.diverged else intervals.on_since_s  # From then on, every node was on target.
 
@@ -96,32 +96,18 @@ class Outcome:
         self.lifetime = Lifetime(log, math.inf if to_s is None else to_s) if runs_down else None
         self.log_gaps = self.event_counts["log_gap"]
 
-    def _count_last_jump(self, log: RunLog) -> None:
-        """Otherwise the time of convergence would depend on which changes the logged moments happen to catch."""
-        intervals, own = self.agreement.intervals, self.meta.own
-        since_s = intervals.on_since_s
-        if since_s is None or not self.meta.counts_jumps or self.meta.tracks or self.targets.scores:
-            return
-        to_s = float(self.agreement.final_s.max())
-        jumps_s = [float(self.targets.groups.started_s.max())]  # A node that boots has lost what it knew.
-        faults_s = [at_s for at_s, _, _ in self.faults if since_s < at_s <= to_s]
-        times_s = np.union1d(arrivals_s(log, since_s, to_s), faults_s)
-        if len(times_s) and not (own and own.target == METHOD):  # The log has those answers only for its own moments.
-            jumps_s.append(last_jump_s(question_of(log).targets, times_s) or 0)
-        if since_s < (jump_s := max(jumps_s)) <= to_s:
-            moments_s = log.estimates.times_s()
-            place = int(np.searchsorted(moments_s, jump_s))
-            intervals.add_unseen(float(moments_s[place - 1]), jump_s, float(moments_s[place]))
-
     @property
     def keeps_changing(self) -> bool:
         """Whether the readings changed so often that the nodes' job was to track them."""
         return len(self.changes_s) >= CHANGES_MIN
 
     @property
-    def changes_to_the_end(self) -> bool:
-        changes_s = self.changes_s
-        return self.keeps_changing and bool(self.curves.end_s - changes_s[-1] <= 2 * np.diff(changes_s).mean())
+    def are_all_alone(self) -> bool:
+        return len(self.groups) > 1 and len(self.groups[0]) == 1
+
+    @property
+    def are_all_faulty(self) -> bool:
+        return bool(self.groups) and not self.targets.healthy[-1, list(self.targets.groups.running)].any()
 
     @property
     def is_missing_estimates(self) -> bool:
@@ -172,7 +158,7 @@ class Outcome:
         sent, spent_s = self.traffic.frames.sum(), self.traffic.airtime_s.sum()
         if self.usage and not self.has_all_frames:
             sent, spent_s = (np.sum([*counted.values()]) for counted in (self.usage.frames, self.usage.airtime_s))
-        summary = {
+        summary: dict[str, Any] = {
             "algorithm": self.meta.algorithm_name,
             "rule": self.meta.rule,
             "nodes": len(self.names),

@@ -40,7 +40,7 @@ def verdict(outcome: Outcome) -> list[str]:
             _when(outcome),
             partial(_time_and_cost, outcome),
             outcome.clock.show,
-            outcome.tracking,
+            None if outcome.are_all_alone else outcome.tracking,
             outcome.keeps_changing,
         )
         sentences = outcome.question.verdict(ending)
@@ -48,7 +48,7 @@ def verdict(outcome: Outcome) -> list[str]:
             lacking = np.flatnonzero(outcome.curves.lacking).tolist()
             who = f"{nodes_named(outcome.names, lacking, 4)} {'has' if len(lacking) == 1 else 'have'}"
             sentences[0] = f"{sentences[0].removesuffix('.')}: {who} no estimate at the end."
-        if len(outcome.groups) > 1 and len(outcome.groups[0]) == 1:
+        if outcome.are_all_alone:
             sentences[0] = "No two nodes can reach each other at the end, so each has only its own data."
     at_least = "" if meta.is_emulated else "at least "  # Boards do not see their MAC's retries.
     whole = cost(summary["frames"], summary["airtime_s"]).replace(" and ", f" and {at_least}")
@@ -65,14 +65,11 @@ def standing(outcome: Outcome) -> Literal["good", "open", "bad"]:
     summary = outcome.summary()
     if summary["error"] is None:
         return "bad"
-    is_alone = len(outcome.groups) > 1 and len(outcome.groups[0]) == 1
+    has_result = outcome.converged_s is not None or outcome.tracking or outcome.meta.tracks
     drifts = summary.get("drifts") and not outcome.meta.tracks
-    is_open = fell_short(outcome) or outcome.is_missing_estimates or outcome.is_wrong or is_alone or drifts
-    return (
-        "open"
-        if is_open or not (outcome.converged_s is not None or outcome.tracking or outcome.meta.tracks)
-        else "good"
-    )
+    misleads = outcome.is_wrong or outcome.are_all_alone or outcome.are_all_faulty or drifts
+    is_spoiled = any(cause.serious and cause.title in WILD_TITLES for cause in causes(outcome))
+    return "open" if not has_result or fell_short(outcome) or misleads or is_spoiled else "good"
 
 
 def warnings(outcome: Outcome) -> list[str]:
@@ -158,10 +155,7 @@ def _no_result(outcome: Outcome) -> list[str]:
     if step is None:
         why = ["The data so far put the answer outside the range that the nodes can hold."] * (first_s is not None)
         return [f"No result: {how}.", *why]
-    return [
-        f"No result: the filter diverged, and {how}.",
-        f"A step of {step:g} is too large here. Lower algorithm.step, or remove it and hubbub will choose.",
-    ]
+    return [f"No result: the filter diverged, and {how}.", f"A step of {step:g} is too large here."]
 
 
 def _none_left(outcome: Outcome, last_s: float) -> list[str]:
@@ -188,22 +182,18 @@ def _when(outcome: Outcome) -> list[str]:
     within, first_s = f"within {outcome.question.tolerance_text}", intervals.first_on_s
     if first_s is None:
         return [f"At no time was every node {within}."]
-    if outcome.keeps_changing and first_s != converged_s:
-        share = 1 - intervals.moments_off / intervals.moments
-        last = "" if converged_s is None else f" They stay that close from {show(converged_s)} on."
-        return [
-            f"Every node was first {within} at {_time_and_cost(outcome, first_s)}.",
-            f"All were that close at {_percent(share)} of the logged moments.{last}",
-        ]
     if first_s == converged_s:
         return [f"From {show(first_s)} on, every node is {within}{_spent(outcome, first_s, '; getting there took')}."]
     sentences = [f"Every node was first {within} at {_time_and_cost(outcome, first_s)}."]
-    last = intervals.kept[-1]
+    last, share = intervals.kept[-1], _percent(1 - intervals.moments_off / intervals.moments)
+    if outcome.keeps_changing:
+        sentences.append(f"All were that close at {share} of the logged moments.")
+        if converged_s is None:
+            return sentences
+        jump = f"The last change that was larger than that came at {show(last.from_s)}, so they count as settled"
+        return [*sentences, f"{jump if last.is_unseen else 'They stay that close'} from {show(converged_s)} on."]
     if intervals.count > _INTERVALS_NAMED_MAX:
-        share = 1 - intervals.moments_off / intervals.moments
-        sentences.append(
-            f"All were that close for {_percent(share)} of the run, and some were off {intervals.count:,} times."
-        )
+        sentences.append(f"All were that close for {share} of the run, and some were off {intervals.count:,} times.")
     if converged_s is None:
         return [*sentences, f"Since {show(last.from_s)}, some node has been off again."]
     faults = [fault for fault in outcome.faults if first_s < fault[0] <= converged_s]
@@ -213,6 +203,9 @@ def _when(outcome: Outcome) -> list[str]:
         at_s, kind, nodes = faults[-1]
         what = title_of(kind) if kind == EMPTY else kind.replace("_link", " of the link")
         fault = f"{what} of {nodes_named(outcome.names, nodes, 4)} at {show(at_s)}"
-        return [*sentences, f"The {fault} took {rounded(converged_s - at_s)} s to recover from: {again}"]
+        took = f"{'at most ' * last.is_unseen}{rounded(converged_s - at_s)} s"
+        return [*sentences, f"The {fault} took {took} to recover from: {again}"]
+    if last.is_unseen:
+        return [*sentences, f"The target jumped at {show(last.from_s)}, and {again}"]
     is_counted = intervals.count > _INTERVALS_NAMED_MAX
     return [*sentences, f"After the last time, {again}" if is_counted else f"Some were off after that, and {again}"]

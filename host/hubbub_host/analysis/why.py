@@ -177,7 +177,7 @@ def _changed_readings(outcome: Outcome, log: RunLog, after_s: float, to_s: float
 
 
 def _events(outcome: Outcome, log: RunLog, after_s: float, to_s: float, node: int) -> Iterator[str]:
-    events, _ = notable(outcome, log, after_s, to_s, most=200)
+    events, left_out = notable(outcome, log, after_s, to_s, most=200)
     label = outcome.targets.groups.label
     group = set(np.flatnonzero(label == label[node]).tolist())
     relevant = [
@@ -185,6 +185,8 @@ def _events(outcome: Outcome, log: RunLog, after_s: float, to_s: float, node: in
     ]
     for event in relevant[-_EVENTS_SHOWN:]:
         yield f"At {outcome.clock.show(event.time_s)}: {event.sentence(outcome.names)}."
+    if more := left_out + len(relevant[:-_EVENTS_SHOWN]):
+        yield f"That leaves out {counted(more, 'other event')} of that time; `hubbub export --events` writes them all."
 
 
 def _radio(outcome: Outcome, log: RunLog, after_s: float, to_s: float, node: int) -> Iterator[str]:

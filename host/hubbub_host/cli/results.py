@@ -1,5 +1,6 @@
 """The commands that read finished runs."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -146,9 +147,12 @@ def export(
         with together():
             for _, path, write in asked:
                 write(log, path)
+        lacks_frames = log.meta.is_collected and bool(frames or pcap)
     if not any(is_standard_output(path) for _, path, _ in asked):
         for title, path, _ in asked:
             print(f"{title}: {path}")
+    if lacks_frames:
+        print("The frames are partial: deployed nodes log them only after a boot and in field.frames.", file=sys.stderr)
 
 
 def figure(

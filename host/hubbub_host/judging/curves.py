@@ -25,6 +25,7 @@ class Interval:
     node: int | None = None
     peak_s: float = 0.0
     new_groups: int = 0  # How many more groups there were at its start than just before.
+    is_unseen: bool = False  # It lay between two logged moments.
 
 
 class WrongIntervals:
@@ -81,8 +82,7 @@ class WrongIntervals:
             self._close(time_s)
 
     def add_unseen(self, after_s: float, from_s: float, until_s: float) -> None:
-        """A last interval, which lay between two logged moments."""
-        self._intervals.append(Interval(after_s, from_s, until_s))
+        self._intervals.append(Interval(after_s, from_s, until_s, is_unseen=True))
         self.count += 1
         self.on_since_s = until_s
 

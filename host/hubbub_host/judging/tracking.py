@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from hubbub_host.judging.targets import Targets
 
 CHANGES_MIN = 3  # A step, or a glitch and its end, is something to recover from, and nothing to track.
 _START_UP_SHARE = 0.1
-_LAG_MOMENTS = 3
+_LAG_STEPS = 2
+_STEP_S = 1.0  # A step is what the target does in this time, or between two logged moments if that is longer.
 
 
 def tracked_span_s(targets: Targets, changes_s: Floats, end_s: float) -> tuple[float, float] | None:
@@ -32,7 +34,7 @@ class Tracking:
     def __init__(self, targets: Targets, from_s: float, to_s: float) -> None:
         self.from_s, self.to_s, self._targets = from_s, to_s, targets
         self._squares, self._counts = np.zeros((2, targets.width))
-        self._aims: list[Floats] = []  # The largest group's targets, by moment.
+        self._moments: list[Floats] = []  # Rows of a time, the largest group's targets, and its RMS errors.
 
     def add(self, judged: Judged) -> None:
         within = (judged.time_s >= self.from_s - 1e-7) & (judged.time_s <= self.to_s + 1e-7)
@@ -40,7 +42,13 @@ class Tracking:
         self._squares += np.nansum(deviation**2, axis=0)
         self._counts += np.count_nonzero(~np.isnan(deviation), axis=0)
         rows = np.flatnonzero(within & (self._targets.groups.label[judged.node] == 0))
-        self._aims.append(judged.target[rows[np.diff(judged.time_s[rows], prepend=-math.inf) > 0]])
+        if len(rows):
+            firsts = np.flatnonzero(np.diff(judged.time_s[rows], prepend=-math.inf))
+            squares = judged.deviation[rows] ** 2
+            sums = np.add.reduceat(np.nan_to_num(squares), firsts)
+            counts = np.add.reduceat(1 - np.isnan(squares), firsts)
+            rms = np.sqrt(sums / np.where(counts > 0, counts, np.nan))
+            self._moments.append(np.column_stack([judged.time_s[rows[firsts]], judged.target[rows[firsts]], rms]))
 
     @property
     def has_estimates(self) -> bool:
@@ -56,19 +64,39 @@ class Tracking:
 
     def range_of(self, place: int) -> tuple[float, float]:
         """The lowest and the highest of one of the largest group's targets."""
-        aims = np.concatenate(self._aims)[:, place]
+        aims = self._by_moment[1][:, place].filled(np.nan)
         return float(np.fmin.reduce(aims, initial=np.nan)), float(np.fmax.reduce(aims, initial=np.nan))
 
     @cached_property
-    def lags(self) -> bool:
-        """Whether some number is beyond the tolerance, and hardly nearer its target than a constant would be.
+    def typical(self) -> Floats:
+        """The median over the moments of the largest group's RMS error, which no start-up or outage sways."""
+        known = (errors.compressed() for errors in self._by_moment[2].T)
+        return np.array([np.median(errors) if len(errors) else 0.0 for errors in known])
 
-        A target that moves at random outruns any network, so it is also enough to be only a few moments behind.
+    @cached_property
+    def lags(self) -> bool:
+        """Whether some number is typically beyond the tolerance, and hardly nearer its target than a constant would be.
+
+        A target that moves at random outruns any network, so it is also enough to be only a few of its steps behind.
         """
-        aims, group = np.ma.masked_invalid(np.concatenate(self._aims)), self._targets.groups.members[:1]
+        (times_s, aims, _), group = self._by_moment, self._targets.groups.members[:1]
         if len(aims) < 2 or not group:
             return False
-        step = np.sqrt((np.ma.diff(aims, axis=0) ** 2).mean(axis=0).filled(0))
-        is_behind = self.rms > np.maximum(aims.std(axis=0).filled(0) / 2, _LAG_MOMENTS * step)
-        misfit = self._targets.misfit(np.array(group[0][:1]), np.where(is_behind & (step > 0), self.rms, 0)[None])
+        stride = int(np.clip(round(_STEP_S / np.median(np.diff(times_s))), 1, len(aims) - 1))
+        step = np.sqrt(((aims[stride:] - aims[:-stride]) ** 2).mean(axis=0).filled(0))
+        is_behind = self.typical > np.maximum(aims.std(axis=0).filled(0) / 2, _LAG_STEPS * step)
+        misfit = self._targets.misfit(np.array(group[0][:1]), np.where(is_behind, self.typical, 0)[None])
         return bool(misfit[0] > self._targets.tolerance)
+
+    @property
+    def stays_away(self) -> bool:
+        """Whether the error is more than the target's movement can explain."""
+        low, high = self.range_of(self.worst)
+        return bool(self.typical[self.worst] > high - low)
+
+    @cached_property
+    def _by_moment(self) -> tuple[Floats, Any, Any]:
+        """The times, and masked arrays of the targets and the errors."""
+        rows = np.concatenate([np.empty((0, 1 + 2 * self._targets.width)), *self._moments])
+        aims, errors = np.split(np.ma.masked_invalid(rows[:, 1:]), 2, axis=1)
+        return rows[:, 0], aims, errors

@@ -95,7 +95,7 @@ class AgainstTruth(Restated):
             ]
         headline, *rest = self._asked.verdict(replace(ending, is_untrue=not is_right))
         if not is_right:
-            headline = f"{headline.removesuffix('.')}, {self._but(summary, headline.startswith('Agreed'))}."
+            headline = f"{headline.removesuffix('.')}, {self._but(summary, headline)}."
         tracked = len(ending.while_tracking(""))  # That sentence belongs to the headline.
         of_truth = [figures[0], *_longest_off(ending), *figures[1:]]
         return [headline, *rest[:tracked], *of_truth, *self._on_agreement(rest[tracked:])]
@@ -104,8 +104,10 @@ class AgainstTruth(Restated):
         first, *rest = sentences
         return [f"Against what was read: {first[0].lower()}{first[1:]}", *rest]
 
-    def _but(self, summary: dict[str, Any], has_agreed: bool) -> str:
-        joint = "but" if has_agreed else "and"
+    def _but(self, summary: dict[str, Any], headline: str) -> str:
+        joint = "but" if headline.startswith(("Agreed", "Tracks")) else "and"
+        if headline.startswith(("Tracks", "Does not keep up")):  # Those give no value to set the truth beside.
+            return f"{joint} ends up to {summary['truth_error']:.2g} from the truth"
         if summary["truth"] is None or self.is_vector or len(self.targets.groups.members) > 1:
             return f"{joint} up to {summary['truth_error']:.2g} from the truth"
         return f"{joint} the truth is {self._shown(summary)}"

@@ -43,7 +43,9 @@ class Ending:
         error += f" at worst, in {printable(labels[self.tracking.worst])}" if len(labels) > 1 else ""
         if self.tracking.lags:
             return f"Does not keep up with {goal}, with {error}."
-        return f"Agreed on {named}, with {error} while tracking." if self.is_untrue else f"Tracks {goal}, with {error}."
+        if self.is_untrue and self.summary["converged_s"] is not None:
+            return f"Agreed on {named}, with {error} while tracking."
+        return f"Tracks {goal}, with {error}."
 
     def while_tracking(self, what: str) -> list[str]:
         """To follow the headline. `what` is the number whose error that gives."""

@@ -9,6 +9,7 @@ from hubbub_host.judging.predictions import Predictions
 from hubbub_host.questions.question import Ending
 
 FOLLOWS = "Follows"
+_JUMPS_MAX = 10  # More than these are a drift, in which the last is no more telling than the rest.
 
 
 def progress(curves: Curves, target_power: float, predictions: Predictions | None) -> str:
@@ -17,16 +18,16 @@ def progress(curves: Curves, target_power: float, predictions: Predictions | Non
     drifts = bool(predictions and predictions.drift)
     if jump_s := _last_jump_s(curves):  # What came before says nothing of how the filter ends.
         after_s = curves.end_s - jump_s
-        if _is_falling(curves, jump_s + after_s / 2):
+        if is_falling(curves, jump_s + after_s / 2):
             return "Still approaching"
         late_msd, drifts = curves.mean_square_deviation(jump_s + after_s / 2), False
-    elif _is_falling(curves, curves.end_s / 2) and not drifts:
+    elif is_falling(curves, curves.end_s / 2) and not drifts:
         return "Still approaching"
     is_far = late_msd > 0.1 * target_power > 0 and not drifts
     return "Not close to" if is_far or (predictions and not jump_s and not predictions.is_close) else FOLLOWS
 
 
-def _is_falling(curves: Curves, since_s: float) -> bool:
+def is_falling(curves: Curves, since_s: float) -> bool:
     return bool(
         curves.mean_square_deviation((since_s + curves.end_s) / 2) < 0.4 * curves.mean_square_deviation(since_s)
     )
@@ -35,7 +36,7 @@ def _is_falling(curves: Curves, since_s: float) -> bool:
 def _last_jump_s(curves: Curves) -> float | None:
     """When the target last moved, if it moves only in a few steps, and the same for all nodes."""
     moves = np.fmin.reduce(np.abs(np.diff(curves.target, axis=0)).max(axis=2), axis=1) > 0
-    return float(curves.time_s[1:][moves][-1]) if 0 < moves.sum() <= len(moves) / 4 else None
+    return float(curves.time_s[1:][moves][-1]) if 0 < moves.sum() <= min(len(moves) / 4, _JUMPS_MAX) else None
 
 
 def by_deviation(ending: Ending, goal: str, target_power: float, predictions: Predictions | None) -> list[str]:

@@ -92,6 +92,8 @@ def readings_section(outcome: Outcome) -> TextSection | None:
     if not readings.count.any():
         return None
     columns = readings.columns[: max(1, _ROWS_MAX // len(names))]
+    notes = [f"This table is partial: it has {len(columns)} of the columns. `hubbub export --samples` writes all."]
+    notes *= len(columns) < len(readings.columns)
 
     def cell(node: int, place: int, values: np.ndarray) -> str:
         value, unit = float(values[node, place]), name_and_unit(columns[place])[1]
@@ -104,7 +106,7 @@ def readings_section(outcome: Outcome) -> TextSection | None:
             [name, *(cell(node, place, readings.last) for place in range(len(columns)))]
             for node, name in enumerate(names)
         ]
-        return TextSection("What each node read", table=TextTable(["Node", *headings], rows), folded=True)
+        return TextSection("What each node read", notes, table=TextTable(["Node", *headings], rows), folded=True)
     figures = {"Lowest": readings.low, "Mean": readings.mean, "Highest": readings.high, "Last": readings.last}
     rows = [
         [name, name_and_unit(column)[0], f"{readings.count[node, place]:,.0f}"]
@@ -113,5 +115,8 @@ def readings_section(outcome: Outcome) -> TextSection | None:
         for place, column in enumerate(columns)
     ]
     return TextSection(
-        "What each node read", table=TextTable(["Node", "Quantity", "Readings", *figures], rows, (0, 1)), folded=True
+        "What each node read",
+        notes,
+        table=TextTable(["Node", "Quantity", "Readings", *figures], rows, (0, 1)),
+        folded=True,
     )

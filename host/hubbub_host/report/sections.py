@@ -18,7 +18,9 @@ from hubbub_host.report.outputs import outputs_section
 from hubbub_host.report.parts import UNKNOWN, TextSection, TextTable
 from hubbub_host.report.readings import readings_section
 from hubbub_host.report.splits import splits_section
+from hubbub_host.report.time_axis import later_faults
 from hubbub_host.runlog.log import RunLog
+from hubbub_host.scenario.faults import EMPTY
 
 _CELLS_MAX = 60_000
 
@@ -82,13 +84,14 @@ def _intervals(outcome: Outcome) -> TextSection | None:
 def _beginning(outcome: Outcome, log: RunLog, interval: Interval) -> str:
     if not interval.after_s:
         return "the start of the run"
-    events, _ = notable(outcome, log, interval.after_s, interval.from_s, most=2)
+    events, left_out = notable(outcome, log, interval.after_s, interval.from_s, most=2)
     reasons = [event.sentence(outcome.names) for event in events if event.kind != "console"]
     span = {"after_s": interval.after_s, "to_s": interval.from_s}
     counts = {
         f"new {outcome.question.sample_noun}": log.samples.count(**span),
         "link change": len(log.events.of("link", **span)),
         "new delivery rate": log.link_changes.count(**span),
+        "further event": left_out,
     }
     reasons += [counted(count, what) for what, count in counts.items() if count]
     if interval.new_groups:
@@ -126,15 +129,27 @@ def _kinds(outcome: Outcome) -> TextSection | None:
     ]
     note = ["A board does not see its MAC's retries, so each frame counts once: the airtime is a lower bound."]
     table = TextTable(("Kind", "Frames", "Attempts", "Airtime (s)"), rows)
-    return TextSection("Frames by kind", note * (not known), table=table, folded=True) if rows else None
+    notes = [*_logged_frames(outcome), *note * (not known)]
+    return TextSection("Frames by kind", notes, table=table, folded=True) if rows else None
+
+
+def _logged_frames(outcome: Outcome) -> list[str]:
+    """For a table that adds up single frames, if the log lacks some."""
+    logged, sent = int(outcome.traffic.frames.sum()), outcome.summary()["frames"]
+    if logged < sent:
+        return [f"This table is partial: it has the {logged:,} of {sent:,} frames that were logged one by one."]
+    return ["This table is partial: it lacks the frames that fell into gaps in the log."] * bool(outcome.log_gaps)
 
 
 def _nodes(outcome: Outcome) -> TextSection:
     curves, targets = outcome.curves, outcome.targets.of_node
     frames, airtime_s = (total.sum(axis=(0, 2)) for total in (outcome.traffic.frames, outcome.traffic.airtime_s))
+    notes = _logged_frames(outcome)
     unit = name_and_unit(outcome.meta.value_name)[1]
     columns = outcome.question.labels if outcome.question.is_vector else ["Estimate" + f" ({unit})" * bool(unit)]
-    columns = columns[: _CELLS_MAX // (2 * len(outcome.names))]
+    if len(columns) > (most := _CELLS_MAX // (2 * len(outcome.names))):
+        notes.append(f"This table is partial: it has {most:,} of {len(columns):,} numbers. estimates.csv has all.")
+        columns = columns[:most]
     rows = []
     for node, name in enumerate(outcome.names):
         error = np.nan if outcome.diverged else float(curves.final_error[node])
@@ -145,18 +160,25 @@ def _nodes(outcome: Outcome) -> TextSection:
         shown_error = UNKNOWN if np.isnan(error) else f"{error:.2g}"
         rows.append([name, *numbers, shown_error, f"{frames[node]:,.0f}", rounded(airtime_s[node])])
     headings = ["Node", *(word for column in columns for word in (column, "Target")), "Error", "Frames", "Airtime (s)"]
+    if outcome.usage and not outcome.has_all_frames:
+        notes = ["Frames and airtime are partial: they are of the frames logged one by one. The nodes counted all."]
+        headings.append("All frames")
+        for row, sent in zip(rows, np.sum([*outcome.usage.frames.values()], axis=0), strict=True):
+            row.append(f"{sent:,.0f}")
     if outcome.busy_share is not None:
         headings.append("Chip busy")
         for row, share in zip(rows, outcome.busy_share, strict=True):
             row.append(f"{share:.1%}")
-    return TextSection("Each node at the end", table=TextTable(headings, rows), folded=True)
+    return TextSection("Each node at the end", notes, table=TextTable(headings, rows), folded=True)
 
 
 def _counts(outcome: Outcome) -> TextSection | None:
     rows = [[name.replace("_", " "), f"{count:,}"] for name, count in sorted(outcome.counts.items())]
-    return (
-        TextSection("What the nodes and their radios counted", table=TextTable((), rows), folded=True) if rows else None
-    )
+    lost_power = any(kind in ("stop", "reboot", EMPTY) for _, kind, _ in later_faults(outcome))
+    is_partial = not outcome.meta.is_emulated and (lost_power or outcome.event_counts["reset"])
+    note = ["This table is partial: a board that lost its power took its latest counts with it."] * bool(is_partial)
+    title = "What the nodes and their radios counted"
+    return TextSection(title, note, table=TextTable((), rows), folded=True) if rows else None
 
 
 def _told(outcome: Outcome) -> TextSection | None:

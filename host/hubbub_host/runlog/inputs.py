@@ -84,15 +84,17 @@ class SampleTable(Table[tuple[Any, ...]]):
         query = "SELECT 1 FROM samples WHERE time_s <= ? GROUP BY node HAVING min(value) < max(value)"
         return bool(self._rows(query, to_s).fetchall())
 
-    def change_times_s(self, quantities: int, to_s: float) -> Floats:
-        """The times at which some node's reading differed from its last."""
+    def changes(self, quantities: int, to_s: float) -> Floats:
+        """Rows of a time at which some node's reading differed from its last, and each quantity's largest step then."""
         columns = ["value", *(f"value{place + 1}" for place in range(1, quantities))]
-        differs = " OR ".join(f"{column} IS NOT lag({column}, 1, {column}) OVER own" for column in columns)
+        befores = ", ".join(f"{column}, lag({column}, 1, {column}) OVER own AS {column}_was" for column in columns)
+        steps = ", ".join(f"coalesce(max(abs({column} - {column}_was)), 0)" for column in columns)
+        differs = " OR ".join(f"{column} IS NOT {column}_was" for column in columns)
         query = (
-            f"SELECT DISTINCT time_s FROM (SELECT time_s, {differs} AS differs FROM samples WHERE time_s <= ?"
-            " WINDOW own AS (PARTITION BY node ORDER BY time_s, rowid)) WHERE differs ORDER BY time_s"
+            f"SELECT time_s, {steps} FROM (SELECT time_s, {befores} FROM samples WHERE time_s <= ?"
+            f" WINDOW own AS (PARTITION BY node ORDER BY time_s, rowid)) WHERE {differs} GROUP BY 1 ORDER BY 1"
         )
-        return self._array(query, to_s)[:, 0]
+        return self._array(query, to_s)
 
     def counts_by_time(self, after_s: float, to_s: float) -> Floats:
         """Rows of a time, and how many samples came then."""

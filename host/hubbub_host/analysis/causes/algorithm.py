@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hubbub_host.analysis.causes.advice import use_average
 from hubbub_host.analysis.causes.cause import Cause, fell_short
 from hubbub_host.analysis.events import unplanned_boots
 from hubbub_host.analysis.outcome import Outcome
-from hubbub_host.analysis.sensors import faults_in_words
-from hubbub_host.analysis.wild import WILD_TITLES, asks_mean, wild_sentences
 from hubbub_host.base.wording import between, counted, nodes_named
 from hubbub_host.runlog.log import RunLog
 from hubbub_host.scenario.faults import EMPTY
@@ -31,22 +30,6 @@ def saturation(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
                 "has no result. If it marks a missing value, name it in measurements.missing."
             )
             yield Cause("A wild reading", text, outcome.diverged)
-
-
-def wild_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
-    if sentences := wild_sentences(outcome):
-        found = outcome.targets.wild.found.values()
-        lasts = any(wild.last_s >= outcome.curves.end_s for wild in found)
-        title = WILD_TITLES[len({wild.node for wild in found}) > 1]
-        yield Cause(title, " ".join(sentences).strip(), asks_mean(outcome) and lasts)
-
-
-def faulty_sensors(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
-    if sentences := faults_in_words(outcome, range(len(outcome.names))):
-        if not outcome.meta.own and any(span.fault.kind != "silence" for span in outcome.targets.health.spans):
-            sentences.append(f"This algorithm takes every {outcome.question.sample_noun} as true.")
-        misleads_filter = outcome.targets.follows_truth and not outcome.targets.healthy[-1].all()
-        yield Cause("Faulty sensors", " ".join(sentences), outcome.is_wrong or misleads_filter)
 
 
 def unscalable_rows(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
@@ -84,16 +67,17 @@ def limits_of_algorithm(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     moved = log.samples.any_changed(end_s)
     if name == "pull-gossip" and (lost or moved):
         what = "a changed reading" if moved else "a lost node, a reboot or a cut"
-        text = f'A reading enters it only once, so by its nature it cannot follow {what}. Use "average" or "rl-gossip".'
+        text = f"A reading enters it only once, so by its nature it cannot follow {what}. {use_average(outcome)}"
         yield Cause("Pull gossip cannot recover", text, True)
     elif name == "pull-gossip":
         text = (
             "By its nature it settles on a value that depends on who happened to poll whom, and on how often each "
-            'node updates. Use "rl-gossip" or "average", which have neither error.'
+            f"node updates. {use_average(outcome)}"
         )
         yield Cause("Pull gossip does not find the mean", text, True)
     elif keys.get("walk") == "learned" and not outcome.meta.tracks:
         text = "It favours the quieter nodes by design, so its answer is not the plain least-squares fit."
+        text += " For that fit, remove algorithm.walk."
         yield Cause("The learned walk weights the nodes", text, True)
 
 

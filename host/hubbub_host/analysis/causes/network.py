@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hubbub_host.analysis.causes.cause import SETTLING_PERIODS, Cause, fell_short, has_failed_radio, round_s
+from hubbub_host.analysis.causes.advice import other_period, use_average
+from hubbub_host.analysis.causes.cause import Cause, fell_short, has_failed_radio, settling_s
 from hubbub_host.analysis.divisions import surplus_tokens, unlinked_parts
 from hubbub_host.analysis.links import LinkStats, channel_load
 from hubbub_host.analysis.outcome import Outcome
@@ -14,6 +15,8 @@ from hubbub_host.scenario.links import BUSY_SHARE, GOOD_LINK, graph_of, groups_o
 
 _DEAF_BELOW = 0.1
 _FLAPS_MIN = 10
+_WORKING_LINKS_LEAST = 1.2  # With fewer, bursts keep cutting nodes off, and no method helps.
+_EASY_SHARE = 0.2  # Of a channel's time. A saturated one carries less than it is offered, so aim low.
 _OVERFLOW_SHARE = 0.05  # Of the frames sent. The radio loses more than that anyway.
 _LASTING_SHARE = 0.25  # Of the run.
 
@@ -39,7 +42,7 @@ def partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             )
         else:
             text += "No link between running nodes joins them both ways."
-        yield Cause("A partition", text, len(groups.members[1]) > 1)
+        yield Cause("A partition", text, len(groups.members[1]) > 1 or outcome.are_all_alone)
     elif len(split := np.flatnonzero(curves.group_count > 1)):
         span = between(show(curves.time_s[split[0]]), show(curves.time_s[split[-1]]))
         most = int(curves.group_count.max())
@@ -48,7 +51,7 @@ def partition(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
 
 def divisions(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     """Links take some rounds to form and elections to settle, so only what outlasts those counts."""
-    since_s = outcome.curves.end_s - SETTLING_PERIODS * round_s(outcome)
+    since_s = outcome.curves.end_s - settling_s(outcome)
     logs_links = outcome.event_counts["link"] or outcome.event_counts["leader"]
     if since_s <= 0 or not logs_links or outcome.log_gaps or not outcome.has_all_frames or has_failed_radio(outcome):
         return
@@ -58,7 +61,7 @@ def divisions(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         text = (
             f"The network joins {nodes_named(names, apart)} to {counted(len(parts[0]), 'other')}, but from {since} "
             f"or earlier the links that the nodes agreed on left them in {len(parts):,} parts, each working from its "
-            "own data. A weak link can take long to be agreed: raise duration_s, or better the links between them."
+            "own data. Links that lose many frames are slow to be agreed, and soon given up. Better those between them."
         )
         yield Cause("The nodes did not all link up", text, True)
     if surplus := next(surplus_tokens(outcome, log, since_s), None):
@@ -86,7 +89,7 @@ def weak_joins(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             f"Without the links that deliver under {GOOD_LINK:.0%}, the largest group would fall into "
             f"{len({part_of[node] for node in group}):,} parts. The best link between them, of "
             f"{nodes_named(outcome.names, best)}, delivers {worse[best]:.0%} in its worse direction. "
-            "News crosses such links late, and nodes may take each other for gone. Better those links."
+            f"News crosses such links late, and nodes may take each other for gone. {_bear_losses(outcome)}"
         )
         yield Cause("Only weak links join the group", text, True)
 
@@ -100,6 +103,8 @@ def one_way_links(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     one_way = [(a, b) for a, b in pairs if delivery[a, b] >= GOOD_LINK and delivery.get((b, a), 0) < _DEAF_BELOW]
     unheard, deaf = log.events.first_times("unheard"), log.events.first_times("deaf")
     one_way = [(a, b) for a, b in one_way if b not in unheard and a not in deaf]  # Those have a cause of their own.
+    if outcome.meta.is_collected:  # The links of a board that soon stopped were hardly measured.
+        one_way = [pair for pair in one_way if outcome.targets.groups.running.issuperset(pair)]
     if not one_way or outcome.targets.groups.is_directed:
         return
     stopped = len(outcome.groups)
@@ -125,7 +130,7 @@ def busy_channel(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     busy = load.max(axis=1) > BUSY_SHARE
     if not busy.any():
         if counts["unsent"]:
-            mend = "Send fewer frames at a time." if outcome.meta.own else "Raise algorithm.period_ms."
+            mend = "Send fewer frames at a time." if outcome.meta.own else other_period(outcome, 4)
             text = (
                 f"{counted(counts['unsent'], 'frame')} got lost, because a node made them faster than its radio could "
                 f"send them. The channel itself had room."
@@ -146,7 +151,8 @@ def busy_channel(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     if counts["collisions"] or counts["unsent"]:
         text += f"{counts['collisions']:,} attempts collided, and {counts['unsent']:,} frames met a full queue. "
     if is_lasting:
-        yield Cause("A saturated channel", text + "Raise algorithm.period_ms.", True)
+        wanted = load.max() * (1 + counts["unsent"] / outcome.traffic.frames.sum())
+        yield Cause("A saturated channel", text + other_period(outcome, wanted / _EASY_SHARE), True)
     else:
         yield Cause("A channel that was busy for a while", text.strip(), bool(busy[-1]) and fell_short(outcome))
 
@@ -157,10 +163,13 @@ def bursts(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
     lossy = [chance for chance in outcome.links.values() if 0 < chance < 1]
     is_off = fell_short(outcome) or not outcome.has_settled
     if outcome.meta.is_emulated and burst_s >= 2 * outcome.meta.beacon_s and lossy and is_off and not outcome.diverged:
+        working = np.zeros(len(outcome.names))  # How many of each node's links work both ways, on average.
+        for (a, b), chance in outcome.links.items():
+            working[a] += chance * outcome.links.get((b, a), 0)
         text = (
             f"A lossy link is out for {1 - np.mean(lossy):.0%} of the time on average, and for about "
             f"{rounded(burst_s)} s at a stretch (network.burst_ms). Meanwhile no news crosses it, and its ends may "
-            "take each other for gone. Better the links, or give each node more of them."
+            f"take each other for gone. {_bear_losses(outcome, working.min() >= _WORKING_LINKS_LEAST)}"
         )
         yield Cause("Links fail in long bursts", text, fell_short(outcome))
 
@@ -175,3 +184,9 @@ def flapping(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
             "Each change disturbs the estimates for a while."
         )
         yield Cause("Links that come and go", text, fell_short(outcome))
+
+
+def _bear_losses(outcome: Outcome, holds_together: bool = True) -> str:
+    if holds_together and not outcome.meta.weighted and (other := use_average(outcome)):
+        return f"Better the links, or use the method that bears this best. {other}"
+    return "Better the links, or give each node more of them."
