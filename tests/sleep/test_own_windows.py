@@ -80,3 +80,11 @@ def test_the_life_quoted_before_a_run_is_that_after_it(tmp_path, capsys, duratio
     output = " ".join(hubbub(capsys, "run", tmp_path / "s.toml", "--no-report", "--out", tmp_path / "out")[1].split())
     before, after = (float(re.search(f"{words} ([\\d.]+) days", output)[1]) for words in ("last about", "after"))
     assert before == pytest.approx(after, rel=0.1)
+
+
+def test_the_quoted_life_allows_for_long_first_windows_on_weak_links(tmp_path, capsys, shared_data):
+    links = (shared_data / "intel-lab" / "connectivity.txt").as_posix()
+    (tmp_path / "s.toml").write_text(f"duration_s = 4500\n[network]\nlinks = '{links}'\n[sleep]\n")
+    output = " ".join(hubbub(capsys, "run", tmp_path / "s.toml", "--no-report", "--out", tmp_path / "out")[1].split())
+    before, after = (float(re.search(f"{words} ([\\d.]+) days", output)[1]) for words in ("last about", "after"))
+    assert before == pytest.approx(after, rel=0.1)

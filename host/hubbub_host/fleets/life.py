@@ -17,6 +17,9 @@ from hubbub_sim.meter import NAP_MS, listening_ms
 _TRIAL_LINK_WINDOWS = 6000  # Links times windows.
 _TRIAL_WINDOWS = 2, 12
 _TRIAL_SHARE_OF_RUN = 0.25
+# On weak links the first windows are long. The trial goes on while each is under this share of the one before.
+_SHRINKING = 0.8
+_SHRINKING_WINDOWS_MAX = 4
 # As tools/field_cost.py finds the guards, with D for how far two clocks can part in a sleep: in shares of D.
 _GUARD = 0.035
 _GUARD_MS = 12
@@ -32,9 +35,10 @@ class Forecast:
         self._sleep = sleep = plan.configs[0].get("field", {}).get("sleep")
         if sleep:
             self._window_ms = np.full(len(sending), float(sleep["awake_ms"]))
+            self._early_ms = np.zeros((0, len(sending)))  # A row for each window before they have that length.
             if "least_ms" in sleep:
                 try:
-                    self._window_ms, self._sending = _tried_windows(plan)
+                    self._early_ms, self._window_ms, self._sending = _tried_windows(plan)
                 except Exception:  # Where the user's own algorithm has failed, the run will say so.
                     if plan.setup.module_source is None:
                         raise
@@ -45,7 +49,7 @@ class Forecast:
             return np.full(len(self._sending), span_s)
         cycles, apart_ms = self._windows_in(span_s), sleep["apart_ms"]
         cycle_ms = self._window_ms + self._battery.wake_ms + _GUARD * apart_ms + _GUARD_MS + NAP_MS + self._extra_ms
-        start_ms = np.maximum(ATTENDED_MS - self._window_ms, 0)
+        start_ms = np.maximum(ATTENDED_MS - self._window_ms, 0) + self._longer_at_first_ms(span_s)
         for share in _WIDE_GUARDS[: int(span_ms / sleep["every_ms"])]:  # Before a window's opening, and after it.
             start_ms += share * apart_ms + np.maximum((share + _GUARD) * apart_ms - self._window_ms, 0)
         asleep = np.maximum(1 - cycle_ms / sleep["every_ms"], 0)
@@ -53,9 +57,15 @@ class Forecast:
         return np.asarray(np.minimum(cycles * cycle_ms + start_ms + listens_ms, span_ms) / 1000)
 
     def charge_mah(self, span_s: float) -> Floats:
-        working_s = self._windows_in(span_s) * self._window_ms / 1000 if self._sleep else span_s
+        working_s: Floats | float = span_s
+        if self._sleep:
+            working_s = (self._windows_in(span_s) * self._window_ms + self._longer_at_first_ms(span_s)) / 1000
         awake_s = self.awake_s(span_s)
         return np.asarray(charge_mah(self._battery, span_s, awake_s, np.minimum(working_s, awake_s) * self._sending))
+
+    def _longer_at_first_ms(self, span_s: float) -> Floats:
+        early_ms = self._early_ms[: int(1000 * span_s / self._sleep["every_ms"])]
+        return np.asarray(np.sum(early_ms - self._window_ms, axis=0))
 
     def _windows_in(self, span_s: float) -> float:
         """The cycle follows the fastest clock, so even a span of whole cycles holds some of one more window."""
@@ -64,8 +74,8 @@ class Forecast:
         return float(cycles // 1 + min(1, begun_ms / self._window_ms.max()))
 
 
-def _tried_windows(plan: Plan) -> tuple[Floats, Floats]:
-    """Emulate some windows, on exact clocks. Return each node's mean window in ms, and its share spent sending."""
+def _tried_windows(plan: Plan) -> tuple[Floats, Floats, Floats]:
+    """Emulate some windows, on exact clocks. By node: early ones and the later mean in ms, and the share sending."""
     sleep, count = plan.configs[0]["field"]["sleep"], len(plan.configs)
     delivery = plan.problem.usual_delivery()
     in_run = _TRIAL_SHARE_OF_RUN * 1000 * plan.problem.duration_s / sleep["every_ms"]
@@ -83,12 +93,19 @@ def _tried_windows(plan: Plan) -> tuple[Floats, Floats]:
         for sample in feeder.rows_at_boot(node):
             started.on_sample(sample)
     emulator.run_until((every_ms - 1) / 1000)  # The first window is unlike the others.
-    emulator.records.clear()
     sent_us = np.array([station.radio.sending_us for station in emulator.stations])
-    emulator.run_until(((windows + 1) * every_ms - 1) / 1000)
-    total_ms = np.zeros(count)
-    for time_s, node, layout, fields, _ in emulator.records:
-        if layout is WINDOW:
-            total_ms[node] += 1000 * time_s - fields[0] * every_ms
+    lengths_ms: list[Floats] = []
+
+    def is_shrinking() -> bool:
+        return bool(np.mean(lengths_ms[-1]) < _SHRINKING * np.mean(lengths_ms[-2]))
+
+    while len(lengths_ms) < windows or (len(lengths_ms) < windows + _SHRINKING_WINDOWS_MAX and is_shrinking()):
+        emulator.records.clear()
+        emulator.run_until(((len(lengths_ms) + 2) * every_ms - 1) / 1000)
+        lengths_ms.append(np.zeros(count))
+        for time_s, node, layout, fields, _ in emulator.records:
+            if layout is WINDOW:
+                lengths_ms[-1][node] += 1000 * time_s - fields[0] * every_ms
     sending_ms = ([station.radio.sending_us for station in emulator.stations] - sent_us) / 1000
-    return total_ms / windows, sending_ms / np.maximum(total_ms, 1)
+    early_ms, later_ms = np.split(np.array(lengths_ms), [len(lengths_ms) - windows])
+    return early_ms, later_ms.mean(axis=0), sending_ms / np.maximum(np.sum(lengths_ms, axis=0), 1)
