@@ -53,6 +53,8 @@ def test_play(run):
 @each_run
 def test_why(succeeds, run):
     then = re.sub(r"the tolerance \(.*?\)", "", (EXPECTED / run / "why.txt").read_text(encoding="utf-8"))
+    if run == "rehearsed":  # A rehearsal now goes by run time, since its clock times were only those of the computer.
+        then = re.sub(r"\d\d:\d\d:\d\d", "", then)
     assert_none_missing(numbers_in(succeeds("why", RUNS / run, *pinned.WHY[run])), numbers_in(then))
 
 
