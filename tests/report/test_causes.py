@@ -97,3 +97,18 @@ def test_why_tells_a_clipped_row_from_saturation(tmp_path):
     assert not run.summary["saturations"]
     with open_log(run.folder) as log:
         assert "had no result: its group held a row too far beyond" in explain(log, 3, 9)[0]
+
+
+def test_a_fit_whose_noise_drowns_in_rounding_is_told_so_and_its_parts_converge(tmp_path):
+    rng = np.random.default_rng(4)
+    size = np.where(np.arange(300) % 7, 10, 1e6)
+    u, v = size * rng.uniform(1, 2, 300), rng.normal(size=300)
+    rows = {"node": np.arange(300) % 5 + 1, "u": u, "v": v, "value": 3 * u + v + rng.normal(0, 0.01, 300)}
+
+    def run_of(kept):
+        file = write_csv(tmp_path / "rows.csv", **{name: column[kept] for name, column in rows.items()})
+        measurements = {"file": file, "regressors": ["u", "v"], "intercept": True}
+        return Run(tmp_path, duration_s=60, network=LINE, measurements=measurements, algorithm={"period_ms": 50})
+
+    assert list(serious(run_of(size > 0))) == ["The rows' noise is too fine for 32 bits"]
+    assert run_of(size == 10).summary["converged_s"] is not None

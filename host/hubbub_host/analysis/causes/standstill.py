@@ -16,6 +16,8 @@ from hubbub_host.scenario.links import BUSY_SHARE
 
 _FROZEN_ROUNDS = 20
 _FASTER = 5
+_ROWS_FOR_NOISE = 20_000
+_FINEST_NOISE = 1e-6  # Of the values' range.
 _LOOK = "`hubbub why` shows what happened at a node, and the report's figure of delivery what its links carried."
 
 
@@ -40,14 +42,34 @@ def unexplained(outcome: Outcome, log: RunLog) -> Iterator[Cause]:
         yield Cause("Estimates are missing", f"The log has no final one of {who}. {_LOOK}", True)
     elif np.isnan(curves.final_error).all():
         return
-    elif frozen := _frozen(outcome):
-        yield frozen
+    elif cause := _too_fine(outcome, log) or _frozen(outcome):
+        yield cause
     elif tracking and not tracking.stays_away and (tracking.lags or keeps_coming(outcome)):
         text = f"Their target moved faster than news crossed the network. {_faster(outcome)}"
         yield Cause("The nodes trail their target", text.strip(), True)
     elif fell_short(outcome):
-        text = f"It showed no steady fall late in the run, so a longer one may not help. {_LOOK}"
+        text = f"It showed no steady fall late in the run, so a longer one may not help. {_where_to_look(outcome)}"
         yield Cause("The error stopped falling", text, True)
+
+
+def _where_to_look(outcome: Outcome) -> str:
+    return "See how your algorithm changes its estimate on what it hears." if outcome.meta.own else _LOOK
+
+
+def _too_fine(outcome: Outcome, log: RunLog) -> Cause | None:
+    if not outcome.question.takes_rows or outcome.meta.own or outcome.meta.tracks or not fell_short(outcome):
+        return None
+    rows = log.samples.array(_ROWS_FOR_NOISE)
+    values, regressors = rows[:, 2], rows[:, 3:]
+    noise = float(np.std(values - regressors @ np.linalg.lstsq(regressors, values)[0]))
+    if not 0 < noise < _FINEST_NOISE * np.ptp(values):
+        return None
+    text = (
+        f"The values span {np.ptp(values):.2g}, and the fit leaves only {noise:.2g} of them. The nodes' rounding is "
+        "not far below that, so a longer run will not help. If some rows are far larger than the rest, fit them in a "
+        "run of their own."
+    )
+    return Cause("The rows' noise is too fine for 32 bits", text, True)
 
 
 def _frozen(outcome: Outcome) -> Cause | None:
@@ -59,11 +81,10 @@ def _frozen(outcome: Outcome) -> Cause | None:
     frozen = np.flatnonzero((curves.end_s - since_s >= long_s) & (curves.final_misfit > tolerance))
     if not len(frozen):
         return None
-    check = "See that your algorithm changes its estimate on what it hears." if outcome.meta.own else _LOOK
     text = (
         f"Those of {nodes_named(outcome.names, frozen.tolist())} did not change from "
         f"{outcome.clock.show(float(since_s[frozen].max()))} on, though they were off their target. A longer run is "
-        f"unlikely to help. {check}"
+        f"unlikely to help. {_where_to_look(outcome)}"
     )
     return Cause("The estimates froze", text, True)
 
