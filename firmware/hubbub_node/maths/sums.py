@@ -27,6 +27,20 @@ def set_sum(sums: ptr32, index: int, value: int) -> None:
 
 
 @micropython.viper
+def add_shifted(sums: ptr32, index: int, pair: ptr32, at: int, shift: int) -> object:
+    """sums[index] += (pair[at] * 2**29 + pair[at + 1]) * 2**shift, for a shift of up to 29."""
+    index *= 3
+    high, low, rest = (pair[at] & _LIMIT) - (pair[at] & _ONE), pair[at + 1] & _LIMIT, 29 - shift
+    total = sums[index + 2] + ((low & (_LIMIT >> shift)) << shift)
+    sums[index + 2] = total & _LIMIT
+    total = (total >> 29) + sums[index + 1] + (low >> rest) + ((high & (_LIMIT >> shift)) << shift)
+    sums[index + 1] = total & _LIMIT
+    total = (total >> 29) + (sums[index] & _LIMIT) - (sums[index] & _ONE) + (high >> rest)
+    sums[index] = _HIGH_MAX if total > _HIGH_MAX else 0 - _HIGH_MAX if total < 0 - _HIGH_MAX else total
+    return None
+
+
+@micropython.viper
 def add_products(sums: ptr32, row: ptr32, count: int) -> object:
     """sums[i][j] += row[i] * row[j], for j <= i < count."""
     at = 0

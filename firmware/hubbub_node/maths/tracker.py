@@ -7,7 +7,11 @@ moved within that memory. Errors that go on along it show a filter that lags, an
 noise. This is the gradient rule of Benveniste, Metivier and Priouret, "Adaptive Algorithms and Stochastic
 Approximations", 1990, with each node's own view of psi, so that psi need not travel.
 
-The intercept has a step of its own, since a sensor's offset often drifts much faster than its gain.
+That rule alone lowers a step slowly. So for some memories after the start or a jump, mu also loses mu^2 / 2 a row, and
+the gradient counts double. Where the weights stand still, mu then falls nearly as 1 / rows, as that of RLS does.
+
+The intercept has a step of its own, since a sensor's offset often drifts much faster than its gain. It is no smaller
+than the others' step, which would otherwise do its work and hide its gradient.
 """
 
 from hubbub_node.compat import const, micropython, ptr32, words
@@ -22,6 +26,7 @@ _ERROR_MAX = const(1 << 24)
 _LEVEL_ROWS = const(16)
 _SURPRISED = const(6)  # A large error counts 2 toward it, and any other takes 1 away.
 SURPRISE_MASK = const(7)
+_SETTLED_Q20 = const(12 << 20)  # In memories.
 
 
 class Tracker:
@@ -35,6 +40,9 @@ class Tracker:
         self._first = int(intercept)  # Of the weights that share the second step.
         self._slow = words(count)  # q - psi.
         self._steps = words(2)  # As they were when this node last saw them.
+        self._share_q29 = 0  # What normalising leaves of a step, on average.
+        self._doubts = 0  # Very large errors of the copy that `follow` moves.
+        self._ages = words(2)  # Of each step, the memories that have passed since the start or a jump.
         self._level = self._rows = 0  # 16 times the mean size of this node's errors.
 
     def restart(self, q: ptr32) -> None:
@@ -43,26 +51,29 @@ class Tracker:
         for index in range(self._count):
             self._slow[index] = q[index]
 
-    def age(self, state: ptr32, rows: int) -> bool:
+    def age(self, state: ptr32, rows: int) -> int:
         """Let psi forget, now that the filter has taken about so many rows. It also shrinks as its step does.
 
-        Return whether those are a fair part of the filter's memory.
+        Return those rows as a share of the filter's shorter memory, in 1024ths.
         """
-        count, slow, steps = self._count, self._slow, self._steps
+        count, slow, steps, ages = self._count, self._slow, self._steps, self._ages
         for group in range(2):
             if state[count + group] < _STEP_MIN_Q27:
                 state[count + group] = _STEP_FIRST_Q27
-        is_long = False
+        most = self._doubts = 0
         whole = (1 << 15) + (state[count] >> 12) * self._first + (state[count + 1] >> 12) * (count - self._first)
+        self._share_q29 = divide(1 << 15, whole)
         for group in range(2):
             step = state[count + group]
-            forgotten = min(mul(step, divide(1 << 15, whole)) >> 7, (1 << 28) // max(rows, 1)) * rows
-            kept = mul(divide(1 << 20, (1 << 20) + forgotten), divide(step, max(steps[group], 1)))
+            passed_q20 = min(mul(step, self._share_q29) >> 7, (1 << 27) // max(rows, 1)) * rows
+            kept = mul(divide(1 << 19, (1 << 19) + passed_q20), divide(step, max(steps[group], 1)))
+            has_jumped = step >> 4 > steps[group]
+            ages[group] = 0 if has_jumped else min(ages[group] + min(passed_q20, min(rows, 32) << 15), _SETTLED_Q20)
             steps[group] = step
-            is_long = is_long or (forgotten > 1 << 17 and group + self._first > 0 and count > group * self._first)
             for index in range(self._first if group else 0, count if group else self._first):
                 slow[index] = clamp(state[index] - mul(kept, clamp(state[index] - slow[index])))
-        return is_long
+                most = max(most, passed_q20 >> 10)
+        return most
 
     def learn(self, state: ptr32, row: ptr32, weight: int) -> None:
         """Choose the steps anew, and take the row. `weight` is the number of filters whose steps are averaged."""
@@ -71,24 +82,32 @@ class Tracker:
         if self._rows > 2:
             along = mul(row[0], clamp(state[0] - slow[0])) if self._first else 0
             surprise = state[count] & SURPRISE_MASK
-            is_large = abs(error) > (3 * level >> 4) + 2
+            is_large = abs(error) > (level >> 2) + 2
             surprise = min(surprise + 2, SURPRISE_MASK) if is_large else max(surprise - 1, 0)
             for group in range(2):
                 if group:
                     along = clamp(residual(slow, row, count), _ERROR_MAX) - error - clamp(along, _ERROR_MAX)
                 change = mul(divide(error, level), divide(along, level)) // (count - self._first + 1 if group else 2)
-                step = state[count + group]
-                step += mul(step, clamp(clamp(change, 1 << 20) * weight, 1 << 20) << 7)
+                step, is_settling = state[count + group], self._ages[group] < _SETTLED_Q20
+                change_q22 = clamp(clamp(change, 1 << 20) * (weight + is_settling), 1 << 20)
+                if is_settling:
+                    change_q22 -= mul(step, self._share_q29) >> 6
+                step += mul(step, change_q22 << 7)
                 if is_large and surprise >= _SURPRISED and step < _STEP_FIRST_Q27:  # The weights have jumped.
                     step <<= 2
+                    if abs(error) > level >> 1:
+                        step, self._ages[group] = max(step, _STEP_FIRST_Q27), 0
                 state[count + group] = max(min(step, _LIMIT - 4), _STEP_MIN_Q27 + SURPRISE_MASK)
-            state[count] = state[count] + 4 & -1 - SURPRISE_MASK | surprise
+            step = max(state[count] + 4, state[count + 1] * (count > 1))
+            state[count] = step & -1 - SURPRISE_MASK | surprise
         self._watch(abs(error))
         self._move(state, row, state[count], state[count + 1])
 
     def follow(self, q: ptr32, row: ptr32) -> None:
-        """Take the row into a copy of the weights, with the steps that were last seen."""
-        self._move(q, row, self._steps[0], self._steps[1])
+        """Take the row into a copy of the weights, with the steps that were last seen, or large ones after a jump."""
+        self._doubts += abs(residual(q, row, self._count)) > self._level >> 1 > 0
+        least = _STEP_FIRST_Q27 << 2 if self._doubts > 1 else 0
+        self._move(q, row, max(self._steps[0], least), max(self._steps[1], least))
 
     def _move(self, q: ptr32, row: ptr32, first_q27: int, other_q27: int) -> None:
         count, first = self._count, self._first

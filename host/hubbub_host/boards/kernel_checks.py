@@ -106,6 +106,11 @@ def _regression() -> Iterator[KernelCheck]:
         f"s=A(*[0]*63);[m.add_products(s,A(*u),6) for u in {rows.tolist()}];r=A(*[0]*21);m.narrow(s,r,21,28);r=r[:21]"
     )
     yield KernelCheck("sums of products", "hubbub_node.maths.sums", code, [*2 * sums[np.tril_indices(6)]], 0.501)
+    total = -(3 << 58) + (ONE - 1 << 29) + ONE - 5 + ((-12345 << 29) + ONE - 7 << 20)
+    code = f"r=A(-3,{ONE - 1},{ONE - 5});m.add_shifted(r,1,A(0,-12345,{ONE - 7}),1,20);r=r[3:6]"
+    yield KernelCheck(
+        "a shifted sum", "hubbub_node.maths.sums", code, [total >> 58, total >> 29 & LIMIT, total & LIMIT]
+    )
     whole = sums.round().astype(np.int64)
     matrix = [*whole[lower].tolist(), *whole[5, :5].tolist()]  # R's triangle, and then p.
     code = f"s=A(*[0]*15);m.multiply(s,A(*{matrix}),A(*{w.tolist()}),0,5,1);r=A(*[0]*5);m.narrow(s,r,5,28);r=r[:5]"

@@ -14,7 +14,7 @@ from hubbub_node.core.port import Config, Values
 from hubbub_node.links.neighbours import NO_SLOT
 from hubbub_node.maths.basis import HEIGHT, NODES, ROWS, Basis
 from hubbub_node.maths.fixed import LIMIT, clamp
-from hubbub_node.maths.sums import set_sum, sum_at, triangle
+from hubbub_node.maths.sums import add_shifted, sum_at, triangle
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -201,7 +201,7 @@ class Conditioner:
             vector = []
             for place in places:
                 value = (2 * sum_at(self.basis.sums, place) >> shift) + 1 >> 1
-                vector += [clamp(value >> 29, LIMIT + 1), value & LIMIT]
+                vector += [max(min(value >> 29, LIMIT), -1 - LIMIT), value & LIMIT]
             self._send(self._parent, _SUMS, part, vector)
         self._wait = 3 + 2 * self._tries + self._algorithm.neighbours.degree // 5
 
@@ -213,7 +213,7 @@ class Conditioner:
         elif part == wanted < self._parts and body[_WORDS_AT - 1] == 2 * len(places):
             at = _WORDS_AT
             for place in places:
-                set_sum(sums, place, sum_at(sums, place) + ((body[at] << 29) + body[at + 1] << shift))
+                add_shifted(sums, place, body, at, shift)  # type: ignore[arg-type]
                 at += 2
             self._children[sender] = wanted = part + 1
             if wanted == self._parts:
@@ -284,7 +284,7 @@ class Conditioner:
         places = list(range(part * _SUMS_A_PART, min((part + 1) * _SUMS_A_PART, triangle(count) + 2)))
         if part + 1 == self._parts:
             places[-1] += count - 1
-        while rows >> shift > 0:
+        while rows >> shift > 0 and shift < 29:
             shift += 1
         return places, shift
 

@@ -18,12 +18,16 @@ STATE = Layout("state", 8, "version_high:H version_low:B", "word:i")  # The vers
 _SPARE_BITS = const(4)
 _SHARED_MAX = const(32)  # The most nodes whose steps are taken to mix within a memory.
 _FIRST_ROWS = const(16)
+_LONG_PERIOD = const(32)  # In 1024ths of the memory.
+_HURRIED_TURNS = const(6)
+_MS_A_NEIGHBOUR = const(15)  # So that hurrying takes about a tenth of the channel.
 
 
 class DiffusionTracker(BaseLinkedAlgorithm):
     """A node takes each row as it comes, and broadcasts its filter's state once a period.
 
-    A neighbour moves toward that, steps and all, by their link's weight.
+    A neighbour moves toward that, steps and all, by their link's weight. Where the weights change much within a
+    period, the wait for neighbours is the larger error, so a node broadcasts more often.
     """
 
     messages = (STATE,)
@@ -36,6 +40,8 @@ class DiffusionTracker(BaseLinkedAlgorithm):
         self._tracker = Tracker(count, settings["intercept"])
         self._state, self._estimate = words(count + 2), words(count + 2)
         self._fields = [0, 0]
+        self._least_ms: int = settings["least_ms"]
+        self._passed = self._hurried = 0
         self._wanted = 0 if settings["timed"] else _FIRST_ROWS  # Rows without times are asked for, one a period.
         if self._wanted:
             node.port.want_rows(self._wanted)
@@ -56,12 +62,15 @@ class DiffusionTracker(BaseLinkedAlgorithm):
     def on_sample(self, sample: Values) -> None:
         basis, state = self._conditioner.basis, self._state
         if self._conditioner.add(sample):
-            self._tracker.age(state, 1)
+            self._passed += self._tracker.age(state, 1)
             self._tracker.learn(state, basis.row, min(basis.group[NODES], _SHARED_MAX))
             basis.write_estimate(state, self._estimate)
 
     def on_period(self) -> None:
-        state = self._state
+        state, usual_ms = self._state, self.node.config["period_ms"]
+        self._hurried = _HURRIED_TURNS if self._passed > _LONG_PERIOD else max(self._hurried - 1, 0)
+        hurried_ms = min(max(self._least_ms, _MS_A_NEIGHBOUR * self.neighbours.degree), usual_ms)
+        self.period_ms, self._passed = hurried_ms if self._hurried else usual_ms, 0
         if self._conditioner.version and state[-1]:
             self._conditioner.basis.write_estimate(state, self._estimate)
             if self.neighbours.degree:

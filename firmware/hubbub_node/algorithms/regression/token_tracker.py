@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _ROWS_MAX = const(16)
 _HURRIED_VISITS = const(4)
+_LONG_LAP = const(64)  # In 1024ths of the memory.
 
 
 class TokenTracker(ConditionedTokenAlgorithm):
@@ -58,7 +59,7 @@ class TokenTracker(ConditionedTokenAlgorithm):
 
     def visit(self, token: "Token") -> bool:
         cargo, tracker, rows = token.cargo, self._tracker, self._waiting
-        if rows and tracker.age(cargo, rows * self.conditioner.basis.group[NODES]):
+        if rows and tracker.age(cargo, rows * self.conditioner.basis.group[NODES]) > _LONG_LAP:
             self._hurried = _HURRIED_VISITS
         self.period_ms = self._least_ms if self._hurried else self.node.config["period_ms"]
         self._hurried = max(self._hurried - 1, 0)

@@ -7,12 +7,14 @@ from hubbub_node.algorithms.regression.diffusion_admm import OFFERS
 from hubbub_node.algorithms.regression.diffusion_lms import WEIGHTS
 from hubbub_node.algorithms.regression.diffusion_tracker import STATE
 
+_HURRIED_MS = 60
+
 
 class DiffusionLmsKeys(LmsKeys):
     def set_up(self, problem: Problem) -> Setup:
         if self.chooses_memory(problem):
             self.check_fits_frame(problem, STATE, lambda weights: weights + 2)
-            return self.tracking(problem, self.fitting(problem, "diffusion_tracker", "diffusion-lms-newton"))
+            return self.self_tuning(problem, "diffusion_tracker", "diffusion-lms-newton", _HURRIED_MS)
         if setup := self.stepped(problem, "diffusion_lms", self.normalised):
             self.check_fits_frame(problem, WEIGHTS, lambda weights: weights)
             for config in setup.overrides.values():

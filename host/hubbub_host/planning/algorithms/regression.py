@@ -62,6 +62,13 @@ class RegressionKeys(AlgorithmKeys):
         scaling = scaling or scale_by_ranges(problem)
         return self.setup_for(problem, f"{_MODULES}.{module}", settings, scaling, feed="all", rule=rule)
 
+    def self_tuning(self, problem: Problem, module: str, rule: str, hurried_ms: int) -> Setup:
+        """For `track`. Where rows have times and no period is given, nodes may shorten theirs to `hurried_ms`."""
+        setup = self.tracking(problem, self.fitting(problem, module, rule))
+        may_hurry = problem.time_s is not None and "period_ms" not in self.model_fields_set
+        setup.settings["least_ms"] = hurried_ms if may_hurry else self.period_ms
+        return setup
+
     def tracking(self, problem: Problem, setup: Setup) -> Setup:
         """For a rule that uses each row once."""
         setup.feed, setup.tracks = "asked" if problem.time_s is None else "latest", True

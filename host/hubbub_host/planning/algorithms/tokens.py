@@ -40,9 +40,7 @@ class TokenKeys(RegressionKeys):
         cargo_words = (lambda weights: weights + 3) if is_tracker else self.cargo_words
         self.check_fits_frame(problem, TOKEN, lambda count: cargo_words(count) + _WALK_WORDS.get(self.walk, 0))
         if is_tracker:
-            setup = self.tracking(problem, self.fitting(problem, "token_tracker", "token-lms-newton"))
-            may_hurry = problem.time_s is not None and "period_ms" not in self.model_fields_set
-            setup.settings["least_ms"] = _HURRIED_MS if may_hurry else self.period_ms
+            setup = self.self_tuning(problem, "token_tracker", "token-lms-newton", _HURRIED_MS)
         else:
             setup = self.set_up_rule(problem)
         setup.beacon_floor_ms = _BEACON_FLOOR_MS
