@@ -68,14 +68,15 @@ def fitted_settings(cases: list[tuple[Tables, int]]) -> Iterator[Tables]:
     for algorithm, most in cases:
         for nodes, share in ROOMS_OF_FITS if most else ((nodes, 0) for nodes in ROOMS):
             data: Tables = {"every_ms": 1000, "drift": 0.01}
+            tracks = {"step", "forgetting"} & algorithm.keys()
             if most:  # A filter that tracks asks for a row an update. Any other must be sent some, to count a sample.
-                tracks = {"step", "forgetting"} & algorithm.keys()
                 data = {"weights": [1.0] * round(share * most)} | ({"rows": 30} if tracks else {"every_ms": 250})
             # The costs matter where a chip is busy. There the driver's chores of each second weigh little.
-            period_ms = max(PERIOD_MS_MIN, PERIOD_MS_A_NODE * nodes)
+            period_ms = max(PERIOD_MS_MIN, PERIOD_MS_A_NODE * nodes, 250 * bool(most and not tracks))
             has_tokens = "token" in algorithm["name"] or "float" in algorithm["name"]
+            least_s = 45 if most and not tracks else 10  # Long enough that little of it goes on finding a basis.
             yield {
-                "duration_s": 40 if has_tokens else max(10, period_ms * PERIODS / 1000),
+                "duration_s": 40 if has_tokens else max(least_s, period_ms * PERIODS / 1000),
                 "network": {"kind": "complete", "nodes": nodes, "processing_ms": 0},
                 "measurements": data,
                 "algorithm": algorithm if has_tokens else algorithm | {"period_ms": period_ms},

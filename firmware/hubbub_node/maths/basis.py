@@ -132,6 +132,8 @@ class Basis:
         value_bits = INTERCEPT_BITS + clamp(lines[_VALUE_SHIFT], 20)
         # So many rows must differ before it matters: about a node's share of the group's.
         self._share = self.group[ROWS] // max(self.group[NODES], 2) + 4
+        # Rows go on coming meanwhile, and must not be judged by the last basis.
+        self._rows_then, self._level, self.is_stale = self.rows, _LIMIT >> 2, False
         for i in range(count + 1):
             self._line = line = self._line_of(i)
             for j in range(i + 1):
@@ -147,12 +149,10 @@ class Basis:
                     self._powers[i] = clamp(value >> bits)
                     products.clear()
                 yield j
-        self._line, self._rows_then = [], self.rows
+        self._line = []
         self._level = max(max(self._powers) // (self.rows + self._share), _USUAL_POWER)
-        if (
-            max(self._powers) // (2 * _USUAL_POWER) > self.group[ROWS] + self.rows
-        ):  # Its rows were not among the group's.
-            self.is_stale = True
+        if max(self._powers) // (2 * _USUAL_POWER) > self.group[ROWS] + self.rows:
+            self.is_stale = True  # Its rows were not among the group's.
         for q, estimate in carried:
             for i in range(count - 1, -1, -1):
                 # With 64 more bits, since the exponents may be negative.

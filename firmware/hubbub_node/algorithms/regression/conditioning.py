@@ -245,7 +245,6 @@ class Conditioner:
 
     def _adopt(self) -> None:
         self._phase, self._work = _PREPARING, self.basis.prepare(self._carried)
-        self.basis.is_stale = False
         if self._children:
             self._send_basis(EVERYONE, 0)
         self._children = {}
