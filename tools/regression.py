@@ -116,18 +116,20 @@ def drifting(
     return rows.assign(value=exact + rng.normal(0, NOISE_STD, count)), exact
 
 
-def drift_gap_db(
+def drift_gaps_db(
     drift: float, name: str, weights: int, network: Table, every_s: float, rounds: int, seed: int
-) -> float:
-    """The nodes' excess prediction error over the best central filter's, in the second half."""
+) -> list[float]:
+    """The nodes' excess prediction error over the best central filter's, in the second half, and after a jump in the
+    last three tenths too."""
     rows, exact = drifting(drift, weights, network["nodes"], every_s, rounds, seed)
     ranges = {f"u{index}": [(233, 398), (30_000, 110_000), (-100, 200)][index % 3] for index in range(weights)}
     tables = {"seed": seed, "duration_s": every_s * rounds, "network": network}
     trial = trial_of(rows, ranges | {"value": (-1000, 1000)}, algorithm={"name": name, "track": True}, **tables)
-    problem, late = trial.plan.problem, slice(len(exact) // 2, None)
+    problem = trial.plan.problem
     central = central_predictions(rows.time.to_numpy(), problem.regressors, problem.value)
-    excess = np.mean((np.column_stack([node_predictions(trial), central]) - exact[:, None])[late] ** 2, axis=0)
-    return float(10 * np.log10(excess[0] / excess[1:].min()))
+    squares = (np.column_stack([node_predictions(trial), central]) - exact[:, None]) ** 2
+    means = (squares[round(share * len(exact)) :].mean(axis=0) for share in ((0.5,) if drift else (0.5, 0.7)))
+    return [float(10 * np.log10(excess[0] / excess[1:].min())) for excess in means]
 
 
 def show_fits(data: Path, seed: int) -> None:
@@ -141,12 +143,14 @@ def show_fits(data: Path, seed: int) -> None:
 
 
 def show_drift(seed: int) -> None:
-    print_head("algorithm", "weights", "nodes", "a node's rows a second", *DRIFTS)
+    print_head("algorithm", "weights", "nodes", "a node's rows a second", *DRIFTS, "after it")
     for name in TRACKERS:
-        for weights, nodes, every_s, rounds in (3, 9, 1.0, 600), (3, 16, 0.1, 800), (14, 9, 0.5, 600):
+        for weights, nodes, every_s, rounds in (3, 9, 1.0, 600), (14, 9, 0.5, 600), (3, 16, 0.1, 600):
             network = {"kind": "grid", "nodes": nodes, "delivery": LOSSY}
-            gaps = (drift_gap_db(drift, name, weights, network, every_s, rounds, seed) for drift in DRIFTS.values())
-            print_row(name, str(weights), str(nodes), f"{1 / every_s:g}", *(f"{gap:.1f}" for gap in gaps))
+            gaps = (drift_gaps_db(drift, name, weights, network, every_s, rounds, seed) for drift in DRIFTS.values())
+            print_row(
+                name, str(weights), str(nodes), f"{1 / every_s:g}", *(f"{gap:.1f}" for some in gaps for gap in some)
+            )
 
 
 def show_calibration(data: Path, seed: int) -> None:

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from hubbub_host.analysis.verdict import verdict
-from regression import LOSSY, SENSORS, UCI_RANGES, central_predictions, drift_gap_db, node_predictions, trial_of, uci
+from regression import LOSSY, SENSORS, UCI_RANGES, central_predictions, drift_gaps_db, node_predictions, trial_of, uci
 from running import Run
 
 GRID = {"kind": "grid", "nodes": 6, "delivery": LOSSY}
 
 
-@pytest.mark.parametrize("drift", [0.0003, 0.003, 0.03])
+@pytest.mark.parametrize("drift", [0.0003, 0.003, 0.03, 0], ids=["slow", "middling", "fast", "after a jump"])
 def test_track_is_within_3_db_of_the_best_central_filter_on_raw_columns(drift):
-    assert drift_gap_db(drift, "token-lms", 4, GRID, 0.25, 400, seed=7) < 3
+    assert drift_gaps_db(drift, "token-lms", 4, GRID, 0.25, 400, seed=7)[-1] < 3
 
 
 @pytest.mark.parametrize("name", ["token-lms", "diffusion-lms"])
