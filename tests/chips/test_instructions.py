@@ -22,7 +22,7 @@ def firmware(rig, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("name", "duration_s", "all_work"),
-    [("rl-gossip", 50, 80_000), ("average", DURATION_S, 110_000), ("token-lms", DURATION_S, 115_000)],
+    [("rl-gossip", 50, 80_000), ("average", DURATION_S, 110_000), ("token-lms", DURATION_S, 135_000)],
 )
 def test_a_frame_and_an_idle_pass_keep_their_budgets(firmware, name, duration_s, all_work):
     plan, heard = room({"name": name}, duration_s)

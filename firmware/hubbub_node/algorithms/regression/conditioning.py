@@ -76,6 +76,7 @@ class Conditioner:
         self._carried: list[tuple[ptr32, ptr32]] = []
         self._parts = (triangle(basis.count) + 1) // _SUMS_A_PART + 1
         self._timer = node.add_timer(self._on_timer)
+        self._work_timer = node.add_timer(self._work_on)
         node.listen(WAVE, self._on_wave)
 
     def add(self, sample: Values) -> bool:
@@ -108,8 +109,8 @@ class Conditioner:
         self._ticks_left -= 1
         self._wait -= 1
         if self._work:
-            self._work_on(self._work)
-        elif self._is_due if phase <= _RESTING else self._ticks_left < -2 * patience:
+            return
+        if self._is_due if phase <= _RESTING else self._ticks_left < -2 * patience:
             self._leave((((self._wave >> 12) + 1 & 0xFFF) or 1) << 12 | 0xFFF - node.id, node.id, patience, _GATHERING)
         elif phase <= _RESTING:
             self._phase, self._rest_ms = _IDLE, _REST_MS
@@ -190,7 +191,7 @@ class Conditioner:
         self._is_due = self._is_due or not is_whole  # Half of a child's sums make no sense.
         if self._parent == self._node.id:
             self._phase, self._work = _FACTORING, self.basis.factor()
-            self._wake_within(1)
+            self._node.port.set_timer(self._work_timer, 1)
         else:
             self._enter(_REPORTING, 0)
             self._send_sums()
@@ -248,15 +249,17 @@ class Conditioner:
         if self._children:
             self._send_basis(EVERYONE, 0)
         self._children = {}
-        self._wake_within(1)
+        self._node.port.set_timer(self._work_timer, 1)
 
-    def _work_on(self, work: "Iterator[int]") -> None:
+    def _work_on(self) -> None:
         """A slice at a time, so that the node goes on serving its radio."""
+        if not self._work:
+            return
         taken = 0
-        for products in work:
+        for products in self._work:
             taken += products + 1
             if taken > _PRODUCTS_A_CALL:
-                self._wake_within(1)
+                self._node.port.set_timer(self._work_timer, 1)
                 return
         if self._phase == _FACTORING:
             self._adopt()
