@@ -48,3 +48,12 @@ def test_normalised_lms_is_its_formula_in_any_units(run_rows, table_of, unit):
         w += 0.5 * regressors[row] * (values[row] - regressors[row] @ w) / (regressors[row] @ regressors[row])
     assert run.summary["rule"] == "token-nlms"
     assert run.final.iloc[0].tolist() == pytest.approx(w, rel=1e-4)
+
+
+def test_one_wild_value_hardly_moves_a_tracker(run_rows):
+    rng = np.random.default_rng(5)
+    rows = pd.DataFrame({"node": np.arange(800) % 4 + 1, "time": np.arange(800) / 40, "u1": rng.normal(size=800)})
+    rows["value"] = 2 * rows.u1 + rng.normal(0, 0.1, 800)
+    rows.loc[600, "value"] = 85
+    run = run_rows(rows, {"track": True}, 20, "line")
+    assert (run.estimates.query("time_s > 10")[["w1", "w2"]] - [0, 2]).abs().max(axis=None) < 0.05

@@ -10,8 +10,8 @@ Approximations", 1990, with each node's own view of psi, so that psi need not tr
 That rule alone lowers a step slowly. So for some memories after the start or a jump, mu also loses mu^2 / 2 a row, and
 the gradient counts double. Where the weights stand still, mu then falls nearly as 1 / rows, as that of RLS does.
 
-The intercept has a step of its own, since a sensor's offset often drifts much faster than its gain. It is no smaller
-than the others' step, which would otherwise do its work and hide its gradient.
+The intercept has a step of its own, since a sensor's offset often drifts much faster than its gain. It is 1 to 16
+times the others' step. Further apart, the larger would do the work of the smaller and hide its gradient.
 """
 
 from hubbub_node.compat import const, micropython, ptr32, words
@@ -79,11 +79,13 @@ class Tracker:
         """Choose the steps anew, and take the row. `weight` is the number of filters whose steps are averaged."""
         count, slow, level = self._count, self._slow, self._level
         error = clamp(residual(state, row, count), _ERROR_MAX)
+        is_trusted = True
         if self._rows > 2:
             along = mul(row[0], clamp(state[0] - slow[0])) if self._first else 0
             surprise = state[count] & SURPRISE_MASK
             is_large = abs(error) > (level >> 2) + 2
             surprise = min(surprise + 2, SURPRISE_MASK) if is_large else max(surprise - 1, 0)
+            is_trusted = surprise >= _SURPRISED or self._rows < _LEVEL_ROWS
             for group in range(2):
                 if group:
                     along = clamp(residual(slow, row, count), _ERROR_MAX) - error - clamp(along, _ERROR_MAX)
@@ -98,20 +100,25 @@ class Tracker:
                     if abs(error) > level >> 1:
                         step, self._ages[group] = max(step, _STEP_FIRST_Q27), 0
                 state[count + group] = max(min(step, _LIMIT - 4), _STEP_MIN_Q27 + SURPRISE_MASK)
+            state[count + 1] = max(state[count + 1], state[count] * self._first >> 4)
             step = max(state[count] + 4, state[count + 1] * (count > 1))
             state[count] = step & -1 - SURPRISE_MASK | surprise
         self._watch(abs(error))
-        self._move(state, row, state[count], state[count + 1])
+        self._move(state, row, state[count], state[count + 1], is_trusted)
 
     def follow(self, q: ptr32, row: ptr32) -> None:
         """Take the row into a copy of the weights, with the steps that were last seen, or large ones after a jump."""
         self._doubts += abs(residual(q, row, self._count)) > self._level >> 1 > 0
         least = _STEP_FIRST_Q27 << 2 if self._doubts > 1 else 0
-        self._move(q, row, max(self._steps[0], least), max(self._steps[1], least))
+        self._move(q, row, max(self._steps[0], least), max(self._steps[1], least), least > 0)
 
-    def _move(self, q: ptr32, row: ptr32, first_q27: int, other_q27: int) -> None:
+    def _move(self, q: ptr32, row: ptr32, first_q27: int, other_q27: int, is_trusted: bool) -> None:
+        """A lone error counts as at most 8 usual ones, or one wild value would long spoil the weights."""
         count, first = self._count, self._first
-        error, shift = clamp(residual(q, row, count), _ERROR_MAX), 0
+        error, shift = (
+            clamp(residual(q, row, count), _ERROR_MAX if is_trusted else min(self._level >> 1, _ERROR_MAX)),
+            0,
+        )
         while abs(error) >> 13 + shift:
             shift += 1
         error <<= 16 - shift
