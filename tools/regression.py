@@ -55,7 +55,8 @@ def trial_of(rows: pd.DataFrame, ranges: Table, **tables: object) -> Trial:
     return trial
 
 
-def fit_cells(trial: Trial) -> list[str]:
+def fit_figures(trial: Trial) -> tuple[float, float, float, float]:
+    """When all nodes had estimates; from when and which frame all were within 1%; and the last excess."""
     problem, first_s, since = trial.plan.problem, np.inf, None
     basis, triangle = np.linalg.qr(problem.regressors)
     best = basis.T @ problem.value
@@ -64,8 +65,8 @@ def fit_cells(trial: Trial) -> list[str]:
         trial.run_until(time_s)
         excess = np.max(np.sum((trial.vectors() @ triangle.T - best) ** 2, axis=1)) / least
         first_s = first_s if np.isnan(excess) else min(first_s, time_s)
-        since = (since or (f"{time_s:g} s", f"{trial.frames:,}")) if excess < 0.01 else None
-    return [f"{first_s:g} s", *(since or ("never", "")), f"{excess:.0e}"]
+        since = (since or (time_s, trial.frames)) if excess < 0.01 else None
+    return first_s, *(since or (np.inf, np.inf)), excess
 
 
 def node_predictions(trial: Trial) -> Floats:
@@ -135,11 +136,13 @@ def drift_gaps_db(
 def show_fits(data: Path, seed: int) -> None:
     print_head("data", "algorithm", "all have estimates", "within 1% from", "frames until then", "final excess")
     weather = molene(data), {"t": (233, 398), "u": (0, 100), "td": (233, 398)}, NAMES, 60
-    air = uci(data, [*UCI_RANGES], 10), UCI_RANGES, [name for name in NAMES if name != "token-rls"], 100
+    air = uci(data, [*UCI_RANGES], 10), UCI_RANGES, [name for name in NAMES if name != "token-rls"], 60
     for label, (rows, ranges, names, duration_s) in {"Molène": weather, "UCI": air}.items():
         for name in names:
-            tables = {"seed": seed, "duration_s": duration_s, "network": {"kind": "geometric", "delivery": LOSSY}}
-            print_row(label, name, *fit_cells(trial_of(rows, ranges, algorithm={"name": name}, **tables)))
+            tables = {"duration_s": duration_s, "network": {"kind": "geometric", "delivery": LOSSY}}
+            trials = (trial_of(rows, ranges, algorithm={"name": name}, seed=seed + more, **tables) for more in range(3))
+            first_s, since_s, frames, excess = np.median([fit_figures(trial) for trial in trials], axis=0)
+            print_row(label, name, f"{first_s:g} s", f"{since_s:g} s", f"{frames:,.0f}", f"{excess:.0e}")
 
 
 def show_drift(seed: int) -> None:

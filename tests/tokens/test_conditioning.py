@@ -12,7 +12,7 @@ from fitting import excess
 from hubbub_node.compat import words
 from hubbub_node.maths.fixed import LIMIT
 from hubbub_node.maths.sums import add_products, add_shifted, set_sum, sum_at
-from regression import LOSSY, UCI_RANGES, fit_cells, trial_of, uci
+from regression import LOSSY, UCI_RANGES, fit_figures, trial_of, uci
 
 values = st.integers(-LIMIT, LIMIT) | st.sampled_from([LIMIT, -LIMIT, 0x7FFF, -0x8000])
 
@@ -39,8 +39,10 @@ def test_a_shifted_sum_is_exact(old, new, shift):
 def test_14_weights_are_fitted_from_the_ranges_alone(shared_data, name):
     rows = uci(shared_data, [*UCI_RANGES], 8)[:2000]
     network = {"kind": "ring", "delivery": LOSSY}
-    first, _, _, last = fit_cells(trial_of(rows, UCI_RANGES, algorithm={"name": name}, duration_s=20, network=network))
-    assert float(first.removesuffix(" s")) < 10 and float(last) < 0.01
+    first_s, _, _, last = fit_figures(
+        trial_of(rows, UCI_RANGES, algorithm={"name": name}, duration_s=20, network=network)
+    )
+    assert first_s < 10 and last < 0.01
 
 
 def test_rows_that_fill_a_thousandth_of_their_ranges(run_rows):

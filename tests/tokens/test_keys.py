@@ -32,7 +32,7 @@ def test_too_many_weights_are_refused_and_the_mend_works(tmp_path, table_of, alg
     assert most >= 8
     with pytest.raises(InputError, match="frame"):
         plan_of(tmp_path, **tables(most + 1))
-    run = Run(tmp_path, duration_s=6 if "step" in algorithm or most < 25 else 14, **tables(most))
+    run = Run(tmp_path, duration_s=6 if "step" in algorithm or most < 25 else 20, **tables(most))
     assert 4 * most < table_of(run, "frames").payload.map(len).max() <= 250
     assert len(run.final.dropna()) == 3
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PIECE_BYTES = const(240)
+_IDS_A_LIST = const(16)
 _DEPTH_MAX = const(12)  # A board's stack is small.
 
 
@@ -21,7 +22,7 @@ def write_state(node: Node, put: "Callable[[bytes], None]") -> None:
     Names are labels only. The run's log lists them, so the host does not need today's code to use the same ones.
     """
     fixed = [id(part) for part in (node.config, node.port, node.sealer, node.layouts, node.handlers, node.timers)]
-    seen: list[int] = []  # Their ids. A dict would need a gap in the heap over twice as wide.
+    seen: list[list[int]] = [[]]  # Their ids, in short lists, since a heap in use may have only narrow gaps.
     piece = bytearray()
 
     def write(text: str) -> None:
@@ -37,16 +38,21 @@ def write_state(node: Node, put: "Callable[[bytes], None]") -> None:
     def walk(value: "Any", depth: int) -> None:
         if value is None or isinstance(value, (bool, int)):
             write("null" if value is None else str(value).lower())
-        elif id(value) in seen:
-            write("[%d]" % seen.index(id(value)))
-        elif is_fixed(value):
+            return
+        for at in range(len(seen)):
+            if id(value) in seen[at]:
+                write("[%d]" % (_IDS_A_LIST * at + seen[at].index(id(value))))
+                return
+        if is_fixed(value):
             write("[]")
         elif depth > _DEPTH_MAX or not (
             isinstance(value, (list, tuple, array, bytearray, dict)) or hasattr(value, "__dict__")
         ):
             write('"%s"' % type(value).__name__)
         else:
-            seen.append(id(value))
+            if len(seen[-1]) == _IDS_A_LIST:
+                seen.append([])
+            seen[-1].append(id(value))
             write('["%s"' % type(value).__name__)
             if isinstance(value, dict):
                 for key in value:

@@ -28,12 +28,12 @@ from hubbub_sim.emulator import Emulator, Settings
 from hubbub_sim.station import Station
 
 # In bytes. Each pair is for a desk, and for a deployed board, whose linked program is smaller.
-_DRIVER = 31_800, 44_700
+_DRIVER = 31_800, 44_900
 _FIELD_LAYER = 12_700, 0  # With the relay to a gateway.
 _SLEEP = 3100, 3800
-_OWN_ALGORITHM = 2400, 6100  # What it derives from keeps its long names.
+_OWN_ALGORITHM = 2400, 8600  # What it derives from keeps its long names.
 _FOR_EACH_NODE = 10, 33
-_FOR_EACH_DEFINITION = 50, 20
+_FOR_EACH_DEFINITION = 50, 16
 _FOR_EACH_EXPRESSION = 2
 _FOR_EACH_NEIGHBOUR = 80  # In ESP-NOW's own table.
 _FOR_EACH_LITERAL = 14  # In a list that a user's file writes out. Most of it is needed only while the file loads.
