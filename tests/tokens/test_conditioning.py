@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fitting import excess
 from hubbub_node.compat import words
 from hubbub_node.maths.fixed import LIMIT
-from hubbub_node.maths.sums import add_products, add_shifted, set_sum, sum_at
+from hubbub_node.maths.sums import add_products, add_shifted, set_sum, sum_at, take_shifted
 from regression import LOSSY, UCI_RANGES, fit_figures, trial_of, uci
 
 values = st.integers(-LIMIT, LIMIT) | st.sampled_from([LIMIT, -LIMIT, 0x7FFF, -0x8000])
@@ -33,6 +33,14 @@ def test_a_shifted_sum_is_exact(old, new, shift):
     set_sum(sums, 1, old)
     add_shifted(sums, 1, array("i", [0, new >> 29, new & LIMIT]), 1, shift)
     assert sum_at(sums, 1) == old + (new << shift)
+
+
+@given(st.integers(-(2**57), 2**57), st.integers(0, 25), st.integers(0, 2**25))
+def test_a_sum_travels_as_the_nearest_two_words(mean, shift, rest):
+    sums, pair, total = words(3), words(2), (mean << shift) + rest
+    set_sum(sums, 0, total)
+    take_shifted(sums, 0, pair, 0, shift)
+    assert abs(((pair[0] << 29) + pair[1] << shift) - total) <= 2**shift // 2
 
 
 @pytest.mark.parametrize("name", ["token-lms", "token-iag", "diffusion-lms"])

@@ -3,7 +3,7 @@
 from hubbub_node.compat import const, ptr32
 from hubbub_node.maths.fixed import LIMIT, clamp, divide, mul
 
-_PRODUCTS_MAX = const(800)  # In one call. The next goes on from there.
+_PRODUCTS_MAX = const(550)  # In one call. The next goes on from there.
 _SETTLED = const(1 << 7)
 
 

@@ -27,6 +27,20 @@ def set_sum(sums: ptr32, index: int, value: int) -> None:
 
 
 @micropython.viper
+def take_shifted(sums: ptr32, index: int, pair: ptr32, at: int, shift: int) -> object:
+    """pair[at] * 2**29 + pair[at + 1] = sums[index] / 2**shift, rounded to nearest, for a shift of up to 29."""
+    index *= 3
+    most, rest = (1 << shift) - 1, 29 - shift
+    low = sums[index + 2] + (1 << shift >> 1)
+    middle = sums[index + 1] + (low >> 29)
+    high = (sums[index] & _LIMIT) - (sums[index] & _ONE) + (middle >> 29)
+    high = most if high > most else 0 - most - 1 if high < 0 - most - 1 else high
+    pair[at] = (high << rest) + ((middle & _LIMIT) >> shift)
+    pair[at + 1] = ((middle & most) << rest) + ((low & _LIMIT) >> shift)
+    return None
+
+
+@micropython.viper
 def add_shifted(sums: ptr32, index: int, pair: ptr32, at: int, shift: int) -> object:
     """sums[index] += (pair[at] * 2**29 + pair[at + 1]) * 2**shift, for a shift of up to 29."""
     index *= 3

@@ -111,6 +111,9 @@ def _regression() -> Iterator[KernelCheck]:
     yield KernelCheck(
         "a shifted sum", "hubbub_node.maths.sums", code, [total >> 58, total >> 29 & LIMIT, total & LIMIT]
     )
+    code = f"r=A(0);m.take_shifted(A(-3,{ONE - 9},{ONE - 5}),1,r,1,4);r=r[1:3]"
+    total = -(3 << 58) + (ONE - 9 << 29) + ONE - 5 + 8 >> 4
+    yield KernelCheck("a sum in two words", "hubbub_node.maths.sums", code, [total >> 29, total & LIMIT])
     whole = sums.round().astype(np.int64)
     matrix = [*whole[lower].tolist(), *whole[5, :5].tolist()]  # R's triangle, and then p.
     code = f"s=A(*[0]*15);m.multiply(s,A(*{matrix}),A(*{w.tolist()}),0,5,1);r=A(*[0]*5);m.narrow(s,r,5,28);r=r[:5]"

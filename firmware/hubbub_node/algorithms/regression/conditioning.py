@@ -14,7 +14,7 @@ from hubbub_node.core.port import Config, Values
 from hubbub_node.links.neighbours import NO_SLOT
 from hubbub_node.maths.basis import HEIGHT, NODES, ROWS, Basis
 from hubbub_node.maths.fixed import LIMIT, clamp
-from hubbub_node.maths.sums import add_shifted, sum_at, triangle
+from hubbub_node.maths.sums import add_shifted, take_shifted, triangle
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -199,10 +199,9 @@ class Conditioner:
     def _send_sums(self) -> None:
         for part in range(self._part, min((self._part | 1) + 1, self._parts)):
             places, shift = self._places(part, self.basis.group[ROWS])
-            vector = []
-            for place in places:
-                value = (2 * sum_at(self.basis.sums, place) >> shift) + 1 >> 1
-                vector += [max(min(value >> 29, LIMIT), -1 - LIMIT), value & LIMIT]
+            vector = words(2 * len(places))
+            for at in range(len(places)):
+                take_shifted(self.basis.sums, places[at], vector, 2 * at, shift)
             self._send(self._parent, _SUMS, part, vector)
         self._wait = 3 + 2 * self._tries + self._algorithm.neighbours.degree // 5
 
