@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import hubbub
 from averaging.nets import GRID, Net
 from hubbub_host.base.errors import InputError
 from running import LOSSY, Run, plan_of, write_csv, write_links
@@ -85,4 +86,5 @@ def test_several_quantities_with_a_gap_and_a_wild_reading(tmp_path):
 def test_asleep_each_window_ends_on_the_mean(tmp_path):
     tables = {"network": {"kind": "grid", "nodes": 16}, "measurements": {"drift": 0.01}, "sleep": {"every_s": 60}}
     run = Run(tmp_path, duration_s=3000, algorithm=TREE, **tables)
-    assert run.summary["converged_s"] < 1500
+    result = hubbub.open_run(run.folder)
+    assert result.errors[result.time_s > 1500].max() < 1e-3

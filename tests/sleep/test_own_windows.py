@@ -84,7 +84,17 @@ def test_the_life_quoted_before_a_run_is_that_after_it(tmp_path, capsys, duratio
 
 def test_the_quoted_life_allows_for_long_first_windows_on_weak_links(tmp_path, capsys, shared_data):
     links = (shared_data / "intel-lab" / "connectivity.txt").as_posix()
-    (tmp_path / "s.toml").write_text(f"duration_s = 4500\n[network]\nlinks = '{links}'\n[sleep]\n")
+    joined = [mote for mote in range(1, 55) if mote not in (5, 15)]
+    (tmp_path / "motes.csv").write_text("node,value\n" + "".join(f"{mote},{mote / 10}\n" for mote in joined))
+    scenario = f"duration_s = 10_800\n[network]\nlinks = '{links}'\n[sleep]\n"
+    (tmp_path / "s.toml").write_text(f"{scenario}[measurements]\nfile = 'motes.csv'\n")
     output = " ".join(hubbub(capsys, "run", tmp_path / "s.toml", "--no-report", "--out", tmp_path / "out")[1].split())
     before, after = (float(re.search(f"{words} ([\\d.]+) days", output)[1]) for words in ("last about", "after"))
-    assert before == pytest.approx(after, rel=0.1)
+    assert before == pytest.approx(after, rel=0.1) and "searching" not in output
+
+
+def test_the_quoted_life_says_that_it_does_not_hold_for_a_node_apart(tmp_path, capsys):
+    (tmp_path / "links.csv").write_text("from,to,delivery\n1,2,1\n2,1,1\n2,3,0.01\n3,2,0.01\n")
+    (tmp_path / "s.toml").write_text("duration_s = 600\n[network]\nlinks = 'links.csv'\n[sleep]\n")
+    output = " ".join(hubbub(capsys, "run", tmp_path / "s.toml", "--no-report", "--out", tmp_path / "out")[1].split())
+    assert "apart from the rest keep searching" in output

@@ -125,7 +125,7 @@ def check(plan: Plan, platform: str, extra_ms: float = 0.0) -> list[str]:
     if demand and platform in ("virtual", "boards"):
         lines.append(_line(plan, demand))
     if plan.capacities_mah or platform == "field":
-        lines += [_battery(plan, platform, demand, extra_ms), *_window(plan)]
+        lines += [_battery(plan, platform, demand, extra_ms), *_sleep_warnings(plan)]
     if plan.outputs_file:
         from hubbub_host.fleets.emulated_outputs import trial_warnings  # Its stand-ins are slow to import.
 
@@ -161,9 +161,12 @@ def _demand(plan: Plan, platform: str) -> Demand | None:
         return None  # The user's own algorithm has failed. The run will say where.
 
 
+def _good_groups(plan: Plan) -> list[list[int]]:
+    return groups_of(graph_of(len(plan.problem.names), good_links(plan.problem.delivery)))
+
+
 def _connection(plan: Plan) -> str:
-    names = plan.problem.names
-    groups = groups_of(graph_of(len(names), good_links(plan.problem.delivery)))
+    names, groups = plan.problem.names, _good_groups(plan)
     if len(groups) > 1 and plan.problem.is_in_rounds and uses_one_way_links(plan.configs[0]):
         groups = reaching_groups(range(len(names)), [pair for pair, exists in plan.problem.delivery.items() if exists])
     at_first = " at first" * bool(plan.problem.link_changes)
@@ -237,9 +240,11 @@ def _battery(plan: Plan, platform: str, demand: Demand | None, extra_ms: float) 
     return f"Warning: {life}, but the run takes {duration(run_s)}. {effect}. {mend}, or state a larger [battery]."
 
 
-def _window(plan: Plan) -> Iterator[str]:
+def _sleep_warnings(plan: Plan) -> Iterator[str]:
     keys = plan.scenario.keys
     period_ms = plan.scenario.algorithm.period_ms
+    if keys.sleep and len(_good_groups(plan)) > 1:
+        yield "Warning: nodes that are apart from the rest keep searching for them, and so run out far sooner."
     if keys.sleep and 1000 * keys.sleep.awake_s < _PERIODS_IN_WINDOW_MIN * period_ms:
         yield (
             f"Warning: a window of {duration(keys.sleep.awake_s)} is short beside a period of {period_ms:,} ms, so "
