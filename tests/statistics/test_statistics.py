@@ -8,17 +8,8 @@ import hubbub
 from hubbub_host.analysis.verdict import verdict, warnings
 from hubbub_host.base.errors import InputError
 from running import LOSSY, Run, plan_of, write_csv
+from statistics_check import STATISTICS as EIGHT
 
-EIGHT = {
-    "mean": np.mean,
-    "min": np.min,
-    "max": np.max,
-    "count": len,
-    "std": np.std,
-    "median": np.median,
-    "p90": lambda values: np.percentile(values, 90),
-    "trimmed_mean": lambda values: np.sort(values)[len(values) // 10 : len(values) - len(values) // 10].mean(),
-}
 BOTH = ["celsius", "humidity"]
 
 
