@@ -57,6 +57,7 @@ ROOMS_OF_FITS = ((3, 0.2), (3, 1), (9, 0.5), (24, 0.2), (33, 1), (50, 0.5))  # A
 PERIODS, PERIOD_MS_MIN, PERIOD_MS_A_NODE = 60, 50, 6
 INPUTS_MIN = 5  # Rarer items of a run are not fitted.
 BYTES_APART = 5
+BASE_MIN = 5000  # The cost of bytes can explain all of a long frame's, but no input is free.
 TERM_WORTH = 0.02  # A term must lower the mean relative error by this much.
 HEADING = """# Instructions on RISC-V. Written by tools/chip_costs.py; see "A chip's time" in docs/evidence.md.
 # `send` is added for each frame sent, and `byte` for each byte heard or sent. Each table is a module of the node. Its
@@ -150,6 +151,7 @@ def _fit_terms(sizes: tuple[dict[str, float], ...], costs: Floats, wholes: Float
             terms, error = nnls(matrix, np.divide(costs, wholes))
             fits.append((error / len(sizes) ** 0.5 + TERM_WORTH * count, dict(zip(names, terms, strict=True))))
     best = min(fits, key=lambda fit: fit[0])[1]
+    best["base"] = max(best["base"], BASE_MIN * (not any(list(best.values())[1:])))
     return {name: _rounded(cost) for name, cost in best.items() if cost or name == "base"}
 
 

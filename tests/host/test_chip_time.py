@@ -52,7 +52,7 @@ def test_chips_that_take_no_time_are_neither_checked_nor_reported(tmp_path, netw
     assert "can keep up" in processor_line(run.plan, "field")
 
 
-@pytest.mark.parametrize(("period_ms", "is_busy"), [(20, False), (7, True)])
+@pytest.mark.parametrize(("period_ms", "is_busy"), [(20, False), (5, True)])
 def test_the_check_foresees_the_busiest_chip_and_the_run_names_it(tmp_path, period_ms, is_busy):
     network = {"kind": "complete", "nodes": 8, "channel": "ideal", "processing_ms": "chip"}
     run = Run(tmp_path, duration_s=3, network=network, algorithm={"name": "push-sum", "period_ms": period_ms})

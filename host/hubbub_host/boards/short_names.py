@@ -19,7 +19,7 @@ sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc gamma
 frexp ldexp trunc copysign degrees radians isnan isinf isclose isfinite factorial polar rect phase hline vline blit
 ellipse poly pixel scroll fill_rect addressof bytes_at bytearray_at sizeof heapify heappop heappush a2b_base64
 b2a_base64 isalpha isdigit islower isspace isupper lstrip rsplit rindex rfind popitem splitlines rpartition isdisjoint
-issubset issuperset
+issubset issuperset difference_update intersection_update symmetric_difference symmetric_difference_update
 """
 IN_ROM = (*_CONSTANTS.split(), *_FUNCTIONS.split())  # Constants first, since no user's attribute is named so.
 

@@ -16,14 +16,15 @@ _WEIGHT_HEADROOM = 16
 _CORE_PERCENT = 1, 99
 _WILD_ABOVE = 2**20  # Times the width of a column's core, which would then keep fewer than 9 bits.
 _FALSE_ROOM = 2**12  # Times the spread of the sound values.
+_FALSE_ROOM_WITH_STEP = 2**5  # There the range of the values also sets the precision of the weights.
 _STEP_ROUNDING = 1 + 2**-20  # A board rounds its readings, and may so pass the end of a range.
 
 
-def column_ranges(problem: Problem) -> tuple[Floats, Floats]:
+def column_ranges(problem: Problem, false_room: float = _FALSE_ROOM) -> tuple[Floats, Floats]:
     """The ends of each column, the intercept's and the value's too: as given, or else those of the data."""
     if problem.fault_free and problem.value_name not in problem.ranges:
         low, high = float(problem.fault_free.value.min()), float(problem.fault_free.value.max())
-        limit_false_values(problem, low, high, _FALSE_ROOM * (high - low))
+        limit_false_values(problem, low, high, false_room * (high - low))
     names, columns = [*problem.regressor_names, problem.value_name], [*problem.regressors.T, problem.value]
     ends = [problem.ranges.get(name) or _range_of(column) for name, column in zip(names, columns, strict=True)]
     ends[: problem.intercept] = [(1.0, 1.0)] * problem.intercept
@@ -66,7 +67,7 @@ def scale_for_step(problem: Problem, step: float, updates: float, is_normalised:
     A weight needs at most the room in which it alone explains the values, and less where the run is too short for
     that. Room that is kept without need rounds small updates away.
     """
-    lows, highs = column_ranges(problem)
+    lows, highs = column_ranges(problem, _FALSE_ROOM_WITH_STEP)
     sizes = np.maximum(np.abs(lows), np.abs(highs)) * _STEP_ROUNDING
     regressors, value, count = sizes[:-1][sizes[:-1] > 0], float(sizes[-1]), len(sizes) - 1
     u_scale = power_of_two_above(float(regressors.max(initial=0)))
