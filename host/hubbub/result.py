@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hubbub.scratch import Scratch
 from hubbub.wording import naming_arguments
 from hubbub_host.analysis.lifetime import charge_left
 from hubbub_host.analysis.outcome import Outcome
@@ -70,7 +70,7 @@ class _Arrays(NamedTuple):
 class Result:
     """What `Scenario.run` and `open_run` give. Arrays are in your units, with NaN where a node has no estimate."""
 
-    def __init__(self, folder: Path, outcome: Outcome, scratch: "TemporaryDirectory[str] | None" = None) -> None:
+    def __init__(self, folder: Path, outcome: Outcome, scratch: Scratch | None = None) -> None:
         self.folder = folder.absolute()
         self._outcome = outcome
         self._scratch = scratch  # Its files go when this does.

@@ -16,6 +16,7 @@ import numpy as np
 import tomli_w
 
 from hubbub.result import Result
+from hubbub.scratch import Scratch
 from hubbub.tables import GivenTable, dealt_to, in_a_files_order, is_sparse, links, readings
 from hubbub.wording import naming_arguments
 from hubbub_host.base.errors import InputError
@@ -163,8 +164,8 @@ class Scenario:
                 plan.setup.meta["node_order"] = order
             if not self._source.text or self._tables != tomllib.loads(self._source.text):
                 plan.setup.meta["scenario_text"] = tomli_w.dumps(self._tables)
-            scratch = None if out is not None else TemporaryDirectory(prefix="hubbub-")
-            folder = Path(scratch.name if scratch else out or ".")
+            scratch = None if out is not None else Scratch()
+            folder = Path(scratch.folder if scratch else out or ".")
             run_plan(plan, folder, open_fleet, is_temporary=scratch is not None)
         return Result(folder, write_results(folder, report), scratch)
 

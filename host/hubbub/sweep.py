@@ -1,14 +1,13 @@
 """A finished sweep, as tables, text and figures."""
 
 import os
-import weakref
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from hubbub.result import for_notebooks, page_path
+from hubbub.scratch import Scratch
 from hubbub.wording import naming_arguments
 from hubbub_host.base.errors import InputError
 from hubbub_host.base.wording import listed
@@ -32,10 +31,9 @@ if TYPE_CHECKING:
 class Sweep:
     """What `Scenario.sweep` and `open_sweep` give. A setting is a dict of its variant and its swept keys' values."""
 
-    def __init__(self, folder: Path, by: str | None = None, scratch: "TemporaryDirectory[str] | None" = None) -> None:
+    def __init__(self, folder: Path, by: str | None = None, scratch: Scratch | None = None) -> None:
         self.folder = folder.absolute()
-        if scratch:
-            weakref.finalize(self, scratch.cleanup)
+        self._scratch = scratch  # Its files go when this does.
         with naming_arguments():
             self._answer = answer_of(read_sweep(self.folder), by)
 
@@ -121,8 +119,8 @@ def open_sweep(folder: str | os.PathLike[str], by: str | None = None) -> Sweep:
 
 def run_sweep(design: Design, by: str | None, out: Path | None, workers: int | None, scheduler: str | None) -> Sweep:
     check_measure(by)
-    scratch = None if out else TemporaryDirectory(prefix="hubbub-")
-    folder = Path(scratch.name if scratch else out or ".")
+    scratch = None if out else Scratch()
+    folder = Path(scratch.folder if scratch else out or ".")
     with (
         open_store(folder, design) as store,
         closing(run_trials(trials_left(design, store.done()), workers, scheduler)) as results,

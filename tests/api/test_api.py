@@ -158,7 +158,7 @@ def test_when_all_have_stopped_there_is_no_estimate():
     assert np.isnan([result.at(0.5), result.at(3), result.final]).all() and not np.isnan(result.at(2.9)).any()
 
 
-def test_files_last_as_long_as_the_result_unless_kept_and_no_run_is_overwritten(tmp_path):
+def test_files_last_as_long_as_the_result_unless_kept_and_no_run_is_overwritten(tmp_path, recwarn):
     scenario = Scenario(LINE, [1, 2, 3], duration_s=2)
     result = scenario.run()
     folder, kept = result.folder, result.save("kept")
@@ -168,7 +168,7 @@ def test_files_last_as_long_as_the_result_unless_kept_and_no_run_is_overwritten(
         assert "--out" not in str(caught.value)
     del result, caught, again
     gc.collect()
-    assert not folder.exists()
+    assert not folder.exists() and not [warning for warning in recwarn if str(folder) in str(warning.message)]
     assert [path.name for path in tmp_path.iterdir()] == ["kept"]
     assert hubbub.open_run(kept).summary["target"] == 2
 

@@ -58,7 +58,7 @@ def write_font(path, is_truetype):
     return str(path)
 
 
-@pytest.mark.filterwarnings("error")  # matplotlib warns of each letter that it draws as a box.
+@pytest.mark.filterwarnings("error::UserWarning")  # matplotlib warns of each letter that it draws as a box.
 @pytest.mark.parametrize("file", ["Triangles.ttf", "Outlines.otf", None])
 def test_print_takes_a_font_that_has_the_letters_or_spells_them(tmp_path, monkeypatch, caplog, file):
     fonts = [write_font(tmp_path / file, file.endswith(".ttf"))] if file else []

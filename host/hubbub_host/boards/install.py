@@ -104,6 +104,8 @@ def install(
         report("checking kernels", 1)
         _check_kernels(repl, sources)
         if differs:
+            repl.clear()  # The checks' modules leave a small heap no gap for a piece of a file.
+            repl.run(HASH)
             _put_main(repl, files[MAIN])
             repl.put(MANIFEST, json.dumps(manifest._asdict()).encode())
         report("starting", 1)
