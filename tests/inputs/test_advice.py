@@ -168,6 +168,53 @@ ASKED = {
         '"House" may be a node',
         [rows(a=[1, 5, 2], b=[2, 1, 7]), rows(a=[1, 5, 2], b=[2, 1, 7], House=[3, 6, 9])],
     ),
+    "a last row that sums under another name": (
+        log("node,value", "a,1.5", "b,2.25", "c,4", "Building,7.75"),
+        {},
+        'line 5: "Building" may be a node',
+        [rows(a=1.5, b=2.25, c=4), rows(a=1.5, b=2.25, c=4, Building=7.75)],
+    ),
+    "a main meter among the rows": (
+        log(
+            "time,node,value",
+            "0,mains,3",
+            "0,a,1",
+            "0,b,2",
+            "1,mains,6",
+            "1,a,5",
+            "1,b,1",
+            "2,mains,9",
+            "2,a,2",
+            "2,b,7",
+        ),
+        TIMED,
+        'line 2: "mains" may be a node',
+        [rows(a=[1, 5, 2], b=[2, 1, 7]), rows(a=[1, 5, 2], b=[2, 1, 7], mains=[3, 6, 9])],
+    ),
+    "an entity for each quantity": (
+        log("node,value", "hall_humidity,60", "hall_temp,20", "loft_temperature,22"),
+        {},
+        'line 2: "hall_humidity" may be a node, or another quantity',
+        [rows(hall_temp=20, loft_temperature=22), rows(hall_humidity=60, hall_temp=20, loft_temperature=22)],
+    ),
+    "a row of units that differ": (
+        log("time,a,b", "s,Deg C,%", "0,4,45"),
+        TIMED | {"wide": True},
+        '"a" is in °C, but "b" is in %',
+        [rows(a=4)],
+    ),
+    "files whose rows of units differ": (
+        {"a.csv": "time,value\ns,°C\n0,20\n", "b.csv": "time,value\ns,°F\n0,70\n"},
+        TIMED,
+        "b.csv, line 3: .* in °F here, but in °C",
+        [],
+    ),
+    "zones that are spelled out": (
+        {f"{side}.csv": f"Time ({side} Standard Time),value\n2023-01-05 08:00,1\n" for side in ("Eastern", "Pacific")},
+        {"time": 1},
+        "no known zone",
+        [],
+    ),
     "a column that counts rows": (
         log("time,RECORD,a", "0,70,1", "5,71,2"),
         TIMED | {"wide": True},
@@ -296,6 +343,25 @@ def test_advice_on_a_header_that_looks_like_a_row(readings):
     with pytest.raises(InputError, match="line 1") as refusal:
         readings(content, **keys)
     assert readings(content, **keys | settings_in(refusal.value.mend)[0]).value.tolist() == [1, 2]
+
+
+def test_one_wild_reading_hides_no_error_code(readings):
+    content = log("node,time,value", *STEADY[:30], "21,30,85", "22,30,988")
+    assert "missing = [85]" in readings(content, time="time").notes[-1]
+
+
+def test_advice_on_a_clock_that_looks_like_a_date(readings):
+    content, keys = log("10,5,1,7", "10,5,3,8"), {"time": [1, 2, 3], "value": 4}
+    with pytest.raises(InputError, match='name the columns "hour", "minute" and "second"'):
+        readings(content, **keys)
+    assert readings(content, **keys, columns=["hour", "minute", "second", "value"]).time_s.tolist() == [0, 2]
+
+
+def test_a_link_with_two_deliveries_at_one_time(links):
+    content = log("time,from,to,delivery", "0,a,b,0.75", "0,b,a,1", "0,b,a,1", "0,a,b,0.25")
+    with pytest.raises(InputError, match=r'line 5: .* 0\.75 on line 2, for one time.*\n.*trace = "mean"'):
+        links(content)
+    assert links(content, trace="mean").delivery == {("a", "b"): 0.5, ("b", "a"): 1}
 
 
 def test_advice_on_links(links):

@@ -45,6 +45,16 @@ EXPORTS = {
     "pandas' durations": ("time,a,b\n0 days 00:00:00,18.5,20\n0 days 00:01:00,19,\n", WIDE),
     "days of the year": ("Year,DOY,HHMM,a,b\n2024,60,2359,18.5,20\n2024,61,0,19,\n", WIDE | {"time": [1, 2, 3]}),
     "a header of several rows": (",a,b\nTime,Temp,Temp\n,°C,°C\n0,18.5,20\n60,19,\n", WIDE | {"time": "Time"}),
+    "a row of units": ("time,a,b\nms,°C,°C\n0,18.5,20\n60000,19,\n", WIDE),
+    "a column of zones": (
+        "node,time,tz,value\na,2024-01-15 07:00,EST,18.5\nb,2024-01-15 12:00,UTC,20\na,2024-01-15 06:01,CST,19\n",
+        {"time": ["time", "tz"]},
+    ),
+    "JavaScript's dates": (
+        "time,a,b\nMon Jan 15 2024 07:00:00 GMT-0500 (Eastern Standard Time),18.5,20\n"
+        "Mon Jan 15 2024 13:01:00 GMT+0100 (CET),19,\n",
+        WIDE,
+    ),
     "a header with another separator": ("time, node, value\n0\ta\t18.5\n0\tb\t20\n60\ta\t19\n", {"time": "time"}),
     "totals and statistics": ("time,a,b,Sum,Max\n0,18.5,20,38.5,20\n60,19,,19,19\nMean,18.75,20,28.75,19.5\n", WIDE),
     "a mean among the rows": ("time,node,value\n0,a,18.5\n0,b,20\n0,Mean,19.25\n60,a,19\n60,Mean,19\n", {"time": 1}),
@@ -75,6 +85,8 @@ def test_export(readings, content, keys):
 def test_what_only_looks_doubtful(readings, tmp_path):
     assert readings("room:1,5\nroom:2,6\n", node=1, value=2).nodes == ["room:1", "room:2"]
     assert readings("node,field,unit,value\na,north,flat 1,5\nb,south,flat 2,6\n").nodes == ["a", "b"]
+    assert len(readings("node,value\nTempe,10\nHumboldt,20\nWindsor,30\nBattery Park,60\n").nodes) == 4
+    assert len(readings("node,value\na,1\nb,2\nc,3\nAll sites,6\n").nodes) == 3
     assert readings("time,a,b,c\n0,1,2,3\n1,2,4,6\n2,3,6,9\n", **WIDE).nodes == ["a", "b", "c"]
     assert len(readings("time,value\n" + "".join(f"{t},1\n" for t in (1, 2, 3, 5, 4, 6, 7)), time=1).value) == 7
     assert len(readings("node,time,u,value\na,0,1,2\na,0,1,3\n", time="time", regressors=["u"]).value) == 2
@@ -108,10 +120,12 @@ def test_each_file_has_the_zone_of_its_heading(readings, tmp_path):
         "Date-Time (NZST)": "06/20/22 12:00",
         "Time (America/New_York)": "06/19/22 20:00",
         "time_utc": "06/20/22 00:00",
+        "Date-Time (PST/PDT)": "06/19/22 17:00",
     }
-    for name, (heading, time) in zip("abcde", midnight.items(), strict=True):
+    for name, (heading, time) in zip("abcdeg", midnight.items(), strict=True):
         (tmp_path / f"{name}.csv").write_text(f"{heading},value\n{time},1\n")
-    assert readings(None, name="*.csv", time=1).time_s.tolist() == [0] * 5
+    (tmp_path / "h.csv").write_text("Time,value\nUTC+2,°C\n06/20/22 02:00,1\n", encoding="utf-8")
+    assert readings(None, name="*.csv", time=1, value="value").time_s.tolist() == [0] * 7
     with pytest.raises(InputError, match=r"f\.csv, line 2: .*no known zone"):
         (tmp_path / "f.csv").write_text("time,value\n06/20/22 00:00,1\n")
         readings(None, name="*.csv", time=1)

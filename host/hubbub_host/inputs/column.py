@@ -12,8 +12,8 @@ from hubbub_host.base.arrays import Ints
 from hubbub_host.base.errors import InputError
 
 _COMMON_UNITS = {
-    "°C": r"[°º*] ?C\b|℃|[(\[]C[)\]]|(?i:celsius)",
-    "°F": r"[°º*] ?F\b|℉|[(\[]F[)\]]|(?i:fahrenheit)",
+    "°C": r"[°º*] ?C\b|℃|[(\[]C[)\]]|(?i:celsius|deg[ _]?C\b)",
+    "°F": r"[°º*] ?F\b|℉|[(\[]F[)\]]|(?i:fahrenheit|deg[ _]?F\b)",
     "%": r"(?<!\d)(?<!\d )%|(?i:relative.?humidity)",
     "hPa": r"\b(?:hPa|mbar)\b",
     "V": r"[(\[]V[)\]]",
@@ -46,6 +46,7 @@ class Column:
     batches: tuple[str, ...] = ()  # NUL, which no file's text holds, separates the texts.
     unit: str = ""  # What follows the number in each cell.
     parts: tuple[tuple[int, str], ...] = ()  # Of a column of several files: each one's first row and heading.
+    below: str = ""  # The unit or zone in a row under the header.
 
     @classmethod
     def of_texts(cls, name: str, cells: NDArray[Any] | list[str], place: Callable[[int], Line]) -> "Column":
@@ -58,9 +59,13 @@ class Column:
     def is_text(self) -> bool:
         return bool(self.batches)
 
+    @property
+    def heading(self) -> str:
+        return f"{self.name} ({self.below})" if self.below else self.name
+
     def stated_unit(self) -> str:
         """That in the cells, or a common one in the heading."""
-        text = f"({self.unit})" if self.unit else self.name
+        text = f"({self.unit})" if self.unit else self.heading
         return next((unit for unit, pattern in _COMMON_UNITS.items() if re.search(pattern, text)), self.unit)
 
     def error(self, row: int | np.integer[Any], cause: str, mend: str) -> InputError:
@@ -76,7 +81,7 @@ class Column:
 
     def by_file(self) -> list[tuple[slice, str]]:
         """Each file's rows, and its heading."""
-        parts = self.parts or ((0, self.name),)
+        parts = self.parts or ((0, self.heading),)
         ends = [*(first for first, _ in parts[1:]), len(self.cells)]
         return [(slice(first, end), heading) for (first, heading), end in zip(parts, ends, strict=True)]
 
@@ -127,5 +132,5 @@ def joined(columns: Sequence[Column]) -> Column:
             texts += sum(batch.count("\0") + 1 for batch in column.batches)
     batches = tuple(batch for column in columns for batch in column.batches)
     unit = next((column.unit for column in columns if column.unit), "")
-    parts = tuple((start, column.name) for start, column in zip(starts, columns, strict=False))
-    return Column(columns[0].name, cells, place, batches, unit, parts)
+    parts = tuple((start, column.heading) for start, column in zip(starts, columns, strict=False))
+    return Column(columns[0].name, cells, place, batches, unit, parts, columns[0].below)

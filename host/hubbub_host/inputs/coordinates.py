@@ -144,7 +144,7 @@ class PositionColumns:
     def _unit_of(self, column: Column) -> str | None:
         if column.unit and column.unit not in _METRES and not self._keys.position_unit:
             raise column.error(0, f"{quoted(column.unit)} is not a unit of length.", self._either_unit())
-        in_heading = _LENGTH_UNIT.search(column.name.lower())
+        in_heading = _LENGTH_UNIT.search(column.heading.lower())
         return self._keys.position_unit or column.unit or (in_heading and in_heading[1])
 
     def _either_unit(self) -> str:

@@ -32,6 +32,22 @@ _ZONE_IN_HEADING = re.compile(
     rf"(?<![A-Za-z])(?:(?i:UTC|GMT) ?([-+] ?\d\d?(?::?\d\d)?)|((?i:UTC|GMT)|(?!Z)(?:{_ZONE}))(?![A-Za-z])"
     r"|([A-Z][a-z]+(?:/[A-Z][\w-]+)+))|(?<=[ (\[])([-+]\d\d:?\d\d)"
 )
+# A heading such as "Time (EST/EDT)" means local time, in whichever of the two holds.
+_SUMMER_ZONES = {
+    "EDT": "America/New_York",
+    "CDT": "America/Chicago",
+    "MDT": "America/Denver",
+    "PDT": "America/Los_Angeles",
+    "BST": "Europe/London",
+    "CEST": "Europe/Paris",
+    "MESZ": "Europe/Paris",
+    "EEST": "Europe/Athens",
+    "AEDT": "Australia/Sydney",
+    "NZDT": "Pacific/Auckland",
+}
+_ZONE_PAIR = re.compile(r"\b([A-Z]{2,3}[TZ]) ?/ ?([A-Z]{2,3}[TZ])\b")
+# These are too vague to convert, but files that differ in them must not pass for being in one zone.
+_VAGUE_ZONE = re.compile(r"(?i)(?:\w+ )+(?:standard|daylight|summer) time|(?<=[_ (\[])[a-z]{1,2}[sde]t\b")
 _CLOCK_START = re.compile(r"(?<!\d)\d{1,3}:\d")
 _DOTTED = r"(\d\d?)[-.h](\d\d)(?:[-.](\d\d(?:[.,]\d+)?))?$"  # As in 18.00.00 or 18h30.
 _DOTTED_ALONE, _DOTTED_AFTER_DATE = re.compile(rf"(^){_DOTTED}"), re.compile(rf"(\d[ T_]){_DOTTED}")
@@ -154,7 +170,10 @@ class DateReader:
         meanings = " or ".join(f"{EPOCH + dt.timedelta(days=days[date]):%d %B %Y}" for days in fits.values())
         settings = " or ".join(f'date_order = "{order}"' for order in fits)
         cause = f"the date {quoted(dates[date])} is ambiguous: it may be {meanings}."
-        raise column.error(np.argmax(row_dates == numbers[date]), cause, f"Set {self.keys_at.setting(settings)}.")
+        mend = f"Set {self.keys_at.setting(settings)}."
+        if re.fullmatch(r"(column \d+(, |$)){3}", column.name) and not re.search(r"\d{4}", dates[date]):
+            mend += ' If they are times of day, name the columns "hour", "minute" and "second" with the key columns.'
+        raise column.error(np.argmax(row_dates == numbers[date]), cause, mend)
 
 
 def _with_colons(found: re.Match[str]) -> str:
@@ -174,7 +193,10 @@ def _zone_s(name: str) -> float:
 
 def zone_in(heading: str) -> dt.tzinfo | str | None:
     """The zone of a heading such as "Date Time, GMT+02:00", "time_utc" or "Time (Europe/Paris)", or an unknown name."""
-    unknown = None
+    if pair := _ZONE_PAIR.search(heading):
+        place = _SUMMER_ZONES.get(pair[2]) or _SUMMER_ZONES.get(pair[1])
+        return zoneinfo.ZoneInfo(place) if place else pair[0]
+    unknown = vague[0].lower() if (vague := _VAGUE_ZONE.search(heading)) else None
     for found in sorted(_ZONE_IN_HEADING.finditer(heading.replace("−", "-")), key=lambda found: bool(found[2])):
         if not found[3]:
             offset_s = _read_clock(f"0:00 {(found[1] or found[4] or found[2]).upper().replace(' ', '')}")[1] or 0
@@ -243,7 +265,8 @@ def _read_clock(text: str) -> tuple[float, float | None, str]:
     if sign:
         zone_s = float(f"{sign}1") * (int(zone_hour) * 3600 + int(zone_minute or 0) * 60)
     clock_s = hours * 3600 + minutes * 60 + seconds
-    return clock_s if zone_s is None or np.isfinite(zone_s) else np.nan, zone_s, text[found.end() :].strip()
+    rest = text[found.end() :].partition("(")[0] if sign else text[found.end() :]  # JavaScript adds the zone's name.
+    return clock_s if zone_s is None or np.isfinite(zone_s) else np.nan, zone_s, rest.strip()
 
 
 def _read_date(text: str, order: DateOrder) -> float:

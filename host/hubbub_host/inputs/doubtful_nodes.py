@@ -1,5 +1,6 @@
 """Names in the readings that may be no node's: a spreadsheet's totals, and what a damaged line leaves."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +15,14 @@ from hubbub_host.inputs.column import Column
 from hubbub_host.inputs.contents import OtherNodes
 from hubbub_host.inputs.keys import KeyPlace, ReadingsKeys, as_toml
 from hubbub_host.inputs.names import is_statistic, is_total, node_name
-from hubbub_host.inputs.totals import summarises
+from hubbub_host.inputs.totals import summarises, summing_columns
 
 STRAY_ROWS_MAX = 3
 STRAY_RARITY = 10  # Most nodes have at least this many times the rows of a stray one.
+_ROWS_PIVOTED = 20_000
+_QUANTITY = re.compile(
+    r"(?i)(?<![a-z])(?:(temp)(?:erature?)?|(hum)(?:idity)?|pressure|co2|illuminance|voltage|battery|rssi)(?![a-z])"
+)
 
 
 @dataclass
@@ -57,6 +62,30 @@ class DoubtfulNodes:
         mend = f"To leave it out, set {skip}. If it is a node, set {self._adding('keep_nodes', nodes)}."
         return self.column.error(np.argmax(self.node == nodes[0]), cause, mend)
 
+    def _summing_nodes(self, times: list[Column]) -> list[str]:
+        """Turns the first rows into a column for each node, and looks for a sum among those."""
+        node = pd.Series(self.node[:_ROWS_PIVOTED])
+        instant = [column.cells[:_ROWS_PIVOTED] for column in times] or [np.asarray(node.groupby(node).cumcount())]
+        rows = pd.DataFrame({"node": node, "value": self.value[:_ROWS_PIVOTED], "at": node.groupby(instant).ngroup()})
+        rows = rows[~node.isin(self.left_out)].drop_duplicates(["at", "node"])
+        order = rows["node"].unique().tolist()
+        rows = rows[rows.groupby("at")["node"].transform("size") == len(order)]
+        values = rows.pivot(index="at", columns="node", values="value").reindex(columns=order).to_numpy(np.float64)
+        return summing_columns(values, [self.names[number] for number in order])
+
+    def check_quantities(self) -> None:
+        """Home Assistant makes an entity of each quantity, as in sensor.hall_humidity, and exports them together."""
+        named = {node: found for node in self._open if (found := _QUANTITY.search(self.names[node]))}
+        kinds = {node: found[found.lastindex or 0].lower() for node, found in named.items()}
+        if len(set(kinds.values())) < 2 or 2 * len(kinds) < len(self._open):
+            return
+        usual = max(kinds.values(), key=lambda kind: (list(kinds.values()).count(kind), kind == "temp"))
+        others = [node for node in kinds if kinds[node] != usual]
+        if not {self.names[node] for node in others} <= {*(self.other_nodes(()) or ())}:
+            names = listed_in_quotes([self.names[node] for node in others], 6)
+            example = self.names[next(node for node in kinds if kinds[node] == usual)]
+            raise self._ask(others, f"{names} may be a node, or another quantity than {quoted(example)}.")
+
     def check_totals(self, times: list[Column], sums: list[str]) -> None:
         """The network's files settle it. So does a name such as Total, if its numbers agree."""
         named = [node for node in self._open if is_statistic(self.names[node])]
@@ -64,6 +93,7 @@ class DoubtfulNodes:
             named = []  # Max is a name too.
         if 2 * len(named) > len(self._open) and len(named) + 1 >= len(self._open) > 1:
             named = [node for node in named if self.names[node].isalpha()]  # As where each is "mean of room 7".
+        sums = sums if self.keys.wide else self._summing_nodes(times)
         suspects = [node for node in self._open if node in named or self.names[node] in sums]
         if not suspects or len(suspects) == len(self._open):
             return

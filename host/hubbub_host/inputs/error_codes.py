@@ -41,7 +41,9 @@ def codes_note(columns: list[tuple[str, Floats]], markers: MissingMarkers, keys_
         is_sound = ~is_code & ~np.isnan(cells)
         if not is_code.any() or not (is_sound.any() or np.isin(cells, _MARKERS).any()):
             continue
-        low, high = np.quantile(cells[is_sound], [0.01, 0.99]) if is_sound.any() else (0, 0)
+        sound = cells[is_sound] if is_sound.any() else np.zeros(1)
+        outer = min(max(0.01, 1 / len(sound)), 0.1)  # One wild reading must not hide the codes of a short file.
+        low, high = np.quantile(sound, [outer, 1 - outer], method="nearest")
         for code, rows in zip(*np.unique(cells[is_code], return_counts=True), strict=True):
             if max(low - code, code - high) > (0 if code in _MARKERS else max((high - low) / 2, abs(code) / 4)):
                 found.append((name, float(code), int(rows)))

@@ -23,6 +23,9 @@ _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|%\s|//\s|```)")
 _SEPARATING_COMMA = re.compile(r"(?:^|\s)(?![-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?:\s|$))\S*,")
 _SURE_UNIT = re.compile(r"[(\[]\D.*[)\]]|[°%].*")
 UNIT = re.compile(r"[^\d#]*[°%µ²³/].*|(?i:deg).*|units?|[CKFVAWsm]|[hk]?Pa|mbar|pp[mb]|lux|lx|m[VAs]|dBm?")
+_UNIT_OR_ZONE = re.compile(
+    rf"{UNIT.pattern}|us|m?sec|seconds|min|minutes|h|hours|[mck]m|ft|(?:UTC|GMT).*|[A-Z]{{2,3}}T"
+)
 _CREDIT = re.compile(r"[A-Za-z ]{4,}: ")
 _HEADER_ROWS_MAX = 4  # Above the main one, and below it.
 
@@ -140,6 +143,13 @@ class Layout:
 
     def is_even(self) -> bool:
         return len(set(map(len, self.table))) == 1
+
+    def unit_below(self, index: int) -> str:
+        """The unit or time zone that the row under the header gives a column."""
+        line = self.header_line + 1
+        row = self._rows.get(line, []) if line < self.first_line else []
+        cell = row[index].strip("()[]") if index < len(row) == len(self.header or ()) else ""
+        return cell if _UNIT_OR_ZONE.fullmatch(cell) else ""
 
     def take_first_line_as_header(self) -> None:
         self.header, self.header_rows, self.header_line, self.first_line = self._rows[0], [], 0, 1

@@ -170,16 +170,22 @@ def _by_pair(rows: pd.DataFrame, role: str, nodes: list[str]) -> dict[tuple[str,
     return {(nodes[a], nodes[b]): value for a, b, value in zip(rows["from"], rows["to"], rows[role], strict=True)}
 
 
-def _one_each(rows: pd.DataFrame, role: str, nodes: list[str], column: Column) -> pd.DataFrame:
-    rows = rows.drop_duplicates(["from", "to", role])
-    if (again := rows.duplicated(["from", "to"])).any():
+def _one_each(
+    rows: pd.DataFrame, role: str, nodes: list[str], column: Column, instant: Collection[str] = ()
+) -> pd.DataFrame:
+    """Without copies of rows. In a trace, the columns `instant` tell a link's measurements apart."""
+    by = ["from", "to", *instant]
+    rows = rows.drop_duplicates([*by, role])
+    if (again := rows.duplicated(by)).any():
         row = int(rows.index[again][0])
         sender, receiver = rows["from"][row], rows["to"][row]
-        earlier = int(rows.index[(rows["from"] == sender) & (rows["to"] == receiver)][0])
+        earlier = int(rows.index[(rows[by] == rows.loc[row, by]).all(axis=1)][0])
         link = f"the link from {quoted(nodes[sender])} to {quoted(nodes[receiver])}"
         there = column.place(earlier).seen_from(column.place(row))
         values = f"{rows[role][row]:g} here, and {rows[role][earlier]:g} on {there}"
         hint = " If the links vary over time, set time_column." if role == "delivery" else ""
+        if instant:
+            values, hint = f"{values}, for one time", ' For the mean of all rows of each link, set trace = "mean".'
         raise column.error(row, f"{link} has the {role} {values}.", f"Keep one of the rows.{hint}")
     return rows
 
@@ -209,7 +215,9 @@ def _from_trace(
     averaged = f", averaged over {channels} channels" if channels > 1 else ""
     links.notes += [timeline.note, f"The links follow {counted(int(timeline.inside.sum()), 'measurement')}{averaged}."]
     rows = rows[timeline.inside | (timeline.run_s < 0)]  # What was measured before the window holds at its start.
-    if (gap_s := burst_gap_s(table.preamble)) and (rows["delivery"] > 0).all():
+    if not (gap_s := burst_gap_s(table.preamble)):  # A K7 trace may have two bursts within one second.
+        _one_each(rows, "delivery", links.nodes, times[0], ["channel", "time_s"])
+    if gap_s and (rows["delivery"] > 0).all():
         rows = with_missed_bursts(rows, gap_s / keys.speed)
     initial, changes = play(with_late_links_down(rows, scripted=timeline.start is None))
     names = np.array(links.nodes, dtype=object)

@@ -21,7 +21,7 @@ _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 _UNIT = re.compile(r"(?:, [^()\[\]]*)?(?:\s*[(\[][^()\[\]]*[)\]])?\s*$")
-SUM = re.compile(r"(?:grand |sub-?)?total[se]?|sum|summe|gesamt(?:ergebnis)?|somme|totaal|Σ|overall", re.IGNORECASE)
+SUM = re.compile(r"(?:grand |sub-?)?total[se]?|sum|summe|(?:ins)?gesamt(?:ergebnis)?|somme|totaal|Σ|overall", re.I)
 MEAN = re.compile(r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|overall", re.IGNORECASE)
 SUMMARY = re.compile(f"{SUM.pattern}|{MEAN.pattern}", re.IGNORECASE)
 STATISTIC = re.compile(r"min(?:imum)?|max(?:imum)?|median|std|st\.?d?\.?dev|sd|count", re.IGNORECASE)
@@ -58,7 +58,7 @@ def has_word(pattern: re.Pattern[str], name: str) -> bool:
 
 def is_total(name: str) -> bool:
     """Whether a name has a word such as Total or Mean, as "Room average (°C)" has."""
-    return has_word(SUMMARY, name) or name.lower() == "all"
+    return has_word(SUMMARY, name) or re.fullmatch(r"(?i:all)(?:[ _][a-z]+)?", name) is not None
 
 
 def is_statistic(name: str) -> bool:

@@ -131,6 +131,7 @@ class _Rows:
         )
         if not self.is_named_by_file and not isinstance(self._keys.wide, list):
             doubts.check_totals(self.times, self._sums)
+            doubts.check_quantities()
         if not self.is_named_by_file and not self._keys.wide:
             doubts.check_strays()
         self.notes += doubts.notes

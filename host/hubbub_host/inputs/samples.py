@@ -156,7 +156,7 @@ def wide_form(table: InputTable, keys: ReadingsKeys, where: dict[int, Choice]) -
         Column("node", np.tile(np.arange(len(names), dtype=np.int32), len(values)), place, ("\0".join(names),)),
         [Column("value", values.ravel(), place, unit=next(iter(units.values()), ""))],
         [replace(columns[index], cells=np.repeat(columns[index].cells, len(chosen)), place=place) for index in times],
-        sums=[names[index] for index in summing_columns(values)] if keys.wide is True else [],
+        sums=summing_columns(values, names) if keys.wide is True else [],
     )
 
 

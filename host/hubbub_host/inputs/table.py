@@ -206,7 +206,7 @@ class InputTable:
                 column = columns[index].where(keep)
                 part.append(style.parse(column, index, percentages=percentages) if index in numbers else column)
         self.body.skipped += [f"{counted(left_out, 'row')} that where leaves out"] * bool(left_out)
-        return {index: replace(joined(parts.pop(index)), parts=()) for index in list(parts)}
+        return {i: replace(joined(parts.pop(i)), parts=(), below=self.layout.unit_below(i)) for i in list(parts)}
 
     def _column(self, index: int, cells: Any, place: Callable[[int], Line]) -> Column:
         if cells.dtype == np.float64:

@@ -32,6 +32,8 @@ def date_and_clock(columns: Sequence[Column]) -> Sequence[Column]:
         columns, parts = [columns[parts.index(part)] for part in sorted(parts, key=str)], sorted(parts, key=str)
     if parts[0] == _HOUR and (len(columns) > 2 or parts[1] == _MINUTE):
         return [_clock(columns)]
+    if len(columns) == 2 and re.fullmatch(r"[A-Z]{2,4}(?:[-+][\d:]+)?|[-+]\d\d:\d\d", columns[1].text(0).strip()):
+        return [_joined(columns, ["", " "], [0, 0])]  # The second is a zone, or AM.
     if len(columns) == 2:
         return columns
     if len(re.findall(r"\d+|[^\W\d]+", columns[0].text(0))) > 1 or len(columns[0].text(0)) == 8:  # A whole date.

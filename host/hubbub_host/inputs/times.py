@@ -139,7 +139,8 @@ def _in_headings_zone(stamps: Stamps, columns: Sequence[Column]) -> Stamps:
     for rows, zone in zones:
         if not isinstance(zone, dt.tzinfo):
             cause = "the heading of the times gives no known zone, and that of another file gives a zone."
-            raise columns[0].error(rows.start, cause, 'Write the zone in this heading, like "Time (UTC+01:00)".')
+            mend = 'Write the zone in this heading, like "Time (UTC+01:00)" or "Time (Europe/Paris)".'
+            raise columns[0].error(rows.start, cause, mend)
         local = pd.to_datetime(seconds[rows] // 60 * 60, unit="s")
         # The hour that comes twice in autumn counts as summer time, unless the clock went back within that hour.
         went_back = np.diff(seconds[rows], prepend=-np.inf) < 0
@@ -168,14 +169,14 @@ def _one_column(column: Column, reader: DateReader) -> Stamps:
     if column.unit and not _unit_in(column.unit) and not unit:
         cause = f"{quoted(column.unit)} in the column {quoted(column.name)} is not a known unit of time."
         raise column.error(0, cause, "Say which it is, like " + reader.keys_at.setting('time_unit = "ms"') + ".")
-    unit = unit or _unit_in(column.unit or column.name)
+    unit = unit or _unit_in(column.unit or column.heading)
     for rows, heading in column.by_file():
         if (
             not keys.time_unit
             and rows.stop > rows.start
-            and (_unit_in(heading) or "s") != (_unit_in(column.name) or "s")
+            and (_unit_in(heading) or "s") != (_unit_in(column.heading) or "s")
         ):
-            cause = f"the times are headed {quoted(heading)} here, and {quoted(column.name)} in another file."
+            cause = f"the times are headed {quoted(heading)} here, and {quoted(column.heading)} in another file."
             raise column.error(rows.start, cause, "Write them in one unit in all the files.")
     if unit is None and serial:
         cause = f"the time {numbers[0]:.10g} is ambiguous: it may be seconds, or a spreadsheet's number for a date."

@@ -33,19 +33,29 @@ def summarises(name: str, own: "pd.Series[float]", others: "pd.Series[float]") -
     return any(_is_rounded(np.asarray(own, np.float64), numbers).mean() >= 0.9 for numbers in exact)
 
 
-def summing_columns(values: Floats) -> list[int]:
+def _is_telling_sum(name: str, own: Floats, others: Floats) -> bool:
+    """Whether even one row shows a sum. Round or small numbers, as in a lesson, add up by chance."""
+    is_made_up = (others % 1 == 0).all() and (own.max() <= 30 or (others % 5 == 0).all())
+    is_word = len(name) > 2 and not any(map(str.isdecimal, name))
+    has_parts = len(np.unique(others[0])) > 2 and (others > 0).all()
+    return bool(is_word and has_parts and not is_made_up and np.allclose(own, others.sum(axis=1), 1e-7, 0))
+
+
+def summing_columns(values: Floats, names: list[str]) -> list[str]:
     """Of the first column and the last, those that are the sum or the mean of the others, whatever their headings."""
     values = values[:_ROWS_COMPARED]
     values = np.unique(values[np.isfinite(values).all(axis=1)], axis=0)
-    if min(values.shape) < 3:
+    if not len(values) or len(names) < 3:
         return []
     found = []
     for index in (0, values.shape[1] - 1):
         own, others = values[:, index], np.delete(values, index, axis=1)
+        if _is_telling_sum(names[index], own, others):
+            found.append(names[index])
         # Columns that are made up by a formula, or are all alike, may add up by chance.
-        if np.linalg.matrix_rank(others - others.mean(axis=0), tol=1e-9 * np.abs(others).max()) > 1:
+        elif len(own) > 2 and np.linalg.matrix_rank(others - others.mean(axis=0), tol=1e-9 * np.abs(others).max()) > 1:
             exact = (others.sum(axis=1), others.mean(axis=1))
             apart = np.median(np.abs(others - own[:, None]).min(axis=1))
             if any(_is_rounded(own, row).all() and np.abs(own - row).max() < apart / 5 for row in exact):
-                found.append(index)
+                found.append(names[index])
     return found
