@@ -96,7 +96,7 @@ class Referee:
                     changed = last_wrong = beat
             groups, wrong = answers.groups()
             is_steady = beat - last_wrong >= self._steady
-            trouble = f"{_some(wrong)} still wrong" if wrong else is_steady and self._trouble_with_tokens(groups)
+            trouble = f"{_some(wrong)} still wrong" if wrong else is_steady and self._trouble_with_tokens(answers, groups)
             if trouble:
                 last_wrong = beat
             result.recovery_beats = last_wrong - changed + 1
@@ -129,13 +129,15 @@ class Referee:
             assert not node.counts[MALFORMED] and not node.counts[FORGED], f"node {node.id} refused a genuine frame"
             assert emulator.stations[node.id].will_wake, f"node {node.id} is stuck: it will never wake"
 
-    def _trouble_with_tokens(self, groups: list[Group]) -> str | None:
+    def _trouble_with_tokens(self, answers: Answers, groups: list[Group]) -> str | None:
         """Each group must hold exactly its number of tokens, and each must have learned lately."""
         wanted = getattr(self._trial.plan.scenario.algorithm, "tokens", None)
         if wanted is None:
             return None
         holders, since_s = self._token_holders(), self._trial.time_s - self._learning * self._beat_s
-        for group in groups:
+        # Two groups whose fits are alike would also pass for one, so the tokens must settle which they are.
+        counted, left_over = answers.groups(lambda group: sum(node in group for node in holders) == wanted)
+        for group in groups if left_over else counted:
             if (alive := sum(node in group for node in holders)) != wanted:
                 return f"{_some(sorted(group))} holding {alive} tokens, not {wanted},"
             if (

@@ -4,7 +4,7 @@ Links that are good both ways must join nodes, and nodes that cannot reach each 
 weak and one-way links leave a choice. Any choice is right if each of its groups holds that group's own answer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations
 
@@ -58,24 +58,24 @@ class Answers:
         self._trial, self._reach = trial, reach
         self._target = cache(self._fit if trial.plan.setup.question.takes_rows else self._mean)
 
-    def groups(self) -> tuple[list[Group], list[int]]:
-        """The groups that hold their answers, and the nodes that are in none."""
+    def groups(self, suits: Callable[[Group], bool] = bool) -> tuple[list[Group], list[int]]:
+        """The groups that hold their answers and suit, and the nodes that are in none."""
         estimates, groups, wrong = self._trial.vectors(), [], []
         for whole in self._reach.wholes:
             parts = sorted(
                 (part for part in self._reach.parts if part <= whole), key=lambda part: (-len(part), min(part))
             )
-            if found := self._divide(parts, estimates):
+            if found := self._divide(parts, estimates, suits):
                 groups += found
             else:
                 wrong += whole
         return groups, sorted(wrong)
 
-    def _divide(self, parts: list[Group], estimates: Floats) -> list[Group] | None:
+    def _divide(self, parts: list[Group], estimates: Floats, suits: Callable[[Group], bool]) -> list[Group] | None:
         for group in self._choices(parts, estimates):
-            if self._holds(group, estimates) and (group == parts[0] or self._is_joined(group)):
+            if self._holds(group, estimates) and (group == parts[0] or self._is_joined(group)) and suits(group):
                 rest = [part for part in parts if not part <= group]
-                if (others := self._divide(rest, estimates) if rest else []) is not None:
+                if (others := self._divide(rest, estimates, suits) if rest else []) is not None:
                     return [group, *others]
         return None
 
