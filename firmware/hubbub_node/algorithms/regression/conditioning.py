@@ -71,6 +71,7 @@ class Conditioner:
         self._children: dict[int, int] = {}  # The next part of each one's sums.
         self._unheard = 0  # Of the neighbours, about.
         self._is_due = self._is_counted = False
+        self._last_nodes: int = node.config["nodes"]
         self._rest_ms = _REST_MS
         self._work: Iterator[int] | None = None
         self._carried: list[tuple[ptr32, ptr32]] = []
@@ -87,8 +88,11 @@ class Conditioner:
         return is_held and self.version != 0
 
     def on_elected(self) -> None:
-        """After the first election, the group may have lost the rows that shaped its basis."""
-        if self._algorithm.election.epoch or not self._wave:
+        """After the first election, the group may have lost the rows that shaped its basis.
+
+        But where links come and go, those rows are most likely back soon.
+        """
+        if (self._algorithm.election.epoch and not self._algorithm.discovery.judge.lenience) or not self._wave:
             self._renew()
 
     def hear(self, sender: int, version: int) -> None:
@@ -264,9 +268,11 @@ class Conditioner:
             self._adopt()
             return
         self.version, self._phase, self._work, self._carried = self._wave, _RESTING, None, []
-        # Groups that meet take the later basis, though it may be that of a few nodes.
-        lacks_many = 4 * self.basis.group[NODES] < 3 * self._node.config["nodes"]
-        self._is_due = self._is_due or self.basis.is_stale or (lacks_many and not self._is_counted)
+        # Groups that meet take the later basis, though it may be that of a few nodes. The last basis is the measure,
+        # since on failing links no wave counts everybody, and each new one restarts the fit.
+        has_shrunk = 2 * self.basis.group[NODES] < self._last_nodes
+        self._last_nodes = self.basis.group[NODES]
+        self._is_due = self._is_due or self.basis.is_stale or (has_shrunk and not self._is_counted)
         self._node.port.set_timer(self._timer, self._rest_ms + self._node.rng.below(self._rest_ms))
         self._rest_ms = min(2 * self._rest_ms, _REST_MS_MAX)
         self._algorithm.on_basis()

@@ -4,6 +4,7 @@ from hubbub_node.algorithms.regression.token_conditioned import ConditionedToken
 from hubbub_node.compat import TYPE_CHECKING, const, ptr32, words
 from hubbub_node.core.node import Node
 from hubbub_node.core.port import Config, Values
+from hubbub_node.links.tokens import HOPS
 from hubbub_node.maths.moments import Moments
 from hubbub_node.maths.shares import halve, swap
 
@@ -34,14 +35,14 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
         self.fresh = words(sums)  # The next share.
         self.shares = [words(sums + 1, -1) for _ in self.tokens]  # Each with its power of two last, or -1 if void.
         self._shown_nodes = 0
-        self._withheld_hops = 0
+        self._withheld_from = -1  # The token's hop count when this node began to keep its estimate.
 
     def on_row(self, row: Values) -> None:
         self.conditioner.add(row)
         self.moments.shift = -1
 
     def on_basis(self) -> None:
-        self.moments.shift, self._withheld_hops = -1, 0  # The token starts afresh, and so does the wait for it.
+        self.moments.shift = self._withheld_from = -1  # The token starts afresh, and so does the wait for it.
         for share in self.shares:
             share[-1] = -1
 
@@ -84,10 +85,8 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
         So does a `w` that is out of range, as it can be while the token has seen few rows.
         """
         nodes = self.nodes_in(token)
-        if (nodes < self._shown_nodes or not in_range) and self._withheld_hops < _PATIENCE_LAPS * self._shown_nodes:
-            self._withheld_hops += max(nodes, 1)  # About so many pass between two visits.
-        else:
-            self._shown_nodes, self._withheld_hops = nodes, 0
+        if not ((nodes < self._shown_nodes or not in_range) and self._waits(token.head[HOPS])):
+            self._shown_nodes, self._withheld_from = nodes, -1
             self.in_range = in_range
             if in_range:
                 for index in range(len(self.w)):
@@ -96,3 +95,10 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
             else:
                 self.node.saturated()
         return self.conditioner.basis.rows > 0
+
+    def _waits(self, hops: int) -> bool:
+        """Where links come and go, a token is often shut in, and takes far longer to reach everybody."""
+        if self._withheld_from < 0:
+            self._withheld_from = hops
+        laps = _PATIENCE_LAPS + (self.discovery.judge.lenience >> 2)
+        return abs(hops - self._withheld_from) < laps * self._shown_nodes

@@ -31,7 +31,11 @@ class RingWalk(Walk):
     def stops_here(self, token: "Token") -> bool:
         place = token.cargo[self.at]
         if place >= -1 and place not in self._next_at:
-            token.cargo[self.at] = place = self._stop
+            # It was held up, or turned back. Where a lap passes this node twice, it must keep its direction.
+            behind = self._lap
+            for own in self._next_at:
+                behind = min(behind, (place - own) % self._lap)
+            token.cargo[self.at] = place = (place - behind) % self._lap if place >= 0 else self._stop
         return place < 0 or place == self._stop
 
     def next_slot(self, token: "Token") -> int:
