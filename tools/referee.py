@@ -96,7 +96,9 @@ class Referee:
                     changed = last_wrong = beat
             groups, wrong = answers.groups()
             is_steady = beat - last_wrong >= self._steady
-            trouble = f"{_some(wrong)} still wrong" if wrong else is_steady and self._trouble_with_tokens(answers, groups)
+            trouble = (
+                f"{_some(wrong)} still wrong" if wrong else is_steady and self._trouble_with_tokens(answers, groups)
+            )
             if trouble:
                 last_wrong = beat
             result.recovery_beats = last_wrong - changed + 1

@@ -61,7 +61,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
 
     messages = (TOKEN, RECEIPT)
     most_lenience = 160
-    redraws = 0  # Of a neighbour that has been silent since it missed a ping. They favour nodes with good links.
+    may_leave_walk = False  # While it is wary. That changes the nodes' shares of the visits.
 
     def __init__(self, node: Node, settings: Config, cargo_words: int) -> None:
         super().__init__(node, settings)
@@ -73,6 +73,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         self._latest = self.tokens[0]  # Its stamp is the best that has been here.
         self._visited = False
         self._mute = bytearray(len(self.neighbours.ids))  # By slot: its last frame's number when a ping failed.
+        self._used_at = words(len(self.neighbours.ids))  # By slot: the hop at which a token last crossed it.
         self._receipt = [0] * 4
         self._visit = [0] * 3
 
@@ -167,6 +168,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         for index in range(len(cargo)):
             value = body[at + index]
             cargo[index] = value if -LIMIT <= value <= LIMIT else clamp(value)
+        self._used_at[slot] = head[HOPS]
         if len(self.walk.note):
             self.walk.hear(slot, cargo[-1])
         if not known:
@@ -181,7 +183,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         head, slot = token.head, token.request.slot
         ours = body[0] == head[_EPOCH] and body[1] == head[_LEADER] and body[3] == head[HOPS]
         if ours and token.request.is_answered_by(sender):
-            token.held = False
+            token.held, self._used_at[slot] = False, head[HOPS]
             if body[4]:
                 self.walk.hear(slot, clamp(body[5]))
 
@@ -216,17 +218,29 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         if request.tries:
             self._send(token, False)
         else:  # The ping went unanswered. The wait for it counts toward the next turn.
-            self._mute[request.slot] = self._last_heard(request.slot)
+            slot = request.slot
+            self._mute[slot] = self._last_heard(slot)
+            self._used_at[slot] = head[HOPS] - (head[HOPS] - self._used_at[slot] >> self._other_ways())
             self._hold(token)
             self.node.port.set_timer(token.timer, max(1, self.period_ms - _RETRY_MS))
 
     def _next_slot(self, token: Token) -> int:
-        slot = self.walk.next_slot(token)
-        for _ in range(self.redraws if token.head[_WARY] else 0):
-            if slot == NO_SLOT or self._mute[slot] != self._last_heard(slot):
-                break
-            slot = self.neighbours.draw(self.node.rng)
-        return slot
+        """Failing links shut a random walk in. The link that was left unused longest leads out soonest."""
+        if not (self.may_leave_walk and token.head[_WARY]):
+            return self.walk.next_slot(token)
+        best, longest = NO_SLOT, 0
+        for node in self.neighbours.linked:
+            slot = self.neighbours.link_of[node]
+            unused = abs(token.head[HOPS] - self._used_at[slot])
+            if self._mute[slot] == self._last_heard(slot):
+                unused >>= 3 * self._other_ways()
+            if unused > longest:
+                best, longest = slot, unused
+        return best
+
+    def _other_ways(self) -> int:
+        """The more there are, the sooner a token gives up on a link that fails."""
+        return min(max(self.neighbours.degree - 1, 1), 4)
 
     def _last_heard(self, slot: int) -> int:
         return self.node.inbox.last_seqs[self.neighbours.ids[slot]] & 0x7F | 0x80
@@ -248,7 +262,7 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         token.request.begin(NO_SLOT)
         self.election.own_rank = head[HOPS]
         self._latest = token
-        if not self.walk.stops_here(token):
+        if not (self.walk.stops_here(token) or (self.may_leave_walk and head[_WARY])):
             node.port.set_timer(token.timer, 1)
             return
         if other is not token and not other.head[_SPOILED]:

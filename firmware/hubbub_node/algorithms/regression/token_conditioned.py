@@ -16,6 +16,7 @@ class ConditionedTokenAlgorithm(BaseTokenAlgorithm):
     """
 
     service_messages = CONDITIONING_FRAMES  # Host only.
+    may_leave_walk = True  # Each row counts once, however often its node is visited.
 
     def __init__(self, node: Node, settings: Config, cargo_words: int) -> None:
         super().__init__(node, settings, cargo_words + 1)

@@ -25,8 +25,6 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
     lowest 7 bits, the power of two that they have been divided by.
     """
 
-    redraws = 12  # The sums do not depend on how often each node is visited.
-
     def __init__(self, node: Node, settings: Config, sums: int, first: int = 0) -> None:
         super().__init__(node, settings, first + sums + 1)
         self._first = first
