@@ -35,6 +35,17 @@ def test_average_is_right_in_time_in_the_cases_that_once_failed(case):
 
 
 @pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        pytest.param("average", 12194, id="another group's entry"),
+        pytest.param("token-lms", 20005, id="a rebooted root"),
+    ],
+)
+def test_stories_on_measured_links_that_once_ended_wrong(shared_data, name, seed):
+    assert run_one(seed, partial(draw, algorithm=name, data=shared_data)).failure is None
+
+
+@pytest.mark.parametrize(
     ("there", "back", "estimates", "is_right"),
     [
         (0.1, 0.1, [2, 2, 8], True),

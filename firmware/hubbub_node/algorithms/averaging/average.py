@@ -53,6 +53,8 @@ class Average(Spreading):
         self._sleeps = False
         self._unheard = 0  # Windows since a summary last showed this node's entry.
         self._stranger = self._tests = 0
+        self._sender = node.id  # Of the frame in hand.
+        self._suspect = node.id  # It gave this young node a watched entry, while its summary lacked this node.
         self._doubts = bytearray(self.table.nodes)
         node.inbox.on_reboot.append(self._watch.on_reboot)
 
@@ -159,6 +161,7 @@ class Average(Spreading):
         if self.is_starting and body[HALVES_AT - 1] <= self._idle_halves:
             self._first.repeat()
         if body[CALL] == self.header[CALL]:
+            self._sender = sender
             self.hear_news(body)
         else:
             self.repeat(sender >> 7)
@@ -177,6 +180,8 @@ class Average(Spreading):
             return
         table = self.table
         age = table.ages[node]
+        if self._periods < _YOUNG and entries[at + 1] & WATCHED and self._doubts[self._sender]:
+            self._suspect = self._sender
         self.take(node, entries, at)
         if age == CURRENT:
             return
@@ -204,6 +209,9 @@ class Average(Spreading):
             self._forget()
         if self._tests:
             self._meet()
+        # Another group's entry, from over a one-way link, would pass for a part of this tree and never be missed.
+        if self._periods == _YOUNG and self._doubts[self._suspect]:
+            self._watch.is_broken = True
         self.partner = -1
         if self._is_calling and self.stall >= self.header[PATIENCE]:
             self._end_call()
@@ -271,6 +279,7 @@ class Average(Spreading):
             self._end_call()  # Otherwise one call after another would keep a member that has gone.
         self.header[CALL], self.header[PATIENCE] = min(call, COUNTER_MASK), self._own_patience()
         self._watch.clear()
+        self._suspect = self.node.id
         self.table.age()
         self.is_starting = False
         self._is_calling, self._is_alarm, self.stall = self.table.members > 1, not self._sleeps, 0

@@ -228,4 +228,4 @@ class Spreading(BaseAlgorithm):
         self._periods_left = self._idle_gap
         self._load_ms += 3 + (count >> 4)
         if not outbox.count:  # The larger the network, the less one reading matters, and the fuller frames should be.
-            self._load_ms += self.period_ms * min(len(table.checks), 2) >> 2
+            self._load_ms += self.period_ms * min(2 + len(table.checks), 4) >> 3

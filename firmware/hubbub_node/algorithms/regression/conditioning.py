@@ -33,7 +33,7 @@ _NEXT_BASIS = const(5)
 _TOO_LATE = const(255)  # In place of the part that a parent wants next.
 _WORDS_AT = const(7)
 
-_WAVE_MASK = const((1 << 24) - 1)  # A wave is a count, and then 12 bits that favour the lowest node. 0 is none.
+_WAVE_MASK = const((1 << 24) - 1)  # A wave is a count, and then 12 bits for its first node and boot. 0 is none.
 _SUMS_A_PART = const(27)
 _WORDS_A_PART = const(54)
 _TICK_MS = const(40)
@@ -115,7 +115,9 @@ class Conditioner:
         if self._work:
             return
         if self._is_due if phase <= _RESTING else self._ticks_left < -2 * patience:
-            self._leave((((self._wave >> 12) + 1 & 0xFFF) or 1) << 12 | 0xFFF - node.id, node.id, patience, _GATHERING)
+            # A node that has rebooted counts from 1 again, while its neighbours may still use its earlier basis.
+            own = 0xFFF - node.id - (node.boot - 1 & 0xFFF) * (node.config["nodes"] | 1) & 0xFFF
+            self._leave((((self._wave >> 12) + 1 & 0xFFF) or 1) << 12 | own, node.id, patience, _GATHERING)
         elif phase <= _RESTING:
             self._phase, self._rest_ms = _IDLE, _REST_MS
         else:

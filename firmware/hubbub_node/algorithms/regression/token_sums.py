@@ -82,8 +82,12 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
 
         So does a `w` that is out of range, as it can be while the token has seen few rows.
         """
-        nodes = self.nodes_in(token)
-        if not ((nodes < self._shown_nodes or not in_range) and self._waits(token.head[HOPS])):
+        nodes, hops = self.nodes_in(token), token.head[HOPS]
+        if self._withheld_from < 0:
+            self._withheld_from = hops
+        # Where links come and go, a token is often shut in, and takes longer to reach everybody.
+        patience = (_PATIENCE_LAPS + (self.discovery.judge.lenience >> 4)) * self._shown_nodes
+        if (nodes >= self._shown_nodes and in_range) or abs(hops - self._withheld_from) >= patience:
             self._shown_nodes, self._withheld_from = nodes, -1
             self.in_range = in_range
             if in_range:
@@ -93,10 +97,3 @@ class SummingTokenAlgorithm(ConditionedTokenAlgorithm):
             else:
                 self.node.saturated()
         return self.conditioner.basis.rows > 0
-
-    def _waits(self, hops: int) -> bool:
-        """Where links come and go, a token is often shut in, and takes far longer to reach everybody."""
-        if self._withheld_from < 0:
-            self._withheld_from = hops
-        laps = _PATIENCE_LAPS + (self.discovery.judge.lenience >> 2)
-        return abs(hops - self._withheld_from) < laps * self._shown_nodes
