@@ -16,7 +16,7 @@ class Neighbours:
     """A slot is *wanted* once this node consents to the link, and *linked* once the other end does too."""
 
     def __init__(self, config: Config) -> None:
-        self.capacity: int = config["neighbours_max"]
+        self.capacity: int = min(config["neighbours_max"], config["nodes"])
         told = config.get("told")
         self.told: dict[int, int] | None = None if told is None else dict(told)  # Neighbour: weight_q29.
         self.slot_of = bytearray(bytes((NO_SLOT,)) * config["nodes"])

@@ -50,7 +50,7 @@ class DiffusionAdmm(BaseLinkedAlgorithm):
         self._estimate = words(count + 2)
         self._fields = [0, 0]
         self._pull = self._shift = 0  # The pull of all a node's links together, over 2 ** shift.
-        self._anchors = [words(count) for _ in range(min(self.neighbours.capacity, node.config["nodes"]))]
+        self._anchors = [words(count) for _ in range(self.neighbours.capacity)]
         self._anchored = bytearray(self.neighbours.capacity)
         self._gradient = words(count)
         self._anchor_sum = words(count)
