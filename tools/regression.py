@@ -1,17 +1,20 @@
 """The fits on real data from ranges alone, and `track` beside central filters: `python tools/regression.py FOLDER`.
 
-The folder holds molene/ and uci-air-quality/. Errors are worked out here with numpy, from the nodes' own estimates.
+The folder holds molene/, uci-air-quality/ and intel-lab/. Errors are worked out here with numpy, from the nodes' own
+estimates.
 """
 
 import argparse
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
+from conditions import Conditions, part_of, testbed
 from hubbub_host.base.arrays import Floats
 from hubbub_host.planning.plan import make_plan
 from trials import Table, Trial, print_head, print_row, scenario_of
@@ -176,10 +179,45 @@ def show_calibration(data: Path, seed: int) -> None:
     print_row(f"central RLS, with a memory of {MEMORIES[rms.argmin()]:.0f} rows", f"{rms.min():.1f}")
 
 
+def share_on_the_fit(conditions: Conditions) -> float:
+    """Of the estimates from 100 to 300 s, those within 1% of the least squared error of all rows."""
+    trial, shares = Trial(conditions.plan()), []
+    trial.start()
+    u, d = trial.plan.problem.regressors, trial.plan.problem.value
+    for time_s in range(100, 300, 2):
+        trial.run_until(time_s)
+        shares.append(np.mean(np.sum((d - trial.vectors() @ u.T) ** 2, axis=1) < 1.01 * np.linalg.lstsq(u, d)[1]))
+    return float(np.mean(shares))
+
+
+def show_rough_links(data: Path, seed: int) -> None:
+    intel = part_of(testbed("Intel lab", data), 52, Random(seed))
+    walking = {"movement": {"speed_m_s": 1.4}, "duration_s": 300}
+    cases: dict[str, Table] = {
+        "5 × 5 grid of 80%, bursts of 10 s": {
+            "network": {"kind": "grid", "nodes": 25, "delivery": 0.8, "burst_ms": 10_000}
+        },
+        "line of 25, bursts of 0.5 s": {"network": {"kind": "line", "nodes": 25, "delivery": LOSSY, "burst_ms": 500}},
+        "20 nodes indoors, walking": {"network": {"environment": "indoors", "nodes": 20}} | walking,
+    }
+    for burst_s in (2, 10):
+        cases[f"Intel lab, bursts of {burst_s} s"] = {
+            "network": {"nodes": 1 + max(max(intel)), "burst_ms": 1000 * burst_s}
+        }
+    print_head("network", *NAMES)
+    for label, tables in cases.items():
+        cells, delivery = [], intel if label.startswith("Intel") else None
+        tables["measurements"] = {"weights": [1, -2, 0.5], "rows": 5, "noise_variance": 1.0}
+        for name in NAMES:
+            draws = (tables | {"seed": seed + more, "algorithm": {"name": name}} for more in range(3))
+            cells.append(f"{np.mean([share_on_the_fit(Conditions(draw, label, delivery)) for draw in draws]):.0%}")
+        print_row(label, *cells)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", choices=["fits", "drift", "calibration"])
+    parser.add_argument("--only", choices=["fits", "drift", "calibration", "links"])
     parser.add_argument("--seed", type=int, default=101)
     given = parser.parse_args()
     if given.only in (None, "fits"):
@@ -188,6 +226,8 @@ def main() -> None:
         show_drift(given.seed)
     if given.only in (None, "calibration"):
         show_calibration(given.data, given.seed)
+    if given.only in (None, "links"):
+        show_rough_links(given.data.resolve(), given.seed)
 
 
 if __name__ == "__main__":
