@@ -228,11 +228,11 @@ class BaseTokenAlgorithm(BaseLinkedAlgorithm):
         """Failing links shut a random walk in. The link that was left unused longest leads out soonest."""
         if not (self.may_leave_walk and token.head[_WARY]):
             return self.walk.next_slot(token)
-        best, longest = NO_SLOT, 0
+        best, longest, link_of = NO_SLOT, 0, self.neighbours.link_of
         for node in self.neighbours.linked:
-            slot = self.neighbours.link_of[node]
+            slot = link_of[node]
             unused = abs(token.head[HOPS] - self._used_at[slot])
-            if self._mute[slot] == self._last_heard(slot):
+            if unused > longest and self._mute[slot] == self._last_heard(slot):
                 unused >>= 3 * self._other_ways()
             if unused > longest:
                 best, longest = slot, unused
