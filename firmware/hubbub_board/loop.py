@@ -3,7 +3,6 @@
 import gc
 import json
 import sys
-from struct import calcsize
 from time import sleep_ms, ticks_add, ticks_diff, ticks_ms
 
 import machine
@@ -19,8 +18,8 @@ if TYPE_CHECKING:
 UNSET = const(-1)  # As a timer's deadline.
 _RESET_AFTER_MS = const(500)
 _LOOK_MS = const(1000)
-_JUMP_BYTES = const(512)
-_WIDE_BLOCKS = const(96)
+_NEAR_BYTES = const(128)
+_FRAME_WORDS = const(22)
 _GAP_BLOCKS_MAX = const(1000)  # At one time, which takes about 5 ms.
 
 
@@ -42,7 +41,7 @@ class Driver:
         self.deadlines: list[Any] = []  # By timer, in ticks.
         self.look_at: Any = ticks_ms()  # No timer is due before this.
         self.running = False
-        self._checked_second = self._cursor = -1
+        self._checked_second = -1
         self.prepared_at: Any = 0  # While the node is not running, its timers count from here.
         self.next_boot, self.now_ms = chip.next_boot, ticks_ms
 
@@ -91,19 +90,17 @@ class Driver:
         """Keep the allocator's cursor in a wide gap of the heap.
 
         MicroPython takes each call frame of over 11 words from the heap, and searches for room from that cursor on. A
-        garbage collection puts it back to the start, and only an allocation of one block moves it on. So when it has
-        jumped, fill the narrow gaps with garbage. Otherwise those searches are half of all the work.
+        garbage collection puts it back to the start, and only an allocation of one block moves it on. So see where
+        something as large lands, and fill the narrow gaps before it with garbage. Otherwise those searches are half of
+        all the work.
         """
-        cursor, block, in_a_row = id(object()), 4 * calcsize("P"), 0
-        if not 0 < cursor - self._cursor < _JUMP_BYTES:
-            for _ in range(_GAP_BLOCKS_MAX):
-                last, cursor = cursor, id(object())
-                in_a_row = in_a_row + 1 if cursor - last == block else 0
-                if in_a_row == _WIDE_BLOCKS:
-                    break
-            else:
-                cursor = -1  # Go on next time.
-        self._cursor = cursor
+        wide = 0
+        for _ in range(_GAP_BLOCKS_MAX):
+            cursor = id(object())
+            if cursor > wide:
+                wide = id((None,) * _FRAME_WORDS)
+                if wide - cursor < _NEAR_BYTES:
+                    return
 
     def release(self) -> None:
         """Leave the board quiet, and give a host at the prompt more time before the watchdog resets it."""
