@@ -1,6 +1,8 @@
 import os
 import shutil
 import warnings
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -79,11 +81,21 @@ def rig(request):
 @pytest.fixture(scope="session")
 def micropythons():
     """Both builds in CI; elsewhere the 32-bit one only where it can be had."""
-    found = [_interpreter(micropython64)]
+    return [_interpreter(micropython64), *_if_present("32-bit MicroPython", micropython32)]
+
+
+@pytest.fixture(scope="session")
+def micropythons_and_rigs(micropythons):
+    """For tests whose recording takes longer than playing it, so that one recording serves all."""
+    rigs = (_if_present(name, partial(build.micropython, name)) for name in build.EMULATORS)
+    return [*micropythons, *chain.from_iterable(rigs)]
+
+
+def _if_present(name, find):
     try:
-        found.append(str(micropython32()))
+        return [str(find())]
     except HubbubError as error:
         if os.environ.get("CI"):
             pytest.fail(str(error))
-        warnings.warn(f"not checked on 32-bit MicroPython: {error}", stacklevel=1)
-    return found
+        warnings.warn(f"not checked on {name}: {error}", stacklevel=1)
+        return []

@@ -4,6 +4,7 @@ python tools/dev.py demo [ARGUMENTS]    hubbub, and its demo
 python tools/dev.py test [ARGUMENTS]    the test tools and MicroPython too, and pytest
 python tools/dev.py lint                ruff, mypy, the import rule, and Biome for the pages' scripts
 python tools/dev.py check               all that CI runs: lint, the rig and every test
+python tools/dev.py install             only what the checks need from PyPI
 python tools/dev.py rig                 MicroPython for RISC-V and Xtensa, which the tests run under QEMU
 """
 
@@ -88,6 +89,10 @@ def check(arguments: list[str]) -> None:
     sys.exit(any(failed))
 
 
+def install(arguments: list[str]) -> None:
+    set_up("[dev]")
+
+
 def rig(arguments: list[str]) -> None:
     set_up("")
     call("python", "tools/rig/build.py")
@@ -107,7 +112,7 @@ def lint(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "lint": lint, "check": check, "rig": rig}
+    tasks = {"demo": demo, "test": test, "lint": lint, "check": check, "install": install, "rig": rig}
     if sys.version_info < (3, 11) or len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](sys.argv[2:])

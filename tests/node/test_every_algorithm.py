@@ -35,12 +35,13 @@ def test_each_algorithm_has_a_case():
 
 
 @each_case
-def test_a_recorded_run_gives_the_same_bytes_on_each_interpreter(tmp_path, micropythons, case):
-    assert_same_bytes(tmp_path, micropythons, record(tmp_path, **tables(case, duration_s=36, faults=FAULTS))[1])
+def test_a_recorded_run_gives_the_same_bytes_on_each_interpreter(tmp_path, micropythons_and_rigs, case):
+    _, nodes = record(tmp_path, **tables(case, duration_s=36, faults=FAULTS))
+    assert_same_bytes(tmp_path, micropythons_and_rigs, nodes)
 
 
 @each_case
-def test_samples_at_the_ends_of_the_range_give_the_same_bytes(tmp_path, micropythons, monkeypatch, case):
+def test_samples_at_the_ends_of_the_range_give_the_same_bytes(tmp_path, micropythons_and_rigs, monkeypatch, case):
     rng = random.Random(case)
 
     def extremes(scaling, regressors, value):
@@ -48,7 +49,7 @@ def test_samples_at_the_ends_of_the_range_give_the_same_bytes(tmp_path, micropyt
         return np.array([rng.choices(ends, k=regressors.shape[1] + row.size) for row in value], dtype=np.int32)
 
     monkeypatch.setattr("hubbub_host.base.scaling.Scaling.encode", extremes)
-    assert_same_bytes(tmp_path, micropythons, record(tmp_path, **tables(case, duration_s=12))[1])
+    assert_same_bytes(tmp_path, micropythons_and_rigs, record(tmp_path, **tables(case, duration_s=12))[1])
 
 
 def started(folder, case):

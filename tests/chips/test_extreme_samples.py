@@ -1,1 +1,0 @@
-from node.test_every_algorithm import test_samples_at_the_ends_of_the_range_give_the_same_bytes  # noqa: F401

@@ -1,1 +1,0 @@
-from node.test_every_algorithm import test_a_recorded_run_gives_the_same_bytes_on_each_interpreter  # noqa: F401
