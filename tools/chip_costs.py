@@ -123,6 +123,12 @@ def fit_sending(works: list[Work]) -> tuple[int, int]:
     return _rounded(float(np.quantile(np.array(gaps) @ [-byte, 1], 0.1))), _rounded(byte)
 
 
+def longest_call(work: Work) -> int:
+    """Of the dearest kind of input. The top tenth is left out, since a garbage collection may fall in any call."""
+    groups = (work.instructions[np.array(work.items) == item] for item in set(work.items))
+    return max(int(np.quantile(group, 0.9, method="lower")) for group in groups if len(group) >= INPUTS_MIN)
+
+
 def fit_table(works: list[Work], send: int, byte: int) -> dict[str, dict[str, int]]:
     points = defaultdict(list)  # By item: the sizes, the mean cost less its sending, and the whole mean cost.
     for work in works:
@@ -132,8 +138,7 @@ def fit_table(works: list[Work], send: int, byte: int) -> dict[str, dict[str, in
         if table_name(work.plan.setup) == OWN:  # Their timers' numbers depend on their base class.
             chosen = {item: chosen[item] for item in chosen if not item.startswith("timer_")}
         else:
-            groups = (work.instructions[is_chosen] for is_chosen in chosen.values() if is_chosen.sum() >= INPUTS_MIN)
-            longest = max(np.quantile(group, 0.9, method="lower") for group in groups)  # Without a garbage collection.
+            longest = longest_call(work)
             points["longest"].append((sizes, longest, longest))
         for item, is_chosen in chosen.items():
             if is_chosen.sum() >= INPUTS_MIN:

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from board_heap import NODES, room
-from chip_costs import CASES, busy_over_counted, other_settings
+from chip_costs import CASES, busy_over_counted, longest_call, other_settings
 from hubbub_host.fleets.pace import longest_call_ms
 from hubbub_host.planning.chip_time import INSTRUCTIONS_A_MS
 from instructions import DURATION_S, counts, rig_firmware
+from node_work import count_work
 from running import write_csv
 
 pytestmark = pytest.mark.parametrize("rig", ["rv32imc"], indirect=True)
@@ -61,7 +62,9 @@ def test_the_largest_visit_fits_the_default_period_and_the_hosts_estimate(firmwa
     plan, heard = room({"name": name}, 30, weights)
     longest = counts(firmware, plan, heard, "desk")["longest"]
     assert longest <= plan.configs[0]["period_ms"] * INSTRUCTIONS_A_MS
-    assert longest_call_ms(plan) * INSTRUCTIONS_A_MS == pytest.approx(longest, rel=0.25)
+    # A recording does not answer, so only a node that gets all the emulated one's inputs makes every kind of call.
+    in_step = count_work(firmware, plan.scenario.keys.model_dump(exclude_unset=True))
+    assert longest_call_ms(plan) * INSTRUCTIONS_A_MS == pytest.approx(longest_call(in_step), rel=0.25)
 
 
 def test_the_emulators_busy_time_is_the_rigs_work_in_settings_that_were_not_fitted(firmware):
