@@ -50,7 +50,6 @@ class Average(Spreading):
         self._idle_halves = min(BLOCK_WORDS, len(self.table.summary))
         self._is_calling = False  # Some members have yet to answer.
         self._is_alarm = False  # That is because some node feared that another had gone.
-        self._sleeps = False
         self._unheard = 0  # Windows since a summary last showed this node's entry.
         self._stranger = self._tests = 0
         self._sender = node.id  # Of the frame in hand.

@@ -41,7 +41,7 @@ class Spreading(BaseAlgorithm):
         self.table = Table(nodes, settings.get("quantities", 1))
         self.header = [0] * 6
         self.hearing = Hearing(node)
-        self.done = False
+        self.done = self._sleeps = False
         self.is_starting = node.boot == 1  # All nodes have news at once, so it pays to wait for full frames.
         self.stall = 0  # Periods since a member last came, or answered the roll call.
         self.partner = -1  # For this period, a neighbour that gets copies by unicast, which the radio tries 6 times.
@@ -228,4 +228,5 @@ class Spreading(BaseAlgorithm):
         self._periods_left = self._idle_gap
         self._load_ms += 3 + (count >> 4)
         if not outbox.count:  # The larger the network, the less one reading matters, and the fuller frames should be.
-            self._load_ms += self.period_ms * min(2 + len(table.checks), 4) >> 3
+            # A sleeping node pays more for waiting than for sending.
+            self._load_ms += self.period_ms * (4 if len(table.checks) > 1 else 3 - self._sleeps) >> 3
